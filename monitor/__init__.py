@@ -1,0 +1,1 @@
+"""Watches deployed classifiers and anomaly detectors."""

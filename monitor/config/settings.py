@@ -1,0 +1,259 @@
+"""Every setting, with its default and its limits."""
+
+import re
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from msgspec import Meta, Struct, field, structs
+
+from monitor.text import label_of
+
+MAX_CLASSES = 1000
+MAX_WINDOWS = 10
+MAX_COUNT_WINDOW = 1_000_000
+MAX_TIME_WINDOW_DAYS = 400
+MAX_SEGMENT_FIELDS = 10
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e12)]
+Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
+Text = Annotated[str, Meta(min_length=1)]
+Direction = Literal["higher", "lower"]
+
+
+def seconds_in(duration: str) -> int:
+    """Read "90s", "5m", "1h30m", "14d" or "2w"."""
+    if not re.fullmatch(r"(?:[0-9]{1,9} ?[smhdw] ?)+", duration):
+        raise ValueError(f"{duration!r} is not a duration such as 90s, 5m, 1h or 14d")
+    return sum(int(amount) * _UNIT_SECONDS[unit] for amount, unit in re.findall(r"([0-9]+) ?([smhdw])", duration))
+
+
+def _class_name(setting: str, value: str) -> str:
+    try:
+        name = label_of(value)
+    except OverflowError as error:
+        raise ValueError(f"a class in `{setting}` {error}") from None
+    if name is None:
+        raise ValueError(f"`{setting}` holds {value!r}, which means a missing label and cannot be a class")
+    return name
+
+
+class Section(Struct, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class KafkaSettings(Section):
+    bootstrap_servers: Text | list[Text] = "localhost:9092"
+    topic: Text = "predictions"
+    labels_topic: Text | None = None
+    summary_topic: Text | None = None
+    group: Text = "classifier-monitor"
+    client: Literal["kafka-python", "librdkafka"] = "kafka-python"
+    properties: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        for topic in filter(None, (self.topic, self.labels_topic, self.summary_topic)):
+            if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
+                raise ValueError(f"{topic!r} is not a topic name: Kafka allows letters, digits, '.', '_' and '-'")
+        if self.summary_topic == self.topic:
+            raise ValueError("`summary_topic` must differ from `topic`")
+        if self.summary_topic and self.labels_topic:
+            raise ValueError("workers cannot join labels exactly: set `labels_topic` or `summary_topic`, not both")
+
+    @property
+    def servers(self) -> str:
+        """The bootstrap servers, comma-separated."""
+        return self.bootstrap_servers if isinstance(self.bootstrap_servers, str) else ",".join(self.bootstrap_servers)
+
+
+class RegistrySettings(Section):
+    url: Text
+    username: str | None = None
+    password: str | None = None
+    ca_file: str | None = None
+
+
+class Fields(Section):
+    actual: Text = "actual"
+    predicted: Text = "predicted"
+    score: Text = "score"
+    scores: Text | dict[str, Text] = "scores"
+    timestamp: Text | None = None
+    model: Text = "model"
+    id: Text = "id"
+
+
+class LabelFields(Section):
+    """Where a label record keeps its values, if not where `fields` says."""
+
+    actual: Text | None = None
+    id: Text | None = None
+
+
+class LabelMap(Section):
+    actual: dict[str, str | None] = {}
+    predicted: dict[str, str | None] = {}
+
+
+class JoinSettings(Section):
+    fields: LabelFields = field(default_factory=LabelFields)
+    max_age: str = "14d"
+    default_label: str | None = None
+    default_after: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.default_label is None) != (self.default_after is None):
+            raise ValueError("`default_label` and `default_after` go together")
+        if seconds_in(self.default_after or "0s") > seconds_in(self.max_age):
+            raise ValueError(f"`default_after` must not be longer than `max_age` ({self.max_age})")
+        if self.default_label is not None:
+            self.default_label = _class_name("default_label", self.default_label)
+
+
+class Objective(Section):
+    metric: Literal["recall", "false_positive_rate", "precision", "roc_auc", "pr_auc"]
+    min: Share | None = None
+    max: Share | None = None
+    class_: str | None = field(name="class", default=None)
+    per_segment: bool = False
+
+    def __post_init__(self) -> None:
+        takes, other = ("max", "min") if self.metric == "false_positive_rate" else ("min", "max")
+        if getattr(self, takes) is None or getattr(self, other) is not None:
+            raise ValueError(f"an objective on {self.metric} takes `{takes}`, and no `{other}`")
+        if self.class_ is not None:
+            self.class_ = _class_name("class", self.class_)
+
+    @property
+    def limit(self) -> float:
+        return self.min or self.max or 0.0
+
+
+class ModelSettings(Section):
+    """What can differ from model to model. Under `models`, an absent key takes the top-level value."""
+
+    positive: str | None = None
+    classes: Annotated[list[str], Meta(max_length=MAX_CLASSES)] | None = None
+    threshold: Finite | None = None
+    score_direction: Direction | None = None
+    objectives: list[Objective] | None = None
+
+    def __post_init__(self) -> None:
+        if self.positive is not None:
+            self.positive = _class_name("positive", self.positive)
+        if self.classes:
+            self.classes = [_class_name("classes", name) for name in self.classes]
+            if len(set(self.classes)) < len(self.classes):
+                raise ValueError("`classes` names one class twice")
+
+    def spelling(self, label: str) -> str | None:
+        """The declared class that a label stands for, in any letter case; None if there is no single one."""
+        declared = self.classes or ([self.positive] if self.positive else [])
+        if label in declared:
+            return label
+        matches = [name for name in declared if name.casefold() == label.casefold()]
+        return matches[0] if len(matches) == 1 else None
+
+    def resolved(self) -> Self:
+        """With `positive` and the objectives' classes spelled as declared."""
+
+        def declared(setting: str, label: str | None) -> str | None:
+            if label is not None and self.classes and self.spelling(label) is None:
+                raise ValueError(f"{setting} is {label!r}, which is not one of `classes`")
+            return label and (self.spelling(label) or label)
+
+        positive = declared("`positive`", self.positive)
+        objectives = [
+            structs.replace(each, class_=declared("an objective's `class`", each.class_))
+            for each in self.objectives or []
+        ]
+        targets = [(each.metric, each.class_ or positive or "1", each.per_segment) for each in objectives]
+        if len(set(targets)) < len(targets):
+            raise ValueError("`objectives` sets one metric twice for the same class")
+        return structs.replace(self, positive=positive, objectives=objectives)
+
+
+class DriftSettings(Section):
+    enabled: bool = True
+    min_change: Share = 0.05
+    min_score_distance: Share = 0.1
+    hold: str = "1h"
+
+    def __post_init__(self) -> None:
+        seconds_in(self.hold)
+
+
+class AdviceSettings(Section):
+    """The goals of threshold advice. Without `max_fpr` or `min_precision`, the objectives' limits serve."""
+
+    max_fpr: Share | None = None
+    min_precision: Share | None = None
+    false_positive_cost: Positive = 1.0
+    false_negative_cost: Positive = 1.0
+
+
+class Settings(ModelSettings):
+    kafka: KafkaSettings = field(default_factory=KafkaSettings)
+    schema_registry: RegistrySettings | None = None
+    fields: Fields = field(default_factory=Fields)
+    label_map: LabelMap = field(default_factory=LabelMap)
+    labels: JoinSettings = field(default_factory=JoinSettings)
+    timezone: str = "UTC"
+    date_order: Literal["day-first", "month-first"] | None = None
+    windows: Annotated[list[str], Meta(max_length=MAX_WINDOWS)] = field(
+        default_factory=lambda: ["5m", "1h", "24h", "10000"]
+    )
+    segments: Annotated[list[Text], Meta(max_length=MAX_SEGMENT_FIELDS)] = []
+    models: dict[str, ModelSettings | None] = {}
+    max_models: Annotated[int, Meta(ge=1, le=1000)] = 50
+    max_segment_values: Annotated[int, Meta(ge=1, le=1000)] = 100
+    retire_after: str = "7d"
+    confidence: Annotated[float, Meta(ge=0.5, lt=1)] = 0.999
+    beta: Positive = 2.0
+    drift: DriftSettings = field(default_factory=DriftSettings)
+    advice: AdviceSettings = field(default_factory=AdviceSettings)
+    listen: str = "127.0.0.1:8710"
+    state_dir: Text | None = None
+    checkpoint_interval: Annotated[float, Meta(gt=0, le=3600)] = 5.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.windows = [window for window in dict.fromkeys(self.windows) if window != "all"]
+        self.segments = list(dict.fromkeys(self.segments))
+        for window in self.windows:
+            _check_window(window)
+        try:
+            seconds_in(self.retire_after)
+        except ValueError as error:
+            raise ValueError(f"`retire_after`: {error}") from None
+        try:
+            ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"`timezone`: {self.timezone!r} is not a zone such as UTC or Europe/Paris") from None
+        for name in ("default", *self.models):
+            try:
+                model = self.for_model(name)
+            except ValueError as error:
+                raise ValueError(f"`models.{name}`: {error}" if name in self.models else str(error)) from None
+            if not self.segments and any(objective.per_segment for objective in model.objectives or []):
+                raise ValueError("an objective is `per_segment`, but `segments` names no field")
+
+    def for_model(self, name: str) -> ModelSettings:
+        own = structs.asdict(self.models.get(name) or ModelSettings())
+        merged = {key: getattr(self, key) if value is None else value for key, value in own.items()}
+        return ModelSettings(**merged).resolved()
+
+
+def _check_window(window: str) -> None:
+    if re.fullmatch(r"[0-9]+", window):
+        if len(window) > 9 or not 1 <= int(window) <= MAX_COUNT_WINDOW:
+            raise ValueError(f"`windows`: a count window holds 1 to {MAX_COUNT_WINDOW:,} events, not {window}")
+        return
+    try:
+        seconds = seconds_in(window)
+    except ValueError as error:
+        raise ValueError(f"`windows`: {error}, nor a number of events") from None
+    if not 1 <= seconds <= MAX_TIME_WINDOW_DAYS * 86400:
+        raise ValueError(f"`windows`: a time window spans 1s to {MAX_TIME_WINDOW_DAYS}d, not {window}")

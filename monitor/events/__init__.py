@@ -1,0 +1,1 @@
+"""Turns bytes and rows into columns of events."""

@@ -1,0 +1,38 @@
+"""What a source hands to the decoder."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Records:
+    """Encoded records from one topic or file."""
+
+    origin: str
+    values: Sequence[bytes | None]
+    position: Callable[[int], str]
+    """Where a record is, for messages: "predictions[3] offset 17" or "events.jsonl line 18"."""
+    times: NDArray[np.float64] | None = None
+    """Record times in epoch seconds, NaN where a record has none. Files have none."""
+    key: Callable[[int], bytes | None] = lambda index: None
+    headers: Callable[[int], Mapping[str, bytes | None]] = lambda index: {}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of a table, as text, column by column."""
+
+    origin: str
+    columns: Mapping[str, Sequence[str]]
+    position: Callable[[int], str]
+    broken: Sequence[tuple[str, str]] = ()
+    """The position and the fault of each row that could not be split into the columns."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))

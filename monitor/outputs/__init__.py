@@ -1,0 +1,1 @@
+"""Snapshots as gauges, JSON, text and a page."""

@@ -1,0 +1,1 @@
+"""What lives on disk: checkpoints and the label join."""

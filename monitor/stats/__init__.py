@@ -1,0 +1,1 @@
+"""The mathematics: pure numpy, with no I/O, clock or settings file."""

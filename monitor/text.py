@@ -1,0 +1,44 @@
+"""Users' text: how labels are spelled, and how any text is shown safely."""
+
+import re
+
+MAX_LABEL_LENGTH = 256
+
+_SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0", "": None, "nan": None}
+_WHOLE_NUMBER_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+
+
+def name_of(value: object) -> str | None:
+    """Spell a JSON scalar as a model, segment or id. None if it is missing; ValueError if it cannot be a name."""
+    if value is None or value != value:
+        return None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, str | int | float):
+        raise ValueError("is not text, a number or a boolean")
+    name = str(value).strip()
+    if len(name) > MAX_LABEL_LENGTH:
+        raise OverflowError(f"is longer than the limit of {MAX_LABEL_LENGTH} characters")
+    # A lone surrogate has no UTF-8 form, and one would break the whole exposition.
+    return name.encode("utf-8", "backslashreplace").decode() or None
+
+
+def label_of(value: object) -> str | None:
+    """Spell a JSON scalar as a class: 1, 1.0, "1", true and "yes" are all "1". None if it is missing."""
+    name = name_of(value) or ""
+    if whole := _WHOLE_NUMBER_WITH_POINT.fullmatch(name):
+        return whole[1]
+    return _SYNONYMS.get(name.lower(), name)
+
+
+def printable(text: str) -> str:
+    """Escape whatever a terminal would act on."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def excerpt(value: object, length: int = 40) -> str:
+    """Quote the start of a value, so that no message holds a whole payload."""
+    text = repr(value)
+    return text if len(text) <= length else text[:length] + "..."

@@ -1,0 +1,1 @@
+"""What the monitor knows about each model, and the snapshots that readers see."""
