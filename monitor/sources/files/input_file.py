@@ -1,0 +1,109 @@
+"""Tell what a file holds from its first lines, and read it in chunks."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterator
+from itertools import chain
+from typing import Self
+
+from monitor.errors import MonitorError
+from monitor.events.records import Records, Rows
+from monitor.sources.files.header import SEARCH_LINES, Header, find_header, locate_columns
+from monitor.sources.files.json_records import read_json_lines, read_json_values
+from monitor.sources.files.stream import MAX_RECORD_BYTES, ByteStream, not_text, split_lines
+from monitor.sources.files.table import Table, decode_lines
+
+_TOO_LITTLE_TO_TELL = re.compile(rb"\s*+[\[{]?\s*+|\xef\xbb?")
+_ARRAY_OR_INDENTED_OBJECT = re.compile(rb'\s*(?:\[\s*[{\]]|\{ *\n\s*")')
+_JSON_OBJECT = re.compile(rb"""\s*\{\s*["'}]""")
+_MAX_SEARCH_BYTES = 4 * MAX_RECORD_BYTES
+
+
+class InputFile:
+    """A table or JSON file, read once from start to end. "-" is standard input.
+
+    `wanted` names the fields that could be read. A table's header is found by them, and only their columns are kept,
+    unless `keep_others` is set or `wanted` is None. NA means a missing value, except in the fields of `na_is_text`.
+    """
+
+    def __init__(
+        self, path: str, wanted: Collection[str] | None, *, na_is_text: Collection[str] = (), keep_others: bool = False
+    ) -> None:
+        self._stream = ByteStream(path)
+        self.name = self._stream.name
+        self.size = self._stream.size
+        self.columns: list[str] | None = None
+        """The names in a table's header; None for JSON."""
+        self.found: list[str] = []
+        """The columns that are kept, as `Rows` spells them."""
+        try:
+            self._chunks = self._open(wanted or (), na_is_text, keep_others or wanted is None)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def bytes_read(self) -> int:
+        """Counts up to `size`: compressed bytes, for a gzip file."""
+        return self._stream.bytes_read
+
+    def __iter__(self) -> Iterator[Records | Rows]:
+        return self._chunks
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def _open(
+        self, wanted: Collection[str], na_is_text: Collection[str], keep_others: bool
+    ) -> Iterator[Records | Rows]:
+        blocks = self._stream.blocks()
+        start = b""
+        for block in blocks:
+            start = (start + block).removeprefix(BOM_UTF8)
+            if len(start) > _MAX_SEARCH_BYTES or not _TOO_LITTLE_TO_TELL.fullmatch(start):
+                break
+        if b"\0" in start[:16]:
+            raise not_text(self.name)
+        if _ARRAY_OR_INDENTED_OBJECT.match(start):
+            return read_json_values(self.name, chain([start], blocks))
+
+        batches = split_lines(chain([start], blocks))
+        head, header = self._search(batches, wanted)
+        if header is None:
+            return read_json_lines(self.name, chain([head], batches))
+        self.columns = header.names
+        places = locate_columns(self.name, header, wanted, keep_others)
+        self.found = list(places)
+        if not places:
+            return iter(())
+        return Table(self.name, header, places, na_is_text).read(chain([head[header.last_line :]], batches))
+
+    def _search(self, batches: Iterator[list[bytes]], wanted: Collection[str]) -> tuple[list[bytes], Header | None]:
+        """Read no more than it takes to find a header or, failing that, a JSON object."""
+        head: list[bytes] = []
+        while True:
+            batch = next(batches, [])
+            head += batch
+            top = head[:SEARCH_LINES]
+            first_object = next((index for index, line in enumerate(top) if _JSON_OBJECT.match(line)), None)
+            final = not batch or len(top) == SEARCH_LINES or sum(map(len, top)) > _MAX_SEARCH_BYTES
+            if first_object is not None:
+                # What comes before is a header, or else faulty records that the decoder will count.
+                above = [line.decode(errors="replace") for line in top[:first_object]]
+                header = find_header(above, wanted, final=True)
+                return head, header if header and header.matches else None
+            if header := find_header(decode_lines(self.name, top, 1), wanted, final=final):
+                return head, header
+            if final:
+                raise MonitorError(self._why_no_header(top, at_end=not batch))
+
+    def _why_no_header(self, top: list[bytes], *, at_end: bool) -> str:
+        if any(len(line) > MAX_RECORD_BYTES for line in top):
+            return f"{self.name} starts with a line that is longer than the limit of 1 MiB"
+        return f"{self.name} is empty" if at_end else f"{self.name} starts with {SEARCH_LINES} blank lines: remove them"

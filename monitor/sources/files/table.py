@@ -1,0 +1,195 @@
+"""Split the lines under a header into rows, so that a faulty row harms no other."""
+
+import csv
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING
+
+from monitor.errors import MonitorError
+from monitor.events.records import Rows
+from monitor.sources.files.cells import ColumnCleaner, is_number
+from monitor.sources.files.header import Header
+from monitor.sources.files.stream import MAX_RECORD_BYTES, not_text, positions
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+# Lines are bounded before they get here. The module's own limit would refuse a cell of 128 KiB.
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
+
+_OVERSIZED = "\r"
+"""Stands for a line over the limit. No real line holds a carriage return."""
+
+
+def decode_lines(name: str, lines: Sequence[bytes], first_number: int) -> list[str]:
+    if max(map(len, lines), default=0) > MAX_RECORD_BYTES:
+        lines = [_OVERSIZED.encode() if len(line) > MAX_RECORD_BYTES else line for line in lines]
+    try:
+        return list(map(bytes.decode, lines))
+    except UnicodeDecodeError as error:
+        raise not_text(f"{name} line {first_number + lines.index(error.object)}") from None
+
+
+class Table:
+    def __init__(self, name: str, header: Header, places: Mapping[str, int], na_is_text: Collection[str]) -> None:
+        self._name = name
+        self._header = header
+        self._places = places
+        self._cleaners = {
+            field: ColumnCleaner(na_is_text=field in na_is_text, decimal_comma=header.delimiter == ";")
+            for field in places
+        }
+        self._width = len(header.cells)
+        self._named_width = max(place for place, cell in enumerate(header.cells, 1) if cell)
+        self._folded_names = [name.casefold() for name in header.names]
+        self._name_set = set(self._folded_names)
+        self._first_place = min(places.values())
+        self._next_line = header.last_line + 1
+        self._first_row_width = 0
+        self._last_cell_may_be_empty = False
+
+    def read(self, batches: Iterable[list[bytes]]) -> Iterator[Rows]:
+        waiting: list[str] = []
+        for batch in batches:
+            lines = waiting + decode_lines(self._name, batch, self._next_line + len(waiting))
+            rows, used = self._regular_rows(lines) or self._irregular_rows(lines, final=False)
+            self._next_line += used
+            waiting = lines[used:]
+            if len(rows) or rows.broken:
+                yield rows
+        if waiting:
+            yield self._irregular_rows(waiting, final=True)[0]
+
+    def _reader(self, lines: Iterable[str], *, strict: bool = True) -> "Reader":
+        return csv.reader(lines, delimiter=self._header.delimiter, skipinitialspace=True, strict=strict)
+
+    def _regular_rows(self, lines: list[str]) -> tuple[Rows, int] | None:
+        """The usual case, with no Python run per row: every line is a row of the header's width."""
+        try:
+            rows = list(self._reader(lines))
+        except csv.Error:
+            return None
+        if len(rows) != len(lines) or set(map(len, rows)) != {self._width} or not all(map(any, rows)):
+            return None
+        telling = map(str.casefold, map(str.strip, map(itemgetter(self._first_place), rows)))
+        if not self._name_set.isdisjoint(telling) or "\n#" in "\n".join(["", *lines]):
+            return None
+        self._first_row_width = self._first_row_width or self._width
+        self._last_cell_may_be_empty |= not all(map(itemgetter(-1), rows))
+        return self._chunk(rows, range(self._next_line, self._next_line + len(rows)), []), len(lines)
+
+    def _irregular_rows(self, lines: list[str], *, final: bool) -> tuple[Rows, int]:
+        """Also returns how many lines were used: the rest belong to a quoted cell that is still open."""
+        rows, numbers, broken = [], [], []
+        used = 0
+        for start, end, cells in self._records(lines, final):
+            number, used = self._next_line + start, end
+            if isinstance(cells, str):
+                broken.append((f"{self._name} line {number}", cells))
+            elif (
+                not any(map(str.strip, cells))
+                or self._is_comment(lines[start], cells)
+                or self._is_header(cells, number)
+            ):
+                continue
+            elif self._fits(cells):
+                rows.append(cells)
+                numbers.append(number)
+                self._first_row_width = self._first_row_width or len(cells)
+                self._last_cell_may_be_empty |= len(cells) == self._width and not cells[-1]
+            else:
+                count = f"{len(cells)} cell{'' if len(cells) == 1 else 's'}"
+                broken.append((f"{self._name} line {number}", f"has {count}, but the header has {self._width}"))
+        return self._chunk(rows, numbers, broken), used
+
+    def _chunk(self, rows: list[list[str]], numbers: Sequence[int], broken: list[tuple[str, str]]) -> Rows:
+        columns = {
+            field: self._cleaners[field].clean(map(itemgetter(place), rows)) for field, place in self._places.items()
+        }
+        return Rows(self._name, columns, positions(self._name, numbers), broken)
+
+    def _fits(self, cells: list[str]) -> bool:
+        if len(cells) == self._width:
+            return True
+        if len(cells) < self._named_width or any(cells[self._named_width :]):
+            return False
+        # Where the last column is sometimes empty, a surplus empty cell may be that column, pushed to the right.
+        return len(cells) < self._width or len(cells) == self._first_row_width or not self._last_cell_may_be_empty
+
+    def _is_comment(self, line: str, cells: list[str]) -> bool:
+        """A row may start with # too: an id such as #1042, or free text in a column that is not read."""
+        if not line.startswith("#"):
+            return False
+        if line.startswith("# "):
+            return self._first_place == 0 or not self._fits(cells)
+        return self._width > 1 and not any(cells[1:])
+
+    def _is_header(self, cells: list[str], number: int) -> bool:
+        """Whether the header is repeated here, as in files joined end to end."""
+        if len(cells) <= self._first_place or cells[self._first_place].strip().casefold() not in self._name_set:
+            return False
+        names = [cell.strip().casefold() for cell in cells if cell.strip()]
+        if names != self._folded_names and sorted(names) == sorted(self._folded_names):
+            raise MonitorError(
+                f"{self._name} line {number} repeats the header with its columns in another order: split the file there"
+            )
+        return names == self._folded_names
+
+    def _records(self, lines: list[str], final: bool) -> Iterator[tuple[int, int, list[str] | str]]:
+        """The range of lines of each record, and its cells or its fault."""
+        at = 0
+        while at < len(lines):
+            if lines[at] == _OVERSIZED:
+                yield at, at + 1, "is longer than the limit of 1 MiB"
+                at += 1
+                continue
+            # The reader goes on to the second line only if a quote is open at the end of the first.
+            reader = self._reader((lines[at], ""), strict=False)
+            cells = next(reader)
+            record: tuple[int, list[str] | str] | None = (at + 1, cells)
+            if reader.line_num > 1 and not self._is_comment(lines[at], cells):
+                record = self._multiline_record(lines, at, final)
+            if record is None:
+                return
+            yield at, *record
+            at = record[0]
+
+    def _multiline_record(self, lines: list[str], start: int, final: bool) -> tuple[int, list[str] | str] | None:
+        """The end and the cells of a record whose first line leaves a quote open; None if more lines are needed."""
+        first = self._without_stray_quote(lines[start])
+        ran_out = False
+
+        def continuation() -> Iterator[str]:
+            nonlocal ran_out
+            size = 0
+            for index in range(start, len(lines)):
+                size += len(lines[index]) + 1
+                if size > MAX_RECORD_BYTES or lines[index] == _OVERSIZED:
+                    return
+                if index > start and self._are_both_rows(first, lines[index]):
+                    return
+                yield lines[index] + "\n"
+            ran_out = True
+
+        reader = self._reader(continuation())
+        try:
+            cells = next(reader, [])
+        except csv.Error:
+            cells = []
+        if ran_out and not final:
+            return None
+        if self._fits(cells):
+            return start + reader.line_num, cells
+        return start + 1, "opens a quote that is not closed"
+
+    def _without_stray_quote(self, line: str) -> list[str]:
+        if line.count('"') % 2:
+            line = "".join(line.rsplit('"', 1))
+        return next(self._reader([line], strict=False))
+
+    def _are_both_rows(self, first: list[str], line: str) -> bool:
+        """Whether two lines read as rows of their own. A second stray quote would else close the first, legally."""
+        if not self._fits(first) or not self._fits(other := self._without_stray_quote(line)):
+            return False
+        pairs = ((first[place], other[place]) for place in self._places.values())
+        return any((one and one == another) or (is_number(one) and is_number(another)) for one, another in pairs)
