@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.services.kafka import Broker
+
+
+@pytest.fixture(scope="session")
+def broker():
+    """Shared by all tests. One that stops it must leave it running again."""
+    with Broker() as running:
+        yield running
+
+
+@pytest.fixture(params=["kafka-python", "librdkafka"])
+def client(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = os.environ.get("REFERENCE_DATA")
+    if not folder:
+        pytest.skip("set REFERENCE_DATA to the folder of reference data sets")
+    return Path(folder)
+
+
+def fail_if_skipped(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("REQUIRE_SERVICES") == "1":
+        report.outcome = "failed"
+        report.longrepr = f"REQUIRE_SERVICES=1 allows no skip. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
