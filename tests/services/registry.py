@@ -1,0 +1,147 @@
+"""A Schema Registry on loopback: the part of Confluent's REST API that consumers use."""
+
+import base64
+import io
+import json
+import re
+import threading
+import uuid
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+import fastavro
+
+
+@dataclass(frozen=True)
+class Registered:
+    id: int
+    guid: str
+    subject: str
+    version: int
+    schema: str
+    type: str
+    references: list
+
+    @property
+    def prefix(self):
+        """What a value starts with in the classic framing."""
+        return b"\0" + self.id.to_bytes(4)
+
+    @property
+    def headers(self):
+        """The record headers in the GUID framing."""
+        return {"__value_schema_id": b"\1" + uuid.UUID(self.guid).bytes}
+
+    def reference(self, name):
+        return {"name": name, "subject": self.subject, "version": self.version}
+
+    def body(self, record):
+        """A record without its frame. Not for Avro schemas with references."""
+        return avro(json.loads(self.schema), record) if self.type == "AVRO" else json.dumps(record).encode()
+
+    def framed(self, record):
+        return self.prefix + self.body(record)
+
+
+def avro(schema, record):
+    body = io.BytesIO()
+    fastavro.schemaless_writer(body, schema, record)
+    return body.getvalue()
+
+
+class Registry:
+    """`down()` and `up()` close and reopen the port. `failure`, a status and a body, replaces every answer."""
+
+    def __init__(self, login=None, tls=None):
+        self.requests = []
+        self.failure = None
+        self.answering = threading.Event()
+        """Clear it to hold answers back."""
+        self.answering.set()
+        self._schemas = []
+        self._authorization = login and "Basic " + base64.b64encode(":".join(login).encode()).decode()
+        self._tls = tls
+        self._port = 0
+        self._server = None
+
+    def __enter__(self):
+        self.up()
+        return self
+
+    def __exit__(self, *exception):
+        self.answering.set()
+        self.down()
+
+    @property
+    def url(self):
+        return f"{'https' if self._tls else 'http'}://127.0.0.1:{self._port}"
+
+    def register(self, schema, type="AVRO", references=(), subject="predictions-value"):
+        text = schema if isinstance(schema, str) else json.dumps(schema)
+        number = len(self._schemas) + 1
+        version = 1 + sum(each.subject == subject for each in self._schemas)
+        guid = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{number} {text}"))
+        self._schemas.append(Registered(number, guid, subject, version, text, type, list(references)))
+        return self._schemas[-1]
+
+    def up(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", self._port), _Handler)
+        self._server.answer = self._answer
+        self._port = self._server.server_port
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def down(self):
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+            self._server = None
+
+    def _answer(self, target, authorization):
+        self.requests.append(target)
+        self.answering.wait()
+        if self.failure:
+            return self.failure
+        if self._authorization and authorization != self._authorization:
+            return _error(401, 401, "Unauthorized")
+        path = urlsplit(target).path
+        if match := re.fullmatch(r"/schemas/(id|guid)s/([0-9a-f-]+)", path):
+            found = [each for each in self._schemas if str(getattr(each, match[1])) == match[2]]
+            return (200, _describe(found[0])) if found else _error(404, 40403, f"Schema {match[2]} not found")
+        if match := re.fullmatch(r"/subjects/([^/]+)/versions/(\d+)", path):
+            versions = {each.version: each for each in self._schemas if each.subject == unquote(match[1])}
+            if not versions:
+                return _error(404, 40401, "Subject not found.")
+            if not (found := versions.get(int(match[2]))):
+                return _error(404, 40402, "Version not found.")
+            return 200, _describe(found) | {"subject": found.subject, "version": found.version, "id": found.id}
+        return _error(404, 404, "HTTP 404 Not Found")
+
+
+def _describe(schema):
+    # The real registry leaves out the type of an Avro schema, and an empty list of references.
+    return (
+        {"schema": schema.schema, "guid": schema.guid}
+        | ({"schemaType": schema.type} if schema.type != "AVRO" else {})
+        | ({"references": schema.references} if schema.references else {})
+    )
+
+
+def _error(status, code, message):
+    return status, {"error_code": code, "message": message}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, body = self.server.answer(self.path, self.headers["Authorization"])
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass
