@@ -143,9 +143,10 @@ def _leaves(kind: inspect.Type, keys: tuple[str, ...] = ()) -> Iterator[tuple[tu
 
 def _from_variable(text: str, kind: inspect.Type, keys: Keys) -> object:
     options = _options(kind)
-    if text.startswith(("[", "{")) and options.keys() & {inspect.ListType, inspect.DictType}:
+    takes_list = inspect.ListType in options and inspect.StrType not in options
+    if text.startswith(("[", "{")) and (takes_list or inspect.DictType in options):
         return _parse_yaml(text, keys)
-    if inspect.ListType in options and inspect.StrType not in options:
+    if takes_list:
         return [item.strip() for item in text.split(",") if item.strip()]
     return text
 
