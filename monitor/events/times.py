@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime, time
-from operator import attrgetter, itemgetter
+from datetime import date, datetime, time, timedelta
+from itertools import repeat
+from operator import attrgetter, itemgetter, sub
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -18,10 +19,13 @@ _EPOCH = datetime(1970, 1, 1)
 # The lowest number of each range of magnitudes, and its ticks a second. A unit's range ends in the year 2286.
 # The ranges between are no epoch times, but some hold compact dates.
 _NOT_EPOCH = math.nan
+_DAY_NUMBERS = (40_000, 50_000)  # How a spreadsheet stores the dates from 2009 to 2036.
 _FLOORS, _TICKS = np.array(
     [
         (-math.inf, _NOT_EPOCH),
         (0, 1),
+        (_DAY_NUMBERS[0], _NOT_EPOCH),
+        (_DAY_NUMBERS[1], 1),
         (1e7, _NOT_EPOCH),  # 20240131
         (1e8, 1),
         (1e10, _NOT_EPOCH),  # 202401311200
@@ -94,7 +98,11 @@ def _from_numbers(numbers: NDArray[np.float64], zone: ZoneInfo) -> tuple[NDArray
         try:
             seconds[index] = _seconds(_compact_date(float(numbers[index])), zone)
         except ValueError:
-            problems[index] = "is neither an epoch time, in seconds to nanoseconds, nor a date such as 20240131"
+            problems[index] = (
+                "looks like a spreadsheet's day number: format the column as dates, or use epoch seconds"
+                if _DAY_NUMBERS[0] <= numbers[index] < _DAY_NUMBERS[1]
+                else "is neither an epoch time, in seconds to nanoseconds, nor a date such as 20240131"
+            )
     return seconds, problems
 
 
@@ -112,7 +120,10 @@ def _from_uniform_text(texts: Sequence[Any], zone: ZoneInfo) -> tuple[NDArray[np
     moments = list(map(datetime.fromisoformat, texts))
     if all(map(attrgetter("tzinfo"), moments)):
         return np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments)), {}
-    return np.array([_seconds(moment, zone) for moment in moments]), {}
+    if any(map(attrgetter("tzinfo"), moments)):
+        raise ValueError("some times have a zone and some have none")
+    elapsed = map(sub, map(sub, moments, repeat(_EPOCH)), map(zone.utcoffset, moments))
+    return np.fromiter(map(timedelta.total_seconds, elapsed), np.float64, len(moments)), {}
 
 
 def _seconds(moment: datetime, zone: ZoneInfo) -> float:
