@@ -8,6 +8,7 @@ from monitor.config.settings import Settings
 _NOT_AVAILABLE = frozenset({"NA", "N/A", "n/a"})
 _ALWAYS_MISSING = frozenset({"NULL", "null", "(null)", r"\N", "#N/A", "#NV", "<NA>", "NaN", "nan", "NaT"})
 
+_MINUS_SIGN = "\N{MINUS SIGN}"
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:[. \xa0\u202f]\d{3})+),\d+(?:[eE][-+]?\d+)?")
 _COMMA_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -40,7 +41,10 @@ class ColumnCleaner:
         cells = list(map(str.strip, raw))
         if not self._missing.isdisjoint(cells):
             cells = ["" if cell in self._missing else cell for cell in cells]
-        if "," in "".join(cells):
+        text = "".join(cells)
+        if _MINUS_SIGN in text:
+            cells = [plain if is_number(plain := cell.replace(_MINUS_SIGN, "-")) else cell for cell in cells]
+        if "," in text:
             # 1,234 is left for the decoder to refuse, unless the column shows elsewhere what its comma means.
             self._decimal_comma = self._decimal_comma or any(
                 _DECIMAL_COMMA.fullmatch(cell) and not _COMMA_OR_THOUSANDS.fullmatch(cell) for cell in cells

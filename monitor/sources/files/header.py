@@ -12,6 +12,7 @@ from monitor.text import excerpt
 
 SEARCH_LINES = 100
 
+_USUAL_NAMES = {"actual", "predicted", "score"}
 _DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 
@@ -26,6 +27,7 @@ class Header:
     is_comment: bool
     matches: int
     """How many of the wanted names it holds."""
+    starts_with_match: bool
 
     @property
     def names(self) -> list[str]:
@@ -38,7 +40,7 @@ def find_header(lines: Sequence[str], wanted: Collection[str], *, final: bool) -
     Two wanted names settle it at once. One may be a title ("Model,fraud-v3"), so a better line below wins.
     """
     readings = []
-    for reading in _readings(lines, {name.strip().casefold() for name in wanted}):
+    for reading in _readings(lines, {name.strip().casefold() for name in wanted} or _USUAL_NAMES):
         if reading.matches >= 2 and not reading.is_comment:
             return reading
         readings.append(reading)
@@ -46,7 +48,7 @@ def find_header(lines: Sequence[str], wanted: Collection[str], *, final: bool) -
         return None
     best = max(readings, key=_rank)
     rows_follow = len(readings) > 1 and len(readings[-1].cells) > 1 and _shape(readings[-1]) == _shape(readings[-2])
-    if best.matches:
+    if best.matches >= (1 if wanted else 2):
         rows_follow = rows_follow or (readings[-1] is not best and _shape(readings[-1]) == _shape(best))
         return best if final or rows_follow else None
     return _by_shape(readings) if final or (rows_follow and not wanted) else None
@@ -75,7 +77,7 @@ def _reading(lines: Sequence[str], index: int, delimiter: str, wanted: set[str])
         # numpy writes its header as a comment.
         cells[0] = cells[0].lstrip("# ") or cells[0]
     matches = len(wanted.intersection(map(str.casefold, cells)))
-    return Header(cells, delimiter, index + reader.line_num, is_comment, matches)
+    return Header(cells, delimiter, index + reader.line_num, is_comment, matches, cells[0].casefold() in wanted)
 
 
 def _rank(reading: Header) -> tuple[int, bool, int]:
@@ -92,11 +94,11 @@ def _by_shape(readings: list[Header]) -> Header:
     usual = Counter(map(_shape, reversed(readings))).most_common(1)[0][0]
     rows = [reading for reading in readings if _shape(reading) == usual]
     fullest = max(len(row.names) for row in rows)
-    # A header may lack the rows' trailing delimiter, and the name of their index column.
+    # A header may lack the rows' trailing delimiter, and the names of their index columns.
     return next(
         reading
         for reading in readings
-        if len(reading.names) >= fullest or (_shape(reading) == usual and len(reading.names) >= max(2, fullest - 1))
+        if len(reading.names) >= fullest or (_shape(reading) == usual and reading.cells[-1] and reading.names[1:])
     )
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Lines are bounded before they get here. The module's own limit would refuse a cell of 128 KiB.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
+_TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Subtotal", "Sum", "SUM"})
 _OVERSIZED = "\r"
 """Stands for a line over the limit. No real line holds a carriage return."""
 
@@ -74,6 +75,8 @@ class Table:
         telling = map(str.casefold, map(str.strip, map(itemgetter(self._first_place), rows)))
         if not self._name_set.isdisjoint(telling) or "\n#" in "\n".join(["", *lines]):
             return None
+        if not _TOTALS.isdisjoint(map(itemgetter(0), rows)):
+            return None
         self._first_row_width = self._first_row_width or self._width
         self._last_cell_may_be_empty |= not all(map(itemgetter(-1), rows))
         return self._chunk(rows, range(self._next_line, self._next_line + len(rows)), []), len(lines)
@@ -92,6 +95,8 @@ class Table:
                 or self._is_header(cells, number)
             ):
                 continue
+            elif cells[0] in _TOTALS and all(is_number(cell) for cell in cells[1:] if cell):
+                broken.append((f"{self._name} line {number}", "looks like a row of totals, not an event"))
             elif self._fits(cells):
                 rows.append(cells)
                 numbers.append(number)
@@ -121,7 +126,7 @@ class Table:
         if not line.startswith("#"):
             return False
         if line.startswith("# "):
-            return self._first_place == 0 or not self._fits(cells)
+            return self._header.starts_with_match or not self._fits(cells)
         return self._width > 1 and not any(cells[1:])
 
     def _is_header(self, cells: list[str], number: int) -> bool:
