@@ -1,0 +1,1 @@
+"""Reading from and writing to Kafka, through either of two client libraries."""

@@ -1,0 +1,156 @@
+"""What the monitor asks of a Kafka client library. Any call may block, and may raise `Failure`."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.events.records import Records
+from monitor.status import Partition
+
+BATCH_RECORDS = 10_000
+GATHER_SECONDS = 0.1
+METADATA_AGE_MS = 3000
+"""How soon groups and senders notice new partitions."""
+
+
+class Topic(NamedTuple):
+    id: str
+    """A UUID, spelled the same by both clients. Empty if the broker is too old to have one."""
+    partitions: Sequence[Partition]
+    leaderless: Collection[Partition]
+
+    @property
+    def available(self) -> list[Partition]:
+        return [partition for partition in self.partitions if partition not in self.leaderless]
+
+
+class Bounds(NamedTuple):
+    start: int
+    end: int
+    """Where the oldest open transaction starts, if there is one."""
+
+
+class Committed(NamedTuple):
+    offset: int
+    topic_id: str
+    """Kept in the offset's metadata. Empty if another tool set the offset."""
+
+
+@dataclass
+class Fetched:
+    records: list[Records] = field(default_factory=list)
+    offsets: dict[Partition, int] = field(default_factory=dict)
+    """The next offset of partitions that answered, past any transaction markers."""
+    counts: Counter[Partition] = field(default_factory=Counter)
+    newest: dict[Partition, float] = field(default_factory=dict)
+    out_of_range: set[Partition] = field(default_factory=set)
+    suspect: set[Partition] = field(default_factory=set)
+    """The next batch of at least one of these could not be read."""
+
+    @property
+    def is_last(self) -> bool:
+        """Whether the consumer must be replaced."""
+        return bool(self.out_of_range or self.suspect)
+
+    def note(self, partition: Partition, last_offset: int, times: NDArray[np.float64]) -> None:
+        """Account for a run of records from one partition."""
+        self.offsets[partition] = last_offset + 1
+        self.counts[partition] += len(times)
+        self.newest[partition] = float(np.fmax.reduce(times, initial=self.newest.get(partition, 0.0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    partitions: Sequence[Partition]
+    generation: object
+    """The group metadata at the time of assignment. The broker refuses it once the group has moved on."""
+
+
+class Admin(Protocol):
+    def describe(self, topics: Sequence[str]) -> dict[str, Topic]:
+        """Those that exist, as the broker says now. Never creates one."""
+
+    def bounds(self, partitions: Collection[Partition]) -> dict[Partition, Bounds]: ...
+
+    def committed(self, group: str) -> dict[Partition, int]: ...
+
+    def commit(self, group: str, offsets: Mapping[Partition, int]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Consumer(Protocol):
+    def fetch(self, limit: int = BATCH_RECORDS) -> Fetched:
+        """Gather committed records for GATHER_SECONDS, or until there are `limit`."""
+
+    def close(self) -> None: ...
+
+
+class Membership(Protocol):
+    """A seat in a consumer group. It is told its partitions, and fetches nothing."""
+
+    def poll(self, timeout: float) -> Assignment | None:
+        """The same object until the next rebalance; None during one."""
+
+    def committed(self, partitions: Sequence[Partition]) -> dict[Partition, Committed]:
+        """Waits for any transaction that holds offsets of these partitions."""
+
+    def close(self) -> None: ...
+
+
+class Sender(Protocol):
+    """After a failure, a sender is fit only to be closed."""
+
+    def partition_count(self, topic: str) -> int:
+        """Creates the topic if need be, where the broker allows it."""
+
+    def send(self, partition: Partition, values: Sequence[bytes]) -> None:
+        """Queue values. Fails if an earlier one is known to be lost."""
+
+    def flush(self) -> None: ...
+
+    def begin(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
+        """Open a transaction that holds a group's offsets."""
+
+    def commit(self) -> None: ...
+
+    def close(self) -> None:
+        """Drop whatever has not been sent."""
+
+
+class Client(ABC):
+    def __init__(self, servers: str, group: str, properties: Mapping[str, str]) -> None:
+        self.servers = servers
+        self.group = group
+        self.properties = properties
+        self.patience = int(properties.get("request.timeout.ms", 5000)) / 1000
+        """Seconds to wait for a connection, or for the answer to a small request."""
+        self.delivery_seconds = int(properties["delivery.timeout.ms"]) / 1000
+        self.transaction_seconds = int(properties["transaction.timeout.ms"]) / 1000
+
+    @abstractmethod
+    def admin(self) -> Admin:
+        """Connect, or say exactly why that failed."""
+
+    @abstractmethod
+    def consumer(self, offsets: Mapping[Partition, int]) -> Consumer: ...
+
+    @abstractmethod
+    def membership(self, group: str, topic: str) -> Membership: ...
+
+    @abstractmethod
+    def sender(self, transactional_id: str | None = None) -> Sender:
+        """A transactional sender first fences any earlier one with its id, and settles that one's transaction."""
+
+
+def epoch_seconds(milliseconds: NDArray[np.int64]) -> NDArray[np.float64]:
+    return np.where(milliseconds < 0, np.nan, milliseconds / 1000)
+
+
+def place(topic: object, partition: object, offset: object) -> str:
+    return f"{topic}[{partition}] offset {offset}"

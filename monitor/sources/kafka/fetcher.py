@@ -1,0 +1,208 @@
+"""Fetch records on a background thread, one batch ahead of the caller, whatever happens to the cluster."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import wait
+from contextlib import closing, suppress
+from dataclasses import replace
+from queue import Empty, Full, Queue
+from threading import Event
+
+from monitor.events.records import Records
+from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
+from monitor.sources.kafka.client import Admin, Client, Fetched, Topic, place
+from monitor.sources.kafka.damage import first_readable
+from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, missing_topic
+from monitor.sources.kafka.progress import Progress
+from monitor.status import Partition
+
+_SURVEY_SECONDS = 1.0
+_SILENCE_MARGIN_SECONDS = 3.0
+
+Delivery = tuple[Sequence[Records], Progress]
+
+
+class Fetcher:
+    """Reads the topics' partitions, or `only` some of them, from where `start` says."""
+
+    def __init__(
+        self,
+        client: Client,
+        topics: Sequence[str],
+        start: Progress,
+        notices: Notices,
+        only: Collection[Partition] | None = None,
+    ) -> None:
+        self.progress = start
+        """As of the last record that `poll` returned."""
+        self._client = client
+        self._heard_at = time.monotonic()
+        self._loop = _Loop(client, topics, start.snapshot(), notices, only)
+        self._running = in_background(self._loop.run)
+
+    def poll(self, timeout: float) -> Sequence[Records]:
+        deadline = time.monotonic() + timeout
+        with suppress(Empty):
+            while True:
+                records, self.progress = self._loop.deliveries.get(timeout=max(0, deadline - time.monotonic()))
+                self._heard_at = time.monotonic()
+                if records:
+                    return records
+        if self._running.done():
+            self._running.result()
+        if time.monotonic() - self._heard_at > self._client.patience + _SILENCE_MARGIN_SECONDS:
+            problem = self.progress.problem or str(connection_failure(self._client.servers, "no answer"))
+            self.progress = replace(self.progress, problem=problem)
+        return []
+
+    def close(self, timeout: float) -> None:
+        self._loop.stop.set()
+        wait([self._running], timeout)
+
+
+class _Loop:
+    def __init__(
+        self,
+        client: Client,
+        topics: Sequence[str],
+        progress: Progress,
+        notices: Notices,
+        only: Collection[Partition] | None,
+    ) -> None:
+        self.deliveries: Queue[Delivery] = Queue(1)
+        self.stop = Event()
+        self._client = client
+        self._topics = topics
+        self._progress = progress
+        self._notices = notices
+        self._only = only
+        self._has_connected = False
+
+    def run(self) -> None:
+        while not self.stop.is_set():
+            try:
+                with closing(self._client.admin()) as admin:
+                    while not self.stop.is_set():
+                        self._read(admin)
+            except Failure as failure:
+                if isinstance(failure, Refusal) and not self._has_connected:
+                    raise
+                self._set_problem(str(failure))
+                self._deliver([])
+                self.stop.wait(RETRY_SECONDS)
+
+    def _read(self, admin: Admin) -> None:
+        """Read with one consumer, until the topics change or it meets a fault."""
+        progress = self._progress
+        topics = self._survey(admin)
+        if not progress.ends:
+            self._has_connected = True
+            self._set_problem(self._lack(topics))
+            self._deliver([])
+            self.stop.wait(_SURVEY_SECONDS)
+            return
+        silent = {topic for topic, _ in progress.ends}
+        with closing(self._client.consumer({each: progress.offsets[each] for each in progress.ends})) as consumer:
+            while not self.stop.is_set():
+                is_survey_due = time.monotonic() - progress.surveyed_at >= _SURVEY_SECONDS
+                if is_survey_due and self._survey(admin) != topics:
+                    return
+                fetched = consumer.fetch()
+                has_moved = any(offset != progress.offsets[each] for each, offset in fetched.offsets.items())
+                if has_moved and not self._are_the_same(admin, topics):
+                    return
+                self._advance(fetched)
+                if fetched.offsets:
+                    # Only a fetch shows that reading is allowed.
+                    silent -= {topic for topic, _ in fetched.offsets}
+                    self._has_connected |= not silent
+                    self._set_problem(self._lack(topics))
+                if fetched.offsets or is_survey_due:
+                    self._deliver(fetched.records)
+                if fetched.is_last:
+                    self._recover(admin, topics, fetched)
+                    return
+
+    def _survey(self, admin: Admin) -> dict[str, Topic]:
+        """Learn which partitions there are, and where they end."""
+        progress = self._progress
+        asked_at = time.monotonic()
+        topics = admin.describe(self._topics)
+        available = [each for topic in topics.values() for each in topic.available if self._is_mine(each)]
+        bounds = admin.bounds(available)
+        for name, topic in topics.items():
+            known_id = progress.ids.get(name)
+            if known_id and topic.id and known_id != topic.id:
+                progress.forget(name)
+                progress.resets[name] += 1
+                self._notices.warn(("recreated", name), f"topic {name!r} was recreated; reading it from its start")
+            progress.ids[name] = topic.id or known_id or ""
+        for partition, (start, _) in bounds.items():
+            progress.offsets.setdefault(partition, start)
+        progress.ends = {partition: end for partition, (_, end) in bounds.items()}
+        progress.surveyed_at = asked_at
+        return topics
+
+    def _is_mine(self, partition: Partition) -> bool:
+        return self._only is None or partition in self._only
+
+    def _lack(self, topics: Mapping[str, Topic]) -> str | None:
+        for name in self._topics:
+            if name not in topics:
+                return f"{missing_topic(name)} yet"
+            for _, number in filter(self._is_mine, sorted(topics[name].leaderless)):
+                return f"{name}[{number}] has no leader"
+        return None
+
+    def _are_the_same(self, admin: Admin, topics: Mapping[str, Topic]) -> bool:
+        """Both libraries follow a topic's name to its replacement, at the old offsets, and say nothing.
+
+        So what was fetched counts only if the topics still have their ids afterwards.
+        """
+        now = admin.describe(list(topics))
+        return all(name in now and now[name].id == topic.id for name, topic in topics.items())
+
+    def _advance(self, fetched: Fetched) -> None:
+        self._progress.offsets |= fetched.offsets
+        self._progress.counts += fetched.counts
+        for partition, newest in fetched.newest.items():
+            self._progress.newest[partition] = max(newest, self._progress.newest.get(partition, 0.0))
+
+    def _recover(self, admin: Admin, topics: Mapping[str, Topic], fetched: Fetched) -> None:
+        progress = self._progress
+        bounds = admin.bounds(progress.ends)
+        if not self._are_the_same(admin, topics):
+            return
+        truncated = set()
+        for partition, (start, end) in bounds.items():
+            offset = progress.offsets[partition]
+            if offset < start:
+                progress.missed[partition] += start - offset
+                self._move(partition, start, "records were deleted before they were read")
+            elif partition in fetched.out_of_range or (fetched.out_of_range and offset > end):
+                # Going back to the start would count the surviving records twice.
+                self._move(partition, min(offset, end), "the log was truncated")
+                if partition[0] not in truncated:
+                    truncated.add(partition[0])
+                    progress.resets[partition[0]] += 1
+            elif partition in fetched.suspect:
+                readable = first_readable(self._client, partition, offset, end)
+                if readable > offset:
+                    progress.unreadable[partition] += readable - offset
+                    self._move(partition, readable, "a record batch is damaged")
+
+    def _move(self, partition: Partition, offset: int, reason: str) -> None:
+        message = f"{place(*partition, self._progress.offsets[partition])}: {reason}; going on from offset {offset}"
+        self._notices.warn((partition[0], reason), message)
+        self._progress.offsets[partition] = offset
+
+    def _set_problem(self, problem: str | None) -> None:
+        self._progress.problem = problem
+        self._notices.state(problem)
+
+    def _deliver(self, records: Sequence[Records]) -> None:
+        delivery = records, self._progress.snapshot()
+        while not self.stop.is_set():
+            with suppress(Full):
+                self.deliveries.put(delivery, timeout=0.05)
+                return

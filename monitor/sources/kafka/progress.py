@@ -1,0 +1,74 @@
+"""How far reading has got."""
+
+import math
+import time
+from collections import Counter
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Self
+
+import msgspec
+
+from monitor.errors import MonitorError
+from monitor.status import Partition, SourceStatus
+
+_FRESH_SECONDS = 4.0
+
+
+class _SavedTopic(msgspec.Struct):
+    id: str
+    offsets: dict[int, int]
+
+
+@dataclass
+class Progress:
+    ids: dict[str, str] = field(default_factory=dict)
+    offsets: dict[Partition, int] = field(default_factory=dict)
+    """The next offset to read, in the topics that had those ids."""
+    counts: Counter[Partition] = field(default_factory=Counter)
+    newest: dict[Partition, float] = field(default_factory=dict)
+    ends: dict[Partition, int] = field(default_factory=dict)
+    surveyed_at: float = -math.inf
+    """When `ends` were asked for, on the monotonic clock."""
+    problem: str | None = "connecting to Kafka"
+    missed: Counter[Partition] = field(default_factory=Counter)
+    unreadable: Counter[Partition] = field(default_factory=Counter)
+    resets: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def from_cursor(cls, cursor: bytes) -> Self:
+        try:
+            topics = msgspec.json.decode(cursor, type=dict[str, _SavedTopic])
+        except msgspec.DecodeError as error:
+            raise MonitorError(f"the saved Kafka offsets are damaged: {error}") from None
+        offsets = {(name, number): at for name, topic in topics.items() for number, at in topic.offsets.items()}
+        return cls({name: topic.id for name, topic in topics.items()}, offsets)
+
+    def cursor(self) -> bytes:
+        topics = {name: _SavedTopic(topic_id, {}) for name, topic_id in self.ids.items()}
+        for (name, number), offset in sorted(self.offsets.items()):
+            topics[name].offsets[number] = offset
+        return msgspec.json.encode(topics)
+
+    def snapshot(self) -> Self:
+        return type(self)(**{name: copy(value) for name, value in vars(self).items()})
+
+    def forget(self, topic: str) -> None:
+        for partition in [partition for partition in self.offsets if partition[0] == topic]:
+            for known in (self.offsets, self.newest, self.ends):
+                known.pop(partition, None)
+
+    def status(self) -> SourceStatus:
+        lag = {partition: max(0, end - self.offsets[partition]) for partition, end in self.ends.items()}
+        behind_since: float | None = 0.0
+        if not self.problem and time.monotonic() - self.surveyed_at < _FRESH_SECONDS:
+            behind_since = min((self.newest.get(each, 0.0) for each, count in lag.items() if count), default=None)
+        return SourceStatus(
+            connected=not self.problem,
+            problem=self.problem,
+            lag=lag,
+            behind_since=behind_since,
+            missed=dict(self.missed),
+            unreadable=dict(self.unreadable),
+            resets=dict(self.resets),
+        )
