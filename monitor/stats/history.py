@@ -1,0 +1,81 @@
+"""Outcomes over a whole stream, in a bounded number of consecutive stretches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.confusion import Confusion
+from monitor.stats.events import NONE, Events
+
+_STRETCHES = 128
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One class's outcomes in consecutive stretches of a stream."""
+
+    time: Floats
+    """When each stretch ended; NaN where its events have no time."""
+    tp: Ints
+    fp: Ints
+    fn: Ints
+    tn: Ints
+
+    @staticmethod
+    def of(times: Sequence[float], confusions: Sequence[Confusion], code: int) -> "Timeline":
+        outcomes = [confusion.per_class(code + 1).outcomes(code)[:4] for confusion in confusions]
+        return Timeline(np.array(times, dtype=np.float64), *np.array(outcomes, dtype=np.int64).reshape(-1, 4).T)
+
+
+@dataclass(frozen=True)
+class History:
+    """Stretches hold `width` labelled predictions each, and are pooled in pairs when they run out."""
+
+    counts: Ints = field(default_factory=lambda: np.zeros((3, _STRETCHES, 0), dtype=np.int64))
+    """Right predictions, true events and predictions, by stretch and class."""
+    time: Floats = field(default_factory=lambda: np.full(_STRETCHES, np.nan))
+    width: int = 16
+    events: int = 0
+
+    def plus(self, events: Events, classes: int) -> "History":
+        complete = (events.actual != NONE) & (events.predicted != NONE)
+        actual, predicted, time = events.actual[complete], events.predicted[complete], events.time[complete]
+        grown = self._with_room(len(actual), classes)
+        start = 0
+        while start < len(actual):
+            stretch, used = divmod(self.events + start, grown.width)
+            part = slice(start, start := start + grown.width - used)
+            for row, codes in enumerate((actual[part][actual[part] == predicted[part]], actual[part], predicted[part])):
+                grown.counts[row, stretch] += np.bincount(codes, minlength=classes)
+            grown.time[stretch] = np.fmax(grown.time[stretch], np.fmax.reduce(time[part]))
+        return grown
+
+    def plus_counts(self, confusion: Confusion, time: float, classes: int) -> "History":
+        """For events whose order is unknown: they all go to the stretch in which they end."""
+        each = confusion.per_class(classes)
+        grown = self._with_room(int((each.tp + each.fn).sum()), classes)
+        if grown.events > self.events:
+            stretch = (grown.events - 1) // grown.width
+            grown.counts[:, stretch] += np.array([each.tp, each.tp + each.fn, each.tp + each.fp], dtype=np.int64)
+            grown.time[stretch] = np.fmax(grown.time[stretch], time)
+        return grown
+
+    def timeline(self, code: int) -> Timeline:
+        events = self.counts[1].sum(axis=1)
+        used = events > 0
+        right, actual, predicted = self._with_room(0, code + 1).counts[:, used, code]
+        tn = events[used] - actual - predicted + right
+        return Timeline(self.time[used], right, predicted - right, actual - right, tn)
+
+    def _with_room(self, more: int, classes: int) -> "History":
+        counts = np.zeros((3, _STRETCHES, max(classes, self.counts.shape[2])), dtype=np.int64)
+        counts[:, :, : self.counts.shape[2]] = self.counts
+        time, width = self.time.copy(), self.width
+        while self.events + more > width * _STRETCHES:
+            pooled = counts[:, ::2] + counts[:, 1::2]
+            counts = np.concatenate((pooled, np.zeros_like(pooled)), axis=1)
+            time = np.concatenate((np.fmax(time[::2], time[1::2]), np.full(_STRETCHES // 2, np.nan)))
+            width *= 2
+        return History(counts, time, width, self.events + more)

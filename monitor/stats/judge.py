@@ -1,0 +1,207 @@
+"""The one place that decides whether an objective is breached."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from monitor.stats import bounds, coverage
+from monitor.stats.clustering import Clustering
+from monitor.stats.confusion import Outcomes
+
+# Recovery is tested again after nearly every event, so it must be this much less likely than a breach to be chance.
+_RECOVERY_STRICTNESS = 1e-3
+_ENOUGH_FOR_A_LEVEL = 20
+
+ERRORS_AND_SUCCESSES = {"recall": ("fn", "tp"), "false_positive_rate": ("fp", "tn"), "precision": ("fp", "tp")}
+
+
+class Evidence(NamedTuple):
+    errors: float
+    trials: float
+
+    @property
+    def rate(self) -> float:
+        return self.errors / self.trials
+
+
+@dataclass(frozen=True)
+class Test:
+    """An objective as a limit on an error rate: a recall of at least 0.8 allows 0.2."""
+
+    metric: str
+    limit: float
+    confidence: float
+    check_coverage: bool = False
+
+    def as_error_rate(self, value: float) -> float:
+        """A value of the metric as an error rate, or the other way round."""
+        return value if self.metric == "false_positive_rate" else 1 - value
+
+    def evidence(self, seen: Outcomes) -> Evidence | None:
+        """None if these outcomes say nothing, or nothing fair, about the metric."""
+        errors, successes = (getattr(seen, name) for name in ERRORS_AND_SUCCESSES[self.metric])
+        if min(errors, successes) < 0 or errors + successes == 0:
+            return None
+        if self.check_coverage and self.metric != "precision":
+            if not coverage.looks_fair(seen):
+                return None
+            # What skew remains is counted in the model's favour.
+            errors *= min(1.0, coverage.skew(seen) ** (1 if self.metric == "recall" else -1))
+        return Evidence(errors, errors + successes)
+
+    def meets(self, evidence: Evidence) -> bool:
+        return evidence.rate <= self.as_error_rate(self.limit) + 1e-12
+
+    def breaches(self, evidence: Evidence, effect: float) -> bool:
+        """The confidence bound, on the effective sample size, lies past the limit."""
+        if self.meets(evidence):
+            return False
+        errors, successes = evidence.errors / effect, (evidence.trials - evidence.errors) / effect
+        return bounds.chance_of_at_least(errors, successes, self.as_error_rate(self.limit)) < 1 - self.confidence
+
+    def recovered(self, evidence: Evidence, level: float, effect: float) -> bool:
+        """The evidence meets the objective, and is too good to come from a model that still errs at `level`."""
+        if not self.meets(evidence):
+            return False
+        errors, successes = evidence.errors / effect, (evidence.trials - evidence.errors) / effect
+        # At a level of 1 a single success would prove a change; that is not yet a recovery.
+        chance = bounds.chance_of_at_least(successes, errors, max(1 - level, (1 - self.as_error_rate(self.limit)) / 2))
+        return chance < (1 - self.confidence) * _RECOVERY_STRICTNESS
+
+    def value_and_bound(self, evidence: Evidence, effect: float) -> tuple[float, float]:
+        """The metric, and the best value that the evidence leaves plausible."""
+        best = bounds.lower(evidence.errors / effect, (evidence.trials - evidence.errors) / effect, self.confidence)
+        return self.as_error_rate(evidence.rate), self.as_error_rate(float(best))
+
+
+@dataclass
+class Breach:
+    since: float
+    window: str
+    evidence: Evidence
+    effect: float
+
+
+@dataclass
+class RateJudge:
+    """Follows one objective on a rate. Its marks are cumulative counts, so what came since is a subtraction."""
+
+    clustering: Clustering = field(default_factory=Clustering)
+    breach: Breach | None = None
+    cleared: Outcomes = field(default_factory=Outcomes)
+    onset: Outcomes = field(default_factory=Outcomes)
+    """Where the evidence for the breach begins."""
+    declared: Outcomes = field(default_factory=Outcomes)
+    worst: Outcomes = field(default_factory=Outcomes)
+    """Where the errors beyond the objective's allowance peaked: a recovery can only have begun here."""
+
+    def review(
+        self,
+        test: Test,
+        now: float,
+        horizon: float,
+        total: Outcomes,
+        windows: Mapping[str, Outcomes],
+        recent: Callable[[], Iterable[Outcomes]],
+    ) -> None:
+        """`windows` are those able to page, the longest of which spans `horizon`; `recent` gives their newest parts."""
+        if self.breach is None:
+            self._look_for_breach(test, now, total, windows, recent)
+            return
+        held = {name: evidence for name, seen in windows.items() if (evidence := test.evidence(seen))}
+        fullest = max(held.values(), key=lambda evidence: evidence.trials, default=None)
+        drained = now - self.breach.since > horizon and (fullest is None or test.meets(fullest))
+        if drained or not any(map(sum, windows.values())) or self._has_recovered(test, self.breach, total):
+            self.breach, self.cleared = None, total
+        elif found := self._worst_breach(test, total, windows):
+            self.breach.window, _, self.breach.evidence = found
+
+    def _worst_breach(
+        self, test: Test, total: Outcomes, windows: Mapping[str, Outcomes]
+    ) -> tuple[str, Outcomes, Evidence] | None:
+        newer = total.minus(self.cleared)
+        found = []
+        for name, whole in windows.items():
+            seen = min(whole, newer, key=_labelled)
+            if (evidence := test.evidence(seen)) and test.breaches(evidence, self.clustering.effect):
+                found.append((name, seen, evidence))
+        return max(found, key=lambda each: each[2].rate, default=None)
+
+    def _look_for_breach(
+        self,
+        test: Test,
+        now: float,
+        total: Outcomes,
+        windows: Mapping[str, Outcomes],
+        recent: Callable[[], Iterable[Outcomes]],
+    ) -> None:
+        effect = self.clustering.effect
+        while found := self._worst_breach(test, total, windows):
+            name, seen, evidence = found
+            # After a backlog, a long window may hold an incident that is already over.
+            recoveries = [
+                part
+                for part in recent()
+                if _labelled(part) < _labelled(seen)
+                and (since := test.evidence(part))
+                and (before := test.evidence(seen.minus(part)))
+                and test.recovered(since, before.rate, effect)
+            ]
+            if not recoveries:
+                self.breach = Breach(now, name, evidence, effect)
+                self.onset, self.declared, self.worst = total.minus(seen), total, total
+                return
+            self.cleared = total.minus(max(recoveries, key=_labelled))
+
+    def _has_recovered(self, test: Test, breach: Breach, total: Outcomes) -> bool:
+        since_worst = test.evidence(total.minus(self.worst))
+        if since_worst is None:
+            return False
+        if not test.meets(since_worst):
+            self.worst = total
+            return False
+        if (incident := test.evidence(total.minus(self.onset))) and test.meets(incident):
+            return True
+        level = (test.evidence(self.worst.minus(self.onset)) or breach.evidence).rate
+        # The window that raised the breach may have held healthy events too; what followed did not.
+        if (followed := test.evidence(self.worst.minus(self.declared))) and followed.trials >= _ENOUGH_FOR_A_LEVEL:
+            level = max(level, followed.rate)
+        return test.recovered(since_worst, level, breach.effect)
+
+
+def _labelled(seen: Outcomes) -> int:
+    return seen.tp + seen.fp + seen.fn + seen.tn
+
+
+@dataclass
+class AreaJudge:
+    """Follows one objective on an AUC. Areas cannot be subtracted, so its marks are times."""
+
+    clustering: Clustering = field(default_factory=Clustering)
+    breach: Breach | None = None
+    cleared: float = 0.0
+    held: Mapping[str, Evidence] = field(default_factory=dict)
+    """The evidence at the last review."""
+
+    def review(self, test: Test, now: float, horizon: float, since: Callable[[float], Mapping[str, Evidence]]) -> None:
+        """`since` gives the evidence after a time, in each window that is able to page."""
+        self.held = since(self.cleared)
+        if self.breach is None:
+            self._look_for_breach(test, now, self.held)
+            return
+        breach, newer = self.breach, since(self.breach.since).values()
+        if any(test.recovered(evidence, breach.evidence.rate, breach.effect) for evidence in newer) or (
+            now - breach.since > horizon and all(map(test.meets, sorted(newer, key=lambda each: each.trials)[-1:]))
+        ):
+            self.breach, self.cleared = None, now
+
+    def _look_for_breach(self, test: Test, now: float, held: Mapping[str, Evidence]) -> None:
+        effect = self.clustering.effect
+        breached = [(name, evidence) for name, evidence in held.items() if test.breaches(evidence, effect)]
+        if not breached:
+            return
+        name, worst = max(breached, key=lambda each: each[1].rate)
+        if any(each.trials < worst.trials and test.recovered(each, worst.rate, effect) for each in held.values()):
+            self.cleared = now
+        else:
+            self.breach = Breach(now, name, worst, effect)

@@ -1,0 +1,132 @@
+"""How well scores put positives ahead of negatives: the areas under the ROC and PR curves, and the curves' points."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, running_total
+from monitor.stats.sketch import NEGATIVES, POSITIVES, Sketch
+
+_ROUNDING = 1e-12
+
+
+class Area(NamedTuple):
+    value: float
+    max_error: float
+    """The exact area is certain to lie within this distance of `value`."""
+
+    @staticmethod
+    def between(least: float, estimate: float, most: float) -> "Area":
+        value = min(max(estimate, least), most)
+        error = max(value - least, most - value)
+        return Area(float(min(value, 1.0)), float(error + _ROUNDING) if error > _ROUNDING else 0.0)
+
+
+UNDEFINED = Area(np.nan, np.nan)
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Thresholds that split no bin, strictest first, each with the exact counts that it flags."""
+
+    threshold: Floats
+    tp: Floats
+    fp: Floats
+    positives: float
+    negatives: float
+
+
+class Ranking:
+    """A settled sketch's labelled bins, from the most positive-looking score to the least."""
+
+    def __init__(self, sketch: Sketch, higher_is_positive: bool) -> None:
+        # Ranks ascend from the most positive-looking score, so a bin spans the ranks from `first` to `last`.
+        self._sign = -1.0 if higher_is_positive else 1.0
+        rows = np.flatnonzero(sketch.counts[POSITIVES] | sketch.counts[NEGATIVES])
+        rows = rows[np.argsort(self._sign * sketch.middles()[rows], kind="stable")]
+        low, high = self._sign * sketch.low[rows], self._sign * sketch.high[rows]
+        self._first, self._last = (high, low) if higher_is_positive else (low, high)
+        self._pos = sketch.counts[POSITIVES, rows].astype(np.float64)
+        self._neg = sketch.counts[NEGATIVES, rows].astype(np.float64)
+        self._is_tie = self._first == self._last
+        self.positives, self.negatives = float(self._pos.sum()), float(self._neg.sum())
+
+    @property
+    def has_both_classes(self) -> bool:
+        return self.positives > 0 and self.negatives > 0
+
+    @cached_property
+    def _surely_ahead(self) -> tuple[Floats, Floats]:
+        """For each bin, the positives and negatives certain to rank with or ahead of all that it holds."""
+        return self._counts_up_to(self._last, self._first)
+
+    @cached_property
+    def _maybe_ahead(self) -> tuple[Floats, Floats]:
+        """For each bin, the positives and negatives that may rank with or ahead of anything that it holds."""
+        return self._counts_up_to(self._first, self._last)
+
+    def _counts_up_to(self, ranks: Floats, limits: Floats) -> tuple[Floats, Floats]:
+        order = np.argsort(ranks, kind="stable")
+        reach = np.searchsorted(ranks[order], limits, side="right")
+        return running_total(self._pos[order])[reach], running_total(self._neg[order])[reach]
+
+    @cached_property
+    def roc_auc(self) -> Area:
+        """The chance that a positive ranks ahead of a negative; a tie counts half."""
+        if not self.has_both_classes:
+            return UNDEFINED
+
+        def area(negatives_ahead: Floats) -> float:
+            return 1 - float((self._pos * negatives_ahead).sum()) / (self.positives * self.negatives)
+
+        half_ties = self._neg * self._is_tie / 2
+        order = np.argsort(self._last, kind="stable")
+        strictly_ahead = running_total(self._neg[order])[np.searchsorted(self._last[order], self._first, side="left")]
+        return Area.between(
+            area(self._maybe_ahead[1] - half_ties),
+            area(np.cumsum(self._neg) - self._neg / 2),
+            area(strictly_ahead + half_ties),
+        )
+
+    @cached_property
+    def pr_auc(self) -> Area:
+        """Step-wise average precision: the mean, over positives, of the precision at that positive's score."""
+        if not self.has_both_classes:
+            return UNDEFINED
+        rows = np.flatnonzero(self._pos)
+        pos, neg, is_tie = self._pos[rows], self._neg[rows], self._is_tie[rows]
+        sure_tp, sure_fp = (counts[rows] for counts in self._surely_ahead)
+        maybe_tp, maybe_fp = (counts[rows] for counts in self._maybe_ahead)
+        tp, fp = np.cumsum(self._pos)[rows], np.cumsum(self._neg)[rows]
+        least = np.where(is_tie, pos * sure_tp / (sure_tp + maybe_fp), _precision_sum(pos, sure_tp, maybe_fp, 0.0))
+        estimate = np.where(is_tie, pos * tp / (tp + fp), _precision_sum(pos, tp - pos, fp - neg, neg / (pos + 1)))
+        most = pos * maybe_tp / (maybe_tp + sure_fp)
+        return Area.between(*(float(each.sum()) / self.positives for each in (least, estimate, most)))
+
+    @property
+    def r_precision(self) -> float:
+        """The precision among the R most positive-looking events, R being the number of positives."""
+        if not self.has_both_classes:
+            return np.nan
+        found = np.interp(self.positives, running_total(self._pos + self._neg), running_total(self._pos))
+        return float(found) / self.positives
+
+    @cached_property
+    def cuts(self) -> Cuts:
+        ranks = np.unique(self._last)
+        tp, fp = self._counts_up_to(self._last, ranks)
+        touched = self._counts_up_to(self._first, ranks)
+        exact = tp + fp == touched[0] + touched[1]
+        return Cuts(self._sign * ranks[exact] + 0.0, tp[exact], fp[exact], self.positives, self.negatives)
+
+
+def _precision_sum(pos: Floats, tp: Floats, fp: Floats, fp_per_positive: Floats | float) -> Floats:
+    """The sum over k = 1..pos of (tp + k) / (tp + k + fp + k * fp_per_positive).
+
+    Its harmonic part is taken as a logarithm, which errs low when `fp_per_positive` is 0, as a lower bound must.
+    """
+    step = 1 + fp_per_positive
+    start = (tp + fp) / step
+    return np.asarray((pos + (tp - start) * np.log1p(pos / (start + 0.5))) / step)
