@@ -1,4 +1,4 @@
-"""How a source is doing, as health checks and gauges report it."""
+"""How the monitor itself is doing, as health checks and gauges report it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,3 +21,32 @@ class SourceStatus:
     """Offsets skipped because they could not be fetched or decompressed, since this process started."""
     resets: Mapping[str, int] = field(default_factory=dict)
     """Times each topic was found recreated or truncated, since this process started."""
+
+
+@dataclass(frozen=True)
+class ServiceStatus:
+    started: float
+    source: SourceStatus
+    catching_up: bool
+    last_checkpoint: float | None = None
+    checkpoint_problem: str | None = None
+    workers: int | None = None
+    """How many workers were heard from lately; None unless their summaries are being merged."""
+
+
+@dataclass
+class JoinCounts:
+    pending: int = 0
+    """Predictions that wait for their label, or for their cohort's release."""
+    early_labels: int = 0
+    """Labels that wait for a prediction."""
+    matched: int = 0
+    defaulted: int = 0
+    corrected: int = 0
+    expired: int = 0
+    orphans: int = 0
+    repeated_predictions: int = 0
+    repeated_labels: int = 0
+    delay_counts: list[int] = field(default_factory=list)
+    """Matches in each bucket of label delay."""
+    delay_sum: float = 0.0

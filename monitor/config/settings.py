@@ -148,6 +148,14 @@ class ModelSettings(Section):
             if len(set(self.classes)) < len(self.classes):
                 raise ValueError("`classes` names one class twice")
 
+    @property
+    def threshold_classes(self) -> tuple[str, str] | None:
+        """The classes on the positive and the negative side of `threshold`, if both can be named."""
+        positive, names = self.positive or "1", self.classes or ["0", "1"]
+        if len(names) != 2 or positive not in names or not (self.positive or "0" in names):
+            return None
+        return positive, names[1 - names.index(positive)]
+
     def spelling(self, label: str) -> str | None:
         """The declared class that a label stands for, in any letter case; None if there is no single one."""
         declared = self.classes or ([self.positive] if self.positive else [])
@@ -235,10 +243,17 @@ class Settings(ModelSettings):
         for name in ("default", *self.models):
             try:
                 model = self.for_model(name)
+                if (label := self.labels.default_label) and model.classes and model.spelling(label) is None:
+                    raise ValueError(f"`labels.default_label` is {label!r}, which is not one of `classes`")
             except ValueError as error:
                 raise ValueError(f"`models.{name}`: {error}" if name in self.models else str(error)) from None
             if not self.segments and any(objective.per_segment for objective in model.objectives or []):
                 raise ValueError("an objective is `per_segment`, but `segments` names no field")
+
+    @property
+    def time_windows(self) -> dict[str, int]:
+        """Each time window's seconds."""
+        return {window: seconds_in(window) for window in self.windows if not window.isdecimal()}
 
     def for_model(self, name: str) -> ModelSettings:
         own = structs.asdict(self.models.get(name) or ModelSettings())

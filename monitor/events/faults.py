@@ -1,12 +1,10 @@
 """Why a framed record was not decoded. Kept apart from the registry client, whose libraries are an extra."""
 
-from typing import Literal
-
 
 class UnreadableRecord(Exception):
     """The record is at fault, and no retry will help: reject it."""
 
-    def __init__(self, reason: Literal["malformed", "unknown_schema"], detail: str) -> None:
+    def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
         self.detail = detail

@@ -23,6 +23,16 @@ class Records:
     def __len__(self) -> int:
         return len(self.values)
 
+    def subset(self, rows: list[int]) -> "Records":
+        return Records(
+            self.origin,
+            [self.values[row] for row in rows],
+            lambda index: self.position(rows[index]),
+            None if self.times is None else self.times[rows],
+            lambda index: self.key(rows[index]),
+            lambda index: self.headers(rows[index]),
+        )
+
 
 @dataclass(frozen=True)
 class Rows:
