@@ -1,0 +1,31 @@
+"""The count of rejected records, and their rate-limited log."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from monitor.events.batch import Rejection
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class Rejections:
+    def __init__(self, logs: bool) -> None:
+        self._logs = logs
+        self.counts: Counter[str] = Counter()
+        self.examples: dict[str, str] = {}
+        """For each reason, the position and fault of a recent one."""
+        self._logged: dict[str, float] = {}
+
+    def add(self, rejections: Iterable[Rejection], now: float) -> None:
+        for rejection in rejections:
+            reason = rejection.reason
+            self.counts[reason] += rejection.count
+            if abs(now - self._logged.get(reason, -math.inf)) >= _SECONDS_BETWEEN_LINES:
+                self._logged[reason] = now
+                self.examples[reason] = f"{rejection.position}: {rejection.detail}"
+                if self._logs:
+                    log.warning("Rejected %s (%s: %d so far)", self.examples[reason], reason, self.counts[reason])

@@ -1,0 +1,104 @@
+"""The codes that a model gives to its classes and segment values, within their limits."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from monitor.config.settings import MAX_CLASSES, ModelSettings
+from monitor.stats.events import NONE
+
+UNDECLARED, SURPLUS = -2, -3
+"""In place of a class code: why a label was refused."""
+
+OTHER_SEGMENT, MISSING_SEGMENT = "__other__", "__missing__"
+
+_ESTABLISHED = 20
+_MOST_WAITING = 10_000
+
+
+@dataclass
+class Classes:
+    """Once the limit is reached, only established classes count toward it, so junk cannot lock a real class out."""
+
+    names: list[str] = field(default_factory=list)
+    seen: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._codes = {name: code for code, name in enumerate(self.names)}
+        self._waiting: Counter[str] = Counter()
+        self._settings = ModelSettings()
+
+    def declare(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        for name in settings.classes or filter(None, [settings.positive]):
+            self.ensure(name)
+
+    def code(self, name: str | None) -> int | None:
+        return None if name is None else self._codes.get(name)
+
+    def ensure(self, name: str) -> int:
+        if name not in self._codes:
+            self._codes[name] = len(self.names)
+            self.names.append(name)
+            self.seen.append(0)
+        return self._codes[name]
+
+    def admit(self, label: str | None, events: int) -> int:
+        """The code for a label that so many events carry."""
+        if label is None:
+            return NONE
+        code = self._codes.get(label)
+        if code is None or self._settings.classes:
+            if declared := self._settings.spelling(label):
+                code = self._codes[declared]
+            elif self._settings.classes:
+                return UNDECLARED
+            elif len(self.names) < MAX_CLASSES or self._has_earned_a_place(label, events):
+                code = self.ensure(label)
+                if label == "0" and len(self.names) < MAX_CLASSES:
+                    self.ensure("1")  # It may be the positive class before it ever occurs.
+            else:
+                return SURPLUS
+        self.seen[code] += events
+        return code
+
+    def _has_earned_a_place(self, label: str, events: int) -> bool:
+        self._waiting[label] += events
+        sightings = self._waiting[label]
+        if len(self._waiting) > _MOST_WAITING:
+            common = self._waiting.most_common(_MOST_WAITING // 2)
+            self._waiting = Counter({name: count - 1 for name, count in common if count > 1})
+        if sightings < _ESTABLISHED or sum(seen >= _ESTABLISHED for seen in self.seen) >= MAX_CLASSES:
+            return False
+        self.seen[self.ensure(label)] = sightings - events
+        return True
+
+
+@dataclass
+class SegmentValues:
+    """One segment field's values. Those past the limit share a bucket."""
+
+    names: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._codes = {name: code for code, name in enumerate(self.names)}
+
+    def admit(self, value: str | None, limit: float) -> int:
+        name = MISSING_SEGMENT if value is None else value
+        if name not in self._codes:
+            own = len(self.names) - (MISSING_SEGMENT in self._codes) - (OTHER_SEGMENT in self._codes)
+            if name not in (MISSING_SEGMENT, OTHER_SEGMENT) and own >= limit:
+                return self.admit(OTHER_SEGMENT, limit)
+            self._codes[name] = len(self.names)
+            self.names.append(name)
+        return self._codes[name]
+
+
+def refusal(code: int, label: str | None) -> tuple[str, str]:
+    """The reason and the words for a label that `Classes.admit` refused."""
+    reasons: Mapping[int, tuple[str, str]] = {
+        UNDECLARED: ("unknown_class", "is not one of `classes`: add it there, or map it with `label_map`"),
+        SURPLUS: ("too_many_classes", f"would pass the limit of {MAX_CLASSES:,} classes"),
+    }
+    reason, words = reasons[code]
+    return reason, f"the label {label!r} {words}"
