@@ -1,0 +1,88 @@
+"""Whether counts stored under earlier settings still mean the same under the present ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from monitor.config.settings import ModelSettings, Settings
+from monitor.stats.events import SCORE
+from monitor.text import label_of
+from monitor.tracking.model import Model
+from monitor.tracking.scope import WHOLE
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """The settings that decide what a stored count stands for. It holds no secret."""
+
+    fixed: dict[str, Any]
+    """By dotted name: those that cannot change at all."""
+    label_map: dict[str, dict[str, str | None]]
+    models: dict[str, tuple[str, str]]
+    """Each model's positive class and score direction."""
+
+    @staticmethod
+    def of(settings: Settings, models: list[str]) -> "Meaning":
+        kafka, labels = settings.kafka, settings.labels
+        fixed = {f"fields.{name}": value for name, value in msgspec.structs.asdict(settings.fields).items()}
+        fixed |= {"kafka.topic": kafka.topic, "kafka.summary_topic": kafka.summary_topic}
+        del fixed["fields.timestamp"], fixed["fields.id"]
+        if kafka.labels_topic:
+            fixed |= {
+                "kafka.labels_topic": kafka.labels_topic,
+                "fields.id": settings.fields.id,
+                "labels.fields.actual": labels.fields.actual or settings.fields.actual,
+            }
+        own = {name: settings.for_model(name) for name in models}
+        return Meaning(
+            fixed,
+            msgspec.to_builtins(settings.label_map),
+            {name: (each.positive or "1", each.score_direction or "higher") for name, each in own.items()},
+        )
+
+
+def conflicts(stored: Meaning, settings: Settings, models: list[Model]) -> Iterator[str]:
+    """Each setting whose change would mix counts that mean different things."""
+    present = Meaning.of(settings, [model.name for model in models])
+    for name, value in stored.fixed.items():
+        if present.fixed.get(name) != value:
+            yield f"`{name}` was {value!r} and is now {present.fixed.get(name)!r}"
+    for model in models:
+        reading = model.reading()
+        counted = [reading.classes[code] for code in reading.occurring]
+        (positive, direction), (new_positive, new_direction) = stored.models[model.name], present.models[model.name]
+        state, whose = model.state, f"for the model {model.name!r}"
+        if positive != new_positive and (SCORE in model.scopes[WHOLE].total.scores or state.thresholded):
+            yield f"`positive` {whose} is now {new_positive!r}, but its scores were counted for {positive!r}"
+        if (
+            state.thresholded
+            and model.settings.classes
+            and (lost := {"0", "1"} & {*counted} - {*model.settings.classes})
+        ):
+            yield f"`classes` {whose} leaves out {min(lost)!r}, which `threshold` gave as a prediction"
+        if direction != new_direction and (state.thresholded or state.ranked):
+            yield f"`score_direction` {whose} was {direction}, and its predictions were derived by it"
+        if renamed := _respelled(counted, model.settings):
+            yield f"`{'classes' if model.settings.classes else 'positive'}` {whose} {renamed}"
+        for field, mapping in present.label_map.items():
+            if changed := _remapped(stored.label_map[field], mapping, counted):
+                yield f"`label_map.{field}` now reads {changed!r} differently"
+
+
+def _respelled(counted: list[str], settings: ModelSettings) -> str | None:
+    for name in counted:
+        if (spelling := settings.spelling(name)) not in (None, name):
+            return f"would count the stored class {name!r} as {spelling!r}"
+    if settings.classes and counted and set(counted).isdisjoint(settings.classes):
+        return "names none of the stored classes"
+    return None
+
+
+def _remapped(was: dict[str, str | None], now: dict[str, str | None], counted: list[str]) -> str | None:
+    """A label whose earlier events were counted otherwise than they would be now. Mapping a new label is harmless."""
+    seen = {name.casefold() for name in counted}
+    changed = [source for source in was if source not in now or now[source] != was[source]]
+    added = [source for source in now if source not in was and (label_of(source) or "").casefold() in seen]
+    return next(iter(changed + added), None)
