@@ -1,0 +1,1 @@
+"""One module for each command: it wires the parts together, and speaks to the user."""

@@ -1,0 +1,136 @@
+"""`monitor report`: the monitor's figures for a file."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+import click
+import msgspec
+
+from monitor.commands.reading import with_progress
+from monitor.config.settings import Fields, Settings
+from monitor.engine import Engine
+from monitor.errors import MonitorError
+from monitor.events.records import Records, Rows
+from monitor.outputs.report import describe, report
+from monitor.outputs.text import text_report
+from monitor.sources.files import InputFile, fields_where_na_is_text
+from monitor.state.database import scratch_database
+from monitor.state.join import Join
+from monitor.state.pending import Pending
+from monitor.text import excerpt
+from monitor.tracking.ledger import Ledger
+from monitor.tracking.scope import ALL, WHOLE
+from monitor.tracking.snapshot import Snapshot, snapshot_of
+
+log = logging.getLogger(__name__)
+
+
+def show_report(settings: Settings, path: str, labels_path: str | None, form: str, check: bool) -> int:
+    """Returns the exit status."""
+    snapshot = snapshot_of_file(settings, path, labels_path)
+    if form == "json":
+        click.echo(msgspec.json.format(msgspec.json.encode(report(snapshot))))
+    elif form == "html":
+        from monitor.outputs.page import html_report
+
+        click.echo(html_report(snapshot, path).encode())
+    else:
+        click.echo(text_report(snapshot))
+    _warn(snapshot, with_notices=form != "text")
+    return _check(snapshot) if check else 0
+
+
+def snapshot_of_file(settings: Settings, path: str, labels_path: str | None = None) -> Snapshot:
+    named = _named_fields(settings, joins_labels=labels_path is not None)
+    fields = msgspec.structs.replace(settings.fields, timestamp=settings.fields.timestamp or "timestamp")
+    now = time.time()
+    ledger = Ledger(
+        msgspec.structs.replace(settings, fields=fields), live=False, joins_labels=bool(labels_path), since=now
+    )
+    with closing(scratch_database()) as database:
+        engine = Engine(ledger, Join(ledger, Pending(database)) if labels_path else None)
+        # With every label known first, pairs complete in the order of their predictions.
+        if labels_path:
+            _read(engine, labels_path, engine.decoder.label_paths, engine.take_labels, {})
+        _read(engine, path, engine.decoder.paths, engine.take, named)
+
+    examples = ledger.rejections.examples
+    if not ledger.events or "`date_order`" in examples.get("invalid_timestamp", ""):
+        cause = examples.get("invalid_timestamp") if ledger.events else next(iter(examples.values()), None)
+        raise MonitorError(f"{path} cannot be used. {cause}" if cause else f"{path} holds no events.")
+    for field, setting in named.items():
+        if field not in engine.decoder.paths_found:
+            log.warning("No event has a value in %r, which `%s` names.", field, setting)
+    counts = engine.join.counts() if engine.join else None
+    if counts:
+        counts.orphans, counts.early_labels = counts.early_labels, 0
+    snapshot = snapshot_of(ledger, now, counts)
+    for model in snapshot.models:
+        if any(
+            each.withheld == "ambiguous_labels" for each in model.results if (each.segment, each.window) == (WHOLE, ALL)
+        ):
+            raise MonitorError(model.reading.notices["ambiguous_labels"])
+    return snapshot
+
+
+def _named_fields(settings: Settings, joins_labels: bool) -> dict[str, str]:
+    """The fields that the user asked for by name, and so expects to exist, each with its setting."""
+    given, defaults = msgspec.structs.asdict(settings.fields), msgspec.structs.asdict(Fields())
+    del given["actual" if joins_labels else "id"]
+    named = dict.fromkeys(settings.segments, "segments")
+    for name, where in given.items():
+        if where != defaults[name]:
+            named |= dict.fromkeys(where.values() if isinstance(where, dict) else [where], f"fields.{name}")
+    return named
+
+
+def _read(
+    engine: Engine, path: str, wanted: list[str], take: Callable[[Records | Rows, float], None], named: dict[str, str]
+) -> None:
+    now = engine.ledger.since
+    with InputFile(path, wanted, na_is_text=fields_where_na_is_text(engine.ledger.settings)) as file:
+        if file.columns is not None:
+            has = f"Its columns are {excerpt(file.columns, 300)}."
+            for field, setting in named.items():
+                if field not in file.found:
+                    raise MonitorError(f"{file.name} has no column {field!r}, which `{setting}` names. {has}")
+            if not file.found:
+                raise MonitorError(
+                    f"{file.name} has none of the expected columns: "
+                    f"name them with --actual, --predicted, --score or --id. {has}"
+                )
+        for chunk in with_progress(file):
+            take(chunk, now)
+            if engine.is_full:
+                engine.fold(now)
+                if engine.join:
+                    engine.join.pending.commit()
+    engine.fold(now)
+
+
+def _warn(snapshot: Snapshot, with_notices: bool) -> None:
+    for reason, example in snapshot.rejection_examples.items():
+        log.warning("Rejected %s as %s. The first: %s", f"{snapshot.rejected[reason]:,}", reason, example)
+    if not any(model.reading.counts.labelled for model in snapshot.models):
+        log.warning("No event has a label: name its field with --actual, or give a file of labels with --labels.")
+    for model in snapshot.models:
+        if model.future:
+            log.warning(
+                "Model %s: %d events are dated in the future, and count in no time window.", model.name, model.future
+            )
+        for notice in model.reading.notices.values() if with_notices else []:
+            log.warning("Model %s: %s", model.name, notice)
+
+
+def _check(snapshot: Snapshot) -> int:
+    verdicts = [(model.name, verdict) for model in snapshot.models for verdict in model.verdicts]
+    if not verdicts:
+        raise MonitorError("--check needs an objective: set --min-recall, --max-fpr or `objectives`.")
+    if all(verdict.state in ("waiting", "unevaluable") for _, verdict in verdicts):
+        raise MonitorError(f"No objective can be evaluated. {describe(verdicts[0][1])}")
+    for name, verdict in verdicts:
+        if verdict.state != "holds":
+            log.warning("Model %s: %s", name, describe(verdict))
+    return int(any(verdict.state == "breached" for _, verdict in verdicts))

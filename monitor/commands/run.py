@@ -1,0 +1,92 @@
+"""`monitor run` and `monitor worker`."""
+
+import logging
+import socket
+import sqlite3
+import time
+from contextlib import ExitStack, closing
+from threading import Event
+
+import msgspec
+
+from monitor.config.settings import Settings
+from monitor.engine import Engine
+from monitor.errors import MonitorError
+from monitor.outputs.server import listen, url_of
+from monitor.service.loop import Monitor
+from monitor.service.merger import Merger
+from monitor.service.saver import Saver
+from monitor.service.worker import Worker
+from monitor.sources.files import FileSource, fields_where_na_is_text
+from monitor.sources.kafka.group_lag import GroupLag
+from monitor.sources.kafka.member import GroupMember
+from monitor.sources.kafka.reader import TopicReader
+from monitor.state.checkpoint import Checkpoints
+from monitor.state.database import StateFolder, folder_for
+from monitor.state.join import Join
+from monitor.state.pending import Pending
+from monitor.tracking.ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+
+def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
+    kafka = settings.kafka
+    if kafka.summary_topic:
+        settings = _without_count_windows(settings)
+    topics = list(dict.fromkeys(filter(None, [kafka.summary_topic or kafka.topic, kafka.labels_topic])))
+    with ExitStack() as stack:
+        listener = listen(settings.listen)
+        folder = stack.enter_context(closing(StateFolder(folder_for(settings))))
+        if reset:
+            folder.move_aside()
+        ledger = Ledger(settings, live=True, joins_labels=bool(kafka.labels_topic), since=time.time())
+        checkpoints = Checkpoints(folder, ledger)
+        stack.callback(checkpoints.connection.close)
+        join = Join(ledger, Pending(checkpoints.connection), checkpoints.join_state) if kafka.labels_topic else None
+        engine = Engine(ledger, join)
+        reader = stack.enter_context(closing(TopicReader(kafka, topics, checkpoints.cursor)))
+        merger = Merger(ledger, stack.enter_context(closing(GroupLag(kafka))).lag) if kafka.summary_topic else None
+        log.info("Reading %s from %s, with checkpoints in %s.", " and ".join(topics), kafka.servers, folder.path)
+        announce(settings, listener)
+        try:
+            Monitor(engine, reader, Saver(checkpoints, engine, reader), merger).run(listener, stop)
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:  # Pending joins are read only as they are needed.
+            raise folder.damaged(error) from None
+
+
+def run_on_file(settings: Settings, path: str, stop: Event) -> None:
+    engine = Engine(Ledger(settings, live=True, joins_labels=False, since=time.time()))
+    with closing(FileSource(path, engine.decoder.paths, na_is_text=fields_where_na_is_text(settings))) as source:
+        listener = listen(settings.listen)
+        if settings.state_dir or settings.kafka.labels_topic:
+            log.info("With --input nothing is stored, and no labels are joined.")
+        announce(settings, listener)
+        Monitor(engine, source).run(listener, stop)
+
+
+def work(settings: Settings, stop: Event) -> None:
+    kafka = settings.kafka
+    if not kafka.summary_topic:
+        raise MonitorError("A worker needs `kafka.summary_topic`, the topic to which it writes its tallies.")
+    settings = _without_count_windows(settings)
+    listener = listen(settings.listen)
+    with closing(GroupMember(kafka)) as member:
+        log.info(
+            "Summarising %s into %s. Health and lag: %s/metrics", kafka.topic, kafka.summary_topic, url_of(listener)
+        )
+        Worker(settings, member).run(listener, stop)
+
+
+def announce(settings: Settings, listener: socket.socket) -> None:
+    log.info("The page is at %s/ and the gauges at %s/metrics", url_of(listener), url_of(listener))
+    if not any(settings.for_model(name).objectives for name in ("default", *settings.models)):
+        log.warning(
+            "No objectives are set, so recall and FPR cannot page: set `objectives`, or --min-recall and --max-fpr."
+        )
+
+
+def _without_count_windows(settings: Settings) -> Settings:
+    if counted := [window for window in settings.windows if window not in settings.time_windows]:
+        log.warning("Count windows (%s) are left out: workers cannot tell which events came last.", ", ".join(counted))
+    return msgspec.structs.replace(settings, windows=list(settings.time_windows))

@@ -1,0 +1,47 @@
+"""`monitor send`: a file's events to a Kafka topic, as they are written."""
+
+import logging
+
+import msgspec
+
+from monitor.commands.reading import with_progress
+from monitor.config.settings import Settings
+from monitor.errors import MonitorError
+from monitor.events.decoder import Decoder
+from monitor.events.payloads import MAX_RECORD_BYTES
+from monitor.events.records import Records, Rows
+from monitor.sources.files import InputFile, fields_where_na_is_text
+from monitor.sources.kafka.producer import Producer
+
+log = logging.getLogger(__name__)
+
+
+def send(settings: Settings, path: str) -> None:
+    topic, decoder = settings.kafka.topic, Decoder(settings, joins_labels=True)
+    sent = skipped = 0
+    wanted, na_is_text = [*decoder.paths, *decoder.label_paths], fields_where_na_is_text(settings)
+    with InputFile(path, wanted, na_is_text=na_is_text, keep_others=True) as file, Producer(settings.kafka) as producer:
+        for chunk in with_progress(file):
+            values, faults = _values(chunk)
+            if faults and not skipped:
+                log.warning("Not sent: %s: %s", *faults[0])
+            producer.send(topic, values)
+            sent, skipped = sent + len(values), skipped + len(faults)
+        producer.flush()
+    if not sent:
+        raise MonitorError(f"{file.name} holds no events.")
+    log.info("Sent %s records to %s.%s", f"{sent:,}", topic, f" {skipped:,} could not be sent." if skipped else "")
+
+
+def _values(chunk: Records | Rows) -> tuple[list[bytes], list[tuple[str, str]]]:
+    """The records to send, and the position and fault of each that cannot be. A table's row becomes an object."""
+    faults: list[tuple[str, str]] = []
+    if isinstance(chunk, Rows):
+        rows = zip(*chunk.columns.values(), strict=True)
+        values = [msgspec.json.encode(dict(zip(chunk.columns, row, strict=True))) for row in rows]
+        faults += chunk.broken
+    else:
+        values = [value or b"" for value in chunk.values]
+    too_large = f"the record is larger than the limit of {MAX_RECORD_BYTES:,} bytes"
+    faults += [(chunk.position(row), too_large) for row, value in enumerate(values) if len(value) > MAX_RECORD_BYTES]
+    return [value for value in values if len(value) <= MAX_RECORD_BYTES], faults

@@ -1,0 +1,102 @@
+"""The series that describe the monitor itself."""
+
+from itertools import accumulate
+
+from prometheus_client.core import HistogramMetricFamily
+
+from monitor.events.batch import REASONS
+from monitor.outputs.prometheus.families import PREFIX, Families
+from monitor.stats.coverage import DELAY_BUCKETS
+from monitor.status import JoinCounts, ServiceStatus
+from monitor.tracking.snapshot import Snapshot
+
+_JOIN_COUNTERS = {
+    "matched": "Predictions that met their label.",
+    "defaulted": "Predictions that took the default label.",
+    "corrected": "Labels that replaced an earlier one.",
+    "expired": "Predictions that reached the maximum age without a label.",
+    "orphans": "Labels that reached the maximum age without a prediction.",
+    "repeated_predictions": "Predictions that were repeats, and counted once.",
+    "repeated_labels": "Labels that were repeats, and counted once.",
+}
+
+
+def add_health(families: Families, snapshot: Snapshot, origin: Snapshot) -> None:
+    families.counter("monitor_events", "Predictions accepted.", {}, snapshot.events - origin.events)
+    for reason in REASONS:
+        rejected = snapshot.rejected.get(reason, 0) - origin.rejected.get(reason, 0)
+        families.counter("monitor_rejected", "Records rejected.", {"reason": reason}, rejected)
+    families.gauge("monitor_counting_since_timestamp_seconds", "When `all` began to count.", {}, snapshot.since)
+    last_event = max((model.last_event for model in snapshot.models if model.last_event), default=None)
+    families.gauge("monitor_last_event_timestamp_seconds", "When an event was last accepted.", {}, last_event)
+    _add_models(families, snapshot, origin)
+    if snapshot.service:
+        _add_service(families, snapshot.service)
+    if snapshot.join and origin.join:
+        _add_join(families, snapshot.join, origin.join)
+
+
+def _add_models(families: Families, snapshot: Snapshot, origin: Snapshot) -> None:
+    future_before = {model.name: model.future for model in origin.models}
+    for model in snapshot.models:
+        if model.retired:
+            continue
+        labels = {"model": model.name}
+        families.gauge(
+            "monitor_model_last_event_timestamp_seconds",
+            "When the model's last event was read; until then, when counting began.",
+            labels,
+            model.last_event or snapshot.since,
+        )
+        families.gauge(
+            "monitor_model_last_label_timestamp_seconds",
+            "When the model's last labelled event was counted; until then, when its first event was.",
+            labels,
+            model.last_label or model.first_event,
+        )
+        future = model.future - future_before.get(model.name, 0)
+        families.counter("monitor_future_events", "Events dated over five minutes past the clock.", labels, future)
+        for kind in model.reading.notices:
+            help = "1 while something about the model's labels needs attention; /api/report says what."
+            families.gauge("monitor_notice", help, labels | {"kind": kind}, 1)
+
+
+def _add_service(families: Families, service: ServiceStatus) -> None:
+    source = service.source
+    families.gauge("monitor_start_timestamp_seconds", "When this process began to serve.", {}, service.started)
+    families.gauge("monitor_connected", "1 while the input can be read.", {}, source.connected)
+    families.gauge("monitor_catching_up", "1 while a backlog hides the present.", {}, service.catching_up)
+    families.gauge("monitor_workers", "Workers heard from in the last 30 seconds.", {}, service.workers)
+    for (topic, partition), lag in source.lag.items():
+        labels = {"topic": topic, "partition": str(partition)}
+        families.gauge("monitor_lag_events", "Committed offsets not yet read.", labels, lag)
+    for topic in sorted({topic for topic, _ in [*source.lag, *source.missed, *source.unreadable]} | {*source.resets}):
+        for name, help, counts in (
+            ("missed_events", "Offsets deleted before they were read.", source.missed),
+            ("unreadable_events", "Offsets skipped because they could not be fetched.", source.unreadable),
+        ):
+            total = sum(count for (own, _), count in counts.items() if own == topic)
+            families.counter(f"monitor_{name}", help, {"topic": topic}, total)
+        help = "Times the topic was found recreated or truncated."
+        families.counter("monitor_topic_resets", help, {"topic": topic}, source.resets.get(topic, 0))
+    if service.last_checkpoint or service.checkpoint_problem:
+        failing = bool(service.checkpoint_problem)
+        families.gauge("monitor_checkpoint_failing", "1 while checkpoints cannot be written.", {}, failing)
+        help = "When a checkpoint was last written."
+        families.gauge("monitor_last_checkpoint_timestamp_seconds", help, {}, service.last_checkpoint)
+
+
+def _add_join(families: Families, join: JoinCounts, origin: JoinCounts) -> None:
+    families.gauge("monitor_join_pending", "Predictions that wait for a label, or for their release.", {}, join.pending)
+    families.gauge("monitor_join_early_labels", "Labels that wait for a prediction.", {}, join.early_labels)
+    for name, help in _JOIN_COUNTERS.items():
+        families.counter(f"monitor_join_{name}", help, {}, getattr(join, name) - getattr(origin, name))
+    counts = accumulate(now - before for now, before in zip(join.delay_counts, origin.delay_counts, strict=True))
+    families.add(
+        HistogramMetricFamily(
+            f"{PREFIX}monitor_label_delay_seconds",
+            "Record time from a prediction to its label.",
+            buckets=list(zip([*(str(float(bound)) for bound in DELAY_BUCKETS), "+Inf"], counts, strict=True)),
+            sum_value=join.delay_sum - origin.delay_sum,
+        )
+    )

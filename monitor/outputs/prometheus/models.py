@@ -1,0 +1,146 @@
+"""The series that describe a model. Those that could multiply with classes or segments are bounded."""
+
+import math
+from heapq import nlargest
+
+from monitor.outputs.prometheus.families import Families, Labels
+from monitor.stats import metrics
+from monitor.stats.advice import spread_along_curves
+from monitor.tracking.objectives import Verdict
+from monitor.tracking.results import OUTCOMES, SCORE_DISTANCE, Result
+from monitor.tracking.scope import WHOLE, Segment
+from monitor.tracking.snapshot import ModelView
+
+_LARGEST_MATRIX = 20
+_FEW_CLASSES = 10
+_CURVE_POINTS = 20
+
+HELP = {
+    each.name: each.help
+    for declared in (
+        metrics.RATE_METRICS,
+        metrics.COVERAGE_METRICS,
+        metrics.SCORE_METRICS,
+        metrics.CALIBRATION_METRICS,
+        metrics.MODEL_METRICS,
+        metrics.MACRO_AREA_METRICS,
+    )
+    for each in declared
+} | {SCORE_DISTANCE: "Kolmogorov-Smirnov distance between the window's scores and all scores, labelled or not."}
+
+
+def add_model(families: Families, model: ModelView) -> None:
+    own, reading = {"model": model.name}, model.reading
+    if reading.positive is not None:
+        positive = own | {"class": reading.classes[reading.positive]}
+        families.gauge("positive_class", "1 for the class that the score speaks for.", positive, 1)
+    for result in model.results:
+        _add_result(families, result)
+        if result.segment == WHOLE:
+            families.gauge(
+                "window_current",
+                "1 if the window speaks of the present, so that it may page.",
+                own | {"window": result.window},
+                result.window in model.current_windows,
+            )
+    for verdict in model.verdicts:
+        _add_verdict(families, own, verdict)
+    _add_drift(families, model)
+
+
+def _place(labels: Labels, segment: Segment) -> tuple[str, Labels]:
+    """Segments have names of their own, so that a sum over the plain names never counts twice."""
+    return (
+        ("", labels) if segment == WHOLE else ("segment_", labels | {"field": segment.field, "segment": segment.value})
+    )
+
+
+def _add_result(families: Families, result: Result) -> None:
+    prefix, labels = _place({"model": result.model, "window": result.window}, result.segment)
+    predictions = result.tally.confusion.predictions
+    families.gauge(f"{prefix}predictions", "Predictions in the window, labelled or not.", labels, predictions)
+    families.gauge(f"{prefix}labelled_events", "Labelled events in the window.", labels, result.counts.labelled)
+    for name, value in result.model_figures.items():
+        families.gauge(prefix + name, HELP[name], labels, value)
+
+    featured = _featured(result)
+    for code in result.codes if result.segment == WHOLE else featured:
+        of_class = labels | {"class": result.reading.classes[code]}
+        for name, value in result.class_figures[code].items():
+            if name in OUTCOMES:
+                help = "Outcomes for one class against the rest."
+                families.gauge(f"{prefix}outcomes", help, of_class | {"outcome": name}, value)
+            else:
+                families.gauge(prefix + name, HELP[name], of_class, value)
+        if result.segment == WHOLE and code in featured:
+            _add_thresholds(families, result, code, of_class)
+
+    if result.segment == WHOLE or len(result.codes) <= _FEW_CLASSES:
+        for actual, predicted, count in _bounded_cells(result):
+            cell = labels | {"actual": actual, "predicted": predicted}
+            families.gauge(f"{prefix}confusion", "Labelled events by actual and predicted class.", cell, count)
+
+
+def _featured(result: Result) -> list[int]:
+    """Every class where there are few; otherwise the positive one and those with an objective."""
+    if len(result.codes) <= _FEW_CLASSES:
+        return result.codes
+    reading = result.reading
+    named = {reading.positive, *(reading.code_of(each.class_) for each in reading.settings.objectives or [])}
+    return [code for code in result.codes if code in named]
+
+
+def _bounded_cells(result: Result) -> list[tuple[str, str, int]]:
+    if len(result.codes) > _LARGEST_MATRIX:
+        half = _LARGEST_MATRIX**2 // 2
+        right = nlargest(half, (cell for cell in result.cells if cell[0] == cell[1]), key=lambda cell: cell[2])
+        return right + nlargest(half, (cell for cell in result.cells if cell[0] != cell[1]), key=lambda cell: cell[2])
+    names = [result.reading.classes[code] for code in result.codes] if result.cells else []
+    counts = {(actual, predicted): count for actual, predicted, count in result.cells}
+    return [(actual, predicted, counts.get((actual, predicted), 0)) for actual in names for predicted in names]
+
+
+def _add_thresholds(families: Families, result: Result, code: int, labels: Labels) -> None:
+    if (ranking := result.ranking(code)) is None:
+        return
+    cuts = spread_along_curves(ranking.cuts, _CURVE_POINTS)
+    curves = {
+        "threshold": cuts.threshold,
+        "recall": cuts.tp / cuts.positives,
+        "false_positive_rate": cuts.fp / cuts.negatives,
+        "precision": cuts.tp / (cuts.tp + cuts.fp),
+    }
+    advice = result.thresholds(code) or {}
+    for name, values in curves.items():
+        help = f"The {name} at one point of the ROC and PR curves."
+        for point, value in enumerate(values.tolist()):
+            families.gauge(f"curve_{name}", help, labels | {"point": str(point)}, value)
+        for goal, cut in advice.items():
+            help = f"The {name} of the cut that best serves a goal."
+            families.gauge(f"advised_{name}", help, labels | {"goal": goal}, cut and cut[name])
+
+
+def _add_verdict(families: Families, model: Labels, verdict: Verdict) -> None:
+    objective = verdict.objective
+    prefix, labels = _place(model | {"class": verdict.class_ or "", "metric": objective.metric}, verdict.segment)
+    name = f"{prefix}objective"
+    families.gauge(name, "The objective's limit.", labels, objective.limit)
+    families.gauge(f"{name}_breached", "1 while the objective is breached.", labels, verdict.state == "breached")
+    families.gauge(f"{name}_value", "The metric in the window that decides the objective.", labels, verdict.value)
+    families.gauge(f"{name}_bound", "The best value that this evidence leaves plausible.", labels, verdict.bound)
+    if verdict.obstacle:
+        help = "1 while the objective cannot be evaluated."
+        families.gauge(f"{name}_unevaluable", help, labels | {"reason": verdict.obstacle}, 1)
+
+
+def _add_drift(families: Families, model: ModelView) -> None:
+    for change in {(each.class_, each.metric): each for each in model.changes}.values():
+        labels = {"model": model.name, "class": change.class_ or "", "metric": change.metric}
+        families.gauge("drift", "1 while the latest change is in force.", labels, change in model.alarms)
+        families.gauge(
+            "drift_before", "The rate, or the median score, before the latest change.", labels, change.before
+        )
+        families.gauge("drift_after", "The rate, or the median score, after the latest change.", labels, change.after)
+        families.gauge("drift_size", "The latest change's size; for scores, their distance.", labels, change.size)
+        time = None if math.isnan(change.time) else change.time
+        families.gauge("drift_timestamp_seconds", "When the latest change was detected, in event time.", labels, time)

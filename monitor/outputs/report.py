@@ -1,0 +1,154 @@
+"""A snapshot as the JSON report."""
+
+import math
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from monitor.stats.coverage import DELAY_BUCKETS
+from monitor.status import JoinCounts, ServiceStatus
+from monitor.tracking.changes import Change
+from monitor.tracking.objectives import OBSTACLES, Verdict
+from monitor.tracking.results import Result
+from monitor.tracking.scope import WHOLE, Segment
+from monitor.tracking.snapshot import ModelView, Snapshot
+
+Json = dict[str, Any]
+
+
+def report(snapshot: Snapshot) -> Json:
+    return overview(snapshot) | {"results": [result_json(each) for model in snapshot.models for each in model.results]}
+
+
+def overview(snapshot: Snapshot) -> Json:
+    """All of the report but its `results`."""
+    models = snapshot.models
+    return {
+        "events": snapshot.events,
+        "rejected": dict(snapshot.rejected),
+        "rejection_examples": dict(snapshot.rejection_examples),
+        "time": snapshot.time,
+        "models": [_model(model) for model in models],
+        "objectives": [_verdict(model, verdict) for model in models for verdict in model.verdicts],
+        "changes": [_change(model, change) for model in models for change in model.changes],
+        "join": snapshot.join and _join(snapshot.join),
+        "monitor": snapshot.service and _service(snapshot.service, snapshot.since),
+    }
+
+
+def result_json(result: Result) -> Json:
+    confusion: dict[str, dict[str, int]] = defaultdict(dict)
+    for actual, predicted, count in result.cells:
+        confusion[actual][predicted] = count
+    return {
+        "model": result.model,
+        "segment": _segment(result.segment),
+        "window": result.window,
+        "predictions": result.tally.confusion.predictions,
+        "labelled": result.counts.labelled,
+        "withheld": result.withheld,
+        "confusion": dict(confusion),
+        "metrics": result.model_figures,
+        "classes": {
+            result.reading.classes[code]: figures
+            | {"thresholds": result.thresholds(code), "reliability": _reliability(result, code)}
+            for code, figures in result.class_figures.items()
+        },
+    }
+
+
+def describe(verdict: Verdict) -> str:
+    """How an objective stands, in one sentence."""
+    objective = verdict.objective
+    goal = f"{'at least' if objective.max is None else 'at most'} {objective.limit:g}"
+    of_class = f" of class {verdict.class_}" if verdict.class_ else ""
+    where = "" if verdict.segment == WHOLE else f" where {verdict.segment.field} is {verdict.segment.value}"
+    subject = f"{objective.metric}{of_class}{where} ({goal})"
+    if verdict.obstacle:
+        return f"{subject} cannot be evaluated: {OBSTACLES[verdict.obstacle]}."
+    if verdict.value is None:
+        return f"{subject} has no evidence yet."
+    seen = f"{verdict.value:.4g} over {verdict.trials:,.0f} events in the window {verdict.window}"
+    if verdict.state == "breached":
+        return f"{subject} is breached: {seen}, and at best {verdict.bound:.4g}."
+    short = verdict.value < objective.limit if objective.max is None else verdict.value > objective.limit
+    return f"{subject} is not breached: {seen}{', which is too little evidence against it' if short else ''}."
+
+
+def _segment(segment: Segment) -> dict[str, str]:
+    return {} if segment == WHOLE else {segment.field: segment.value}
+
+
+def _reliability(result: Result, code: int) -> list[Json] | None:
+    if (calibration := result.calibration(code)) is None:
+        return None
+    columns = (each.tolist() for each in calibration.reliability())
+    return [dict(zip(("score", "observed", "events"), row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _model(model: ModelView) -> Json:
+    reading = model.reading
+    return {
+        "name": model.name,
+        "positive": None if reading.positive is None else reading.classes[reading.positive],
+        "threshold": reading.settings.threshold,
+        "score_direction": reading.settings.score_direction or "higher",
+        "events": reading.total.confusion.predictions,
+        "future_events": model.future,
+        "retired": model.retired,
+        "notices": reading.notices,
+    }
+
+
+def _verdict(model: ModelView, verdict: Verdict) -> Json:
+    objective = verdict.objective
+    return {
+        "model": model.name,
+        "segment": _segment(verdict.segment),
+        "class": verdict.class_,
+        "metric": objective.metric,
+        "min" if objective.max is None else "max": objective.limit,
+        "state": verdict.state,
+        "reason": verdict.obstacle,
+        "window": verdict.window,
+        "value": verdict.value,
+        "bound": verdict.bound,
+        "since": verdict.since,
+        "message": describe(verdict),
+    }
+
+
+def _change(model: ModelView, change: Change) -> Json:
+    return {
+        "model": model.name,
+        "class": change.class_,
+        "metric": change.metric,
+        "event": change.event,
+        "time": None if math.isnan(change.time) else change.time,
+        "before": change.before,
+        "after": change.after,
+        "size": change.size,
+        "in_force": change in model.alarms,
+    }
+
+
+def _join(counts: JoinCounts) -> Json:
+    join = asdict(counts)
+    buckets = [*map(str, DELAY_BUCKETS), "longer"]
+    join["delay_seconds"] = dict(zip(buckets, join.pop("delay_counts"), strict=True))
+    total = join.pop("delay_sum")
+    return join | {"mean_delay_seconds": total / counts.matched if counts.matched else None}
+
+
+def _service(service: ServiceStatus, since: float) -> Json:
+    source = service.source
+    return {
+        "counting_since": since,
+        "connected": source.connected,
+        "problem": source.problem,
+        "catching_up": service.catching_up,
+        "lag": [{"topic": topic, "partition": n, "events": lag} for (topic, n), lag in sorted(source.lag.items())],
+        "last_checkpoint": service.last_checkpoint,
+        "checkpoint_problem": service.checkpoint_problem,
+        "workers": service.workers,
+    }

@@ -1,0 +1,163 @@
+"""A snapshot as text for a terminal."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from monitor.outputs.report import describe
+from monitor.text import printable
+from monitor.tracking.results import Figures, Result
+from monitor.tracking.scope import ALL, WHOLE
+from monitor.tracking.snapshot import ModelView, Snapshot
+
+_LARGEST_MATRIX = 12
+_COMMONEST_CONFUSIONS = 15
+_CLASSES_ACROSS = 4
+_LATEST_CHANGES = 10
+_BRIEF = {"recall": "recall", "precision": "precision", "false_positive_rate": "FPR", "f1": "F1"}
+_AREAS = {"roc_auc": "ROC AUC", "pr_auc": "PR AUC"}
+_GOALS = {
+    "best_f1": "best F1",
+    "best_f_beta": "best F{beta:g}",
+    "best_youden_j": "best Youden's J",
+    "best_recall_at_fpr": "best recall at FPR <= {max_fpr:g}",
+    "best_recall_at_precision": "best recall at precision >= {min_precision:g}",
+    "cheapest": "cheapest",
+    "meets_objectives": "meets the objectives",
+}
+
+Cell = str | float | None
+
+
+def text_report(snapshot: Snapshot) -> str:
+    rejected = ", ".join(f"{count:,} {reason}" for reason, count in sorted(snapshot.rejected.items()))
+    lines = [f"{snapshot.events:,} events" + (f"; rejected: {rejected}" if rejected else "")]
+    if join := snapshot.join:
+        lines.append(
+            f"{join.matched:,} matched with a label, {join.pending + join.defaulted:,} not; {join.orphans:,} labels "
+            f"without a prediction; {join.repeated_predictions + join.repeated_labels:,} repeats; "
+            f"{join.corrected:,} corrections"
+        )
+    for model in snapshot.models:
+        lines += _model(model)
+    return "\n".join(map(printable, lines))
+
+
+def _model(model: ModelView) -> Iterator[str]:
+    reading = model.reading
+    whole = [result for result in model.results if result.segment == WHOLE]
+    overall = whole[-1]
+    positive = "" if reading.positive is None else f", positive class {reading.classes[reading.positive]}"
+    yield from ("", f"Model {model.name}: {overall.counts.labelled:,} labelled{positive}")
+    yield from _section("Notices", list(reading.notices.values()))
+    yield from _section("Objectives", [describe(verdict) for verdict in model.verdicts])
+    yield from _confusion(overall)
+    yield from _section("Classes", _classes(overall))
+    figures = [(name, value) for name, value in overall.model_figures.items() if value is not None]
+    yield from _section("Overall", _table(figures))
+    if reading.positive is not None:
+        yield from _thresholds(overall, reading.positive)
+    yield from _section("Windows", _comparison([([each.window], each) for each in whole[:-1]], ["window"]))
+    segments = [(list(each.segment), each) for each in model.results if each.segment != WHOLE and each.window == ALL]
+    yield from _section("Segments", _comparison(segments, ["field", "value"]))
+    yield from _changes(model)
+
+
+def _confusion(result: Result) -> Iterator[str]:
+    names = [result.reading.classes[code] for code in result.codes]
+    if len(names) > _LARGEST_MATRIX:
+        errors = sorted((cell for cell in result.cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
+        rows = errors[:_COMMONEST_CONFUSIONS]
+        yield from _section("Commonest confusions", _table(rows, ["actual", "predicted", "events"]))
+    elif result.cells:
+        counts = {(actual, predicted): count for actual, predicted, count in result.cells}
+        matrix: list[list[Cell]] = [
+            [actual, *(counts.get((actual, predicted), 0) for predicted in names)] for actual in names
+        ]
+        yield from _section("Confusion matrix", _table(matrix, ["actual \\ predicted", *names]))
+
+
+def _classes(result: Result) -> list[str]:
+    classes = {result.reading.classes[code]: figures for code, figures in result.class_figures.items()}
+    if len(classes) > _CLASSES_ACROSS:
+        columns = {name: name for name in ("tp", "fp", "fn")} | _BRIEF | _areas_in(list(classes.values()))
+        rows = [[name, *map(figures.get, columns)] for name, figures in classes.items()]
+        return _table(rows, ["class", *columns.values()])
+
+    def cell(figures: Figures, metric: str) -> Cell:
+        value, error = figures[metric], figures.get(f"{metric}_max_error")
+        return f"{_shown(value)} ± {error:.1g}" if error else value
+
+    metrics = [
+        metric
+        for metric in next(iter(classes.values()), {})
+        if not metric.endswith(("_max_error", "_lower", "_upper"))
+        and (metric in _BRIEF or any(figures[metric] is not None for figures in classes.values()))
+    ]
+    return _table([[metric, *(cell(each, metric) for each in classes.values())] for metric in metrics], ["", *classes])
+
+
+def _areas_in(figures: list[Figures]) -> dict[str, str]:
+    return _AREAS if any(each.get("roc_auc") is not None for each in figures) else {}
+
+
+def _thresholds(result: Result, code: int) -> Iterator[str]:
+    advice = result.thresholds(code) or {}
+    rows = [
+        [_GOALS[goal].format(**cut), repr(cut["threshold"]), *(cut[name] for name in (*_BRIEF, "tp", "fp", "fn"))]
+        for goal, cut in advice.items()
+        if cut
+    ]
+    lines = _table(rows, ["goal", "threshold", *_BRIEF.values(), "tp", "fp", "fn"])
+    if cut := advice.get("meets_objectives"):
+        lines.append(f"Thresholds from {cut['lowest']!r} to {cut['highest']!r} meet the objectives.")
+    elif "meets_objectives" in advice:
+        lines.append("No threshold meets all the objectives.")
+    side = "<=" if result.reading.settings.score_direction == "lower" else ">="
+    yield from _section(f"Thresholds (positive at score {side} threshold)", lines)
+
+
+def _comparison(results: list[tuple[list[str], Result]], titles: list[str]) -> list[str]:
+    figures = [
+        result.model_figures
+        | result.class_figures.get(-1 if result.reading.positive is None else result.reading.positive, {})
+        for _, result in results
+    ]
+    columns = {"accuracy": "accuracy", "macro_f1": "macro F1"}
+    if results and results[0][1].reading.positive is not None:
+        columns = {"accuracy": "accuracy"} | _BRIEF | _areas_in(figures)
+    rows = [
+        [*names, result.counts.labelled, *map(own.get, columns)]
+        for (names, result), own in zip(results, figures, strict=True)
+    ]
+    return _table(rows, [*titles, "labelled", *columns.values()])
+
+
+def _changes(model: ModelView) -> Iterator[str]:
+    def when(time: float) -> str | None:
+        return None if time != time else datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
+
+    rows: list[list[Cell]] = [
+        [each.metric, each.class_, when(each.time), each.event, each.before, each.after]
+        for each in model.changes[-_LATEST_CHANGES:]
+    ]
+    title = "Changes" if len(rows) == len(model.changes) else f"Changes (the last {len(rows)})"
+    yield from _section(title, _table(rows, ["metric", "class", "time", "event", "before", "after"]))
+
+
+def _section(title: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        yield from ("", title, *(f"  {line}" for line in lines))
+
+
+def _shown(cell: Cell) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.4f}" if cell == 0 or 0.0001 <= abs(cell) < 1e6 else f"{cell:.1e}"
+    return "-" if cell is None else printable(cell) if isinstance(cell, str) else f"{cell:,}"
+
+
+def _table(rows: Sequence[Sequence[Cell]], header: Sequence[str] = ()) -> list[str]:
+    if not rows:
+        return []
+    cells = [[_shown(cell) for cell in row] for row in [header, *rows] if row]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells]

@@ -1,0 +1,1 @@
+"""The long-running processes: the monitor, and the workers that can feed it."""
