@@ -50,8 +50,8 @@ class Engine:
         for model, events in self.drain():
             self.ledger.fold(model, events, now)
         for each in joined:
-            if len(each.corrected):
-                each.model.relabel(each.corrected, each.corrections, self.ledger.end(now))
+            for was, actual, spans in each.corrections:
+                each.model.relabel(was, actual, spans, self.ledger.end(now))
 
     def drain(self) -> list[tuple[Model, Events]]:
         waiting, self._waiting, self._values_waiting = self._waiting, defaultdict(list), 0

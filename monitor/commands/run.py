@@ -51,8 +51,8 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
         announce(settings, listener)
         try:
             Monitor(engine, reader, Saver(checkpoints, engine, reader), merger).run(listener, stop)
-        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:  # Pending joins are read only as they are needed.
-            raise folder.damaged(error) from None
+        except sqlite3.DatabaseError as error:  # Pending joins are read only as they are needed.
+            raise folder.unreadable(error) from None
 
 
 def run_on_file(settings: Settings, path: str, stop: Event) -> None:
@@ -71,7 +71,7 @@ def work(settings: Settings, stop: Event) -> None:
         raise MonitorError("A worker needs `kafka.summary_topic`, the topic to which it writes its tallies.")
     settings = _without_count_windows(settings)
     listener = listen(settings.listen)
-    with closing(GroupMember(kafka)) as member:
+    with closing(GroupMember(kafka, stop)) as member:
         log.info(
             "Summarising %s into %s. Health and lag: %s/metrics", kafka.topic, kafka.summary_topic, url_of(listener)
         )

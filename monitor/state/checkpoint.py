@@ -38,7 +38,7 @@ class Head:
     since: float
     events: int
     rejected: dict[str, int]
-    cursor: bytes | None
+    cursor: bytes
     join: JoinState | None
     parts: int
     """How many other rows belong to this checkpoint."""
@@ -67,8 +67,8 @@ class Checkpoints:
                 with closing(folder.open_to_read()) as connection:
                     self._restore(folder, connection)
             except (sqlite3.Error, ValueError, TypeError, KeyError) as error:
-                raise folder.damaged(error) from None
-        self.connection = folder.open_to_write()
+                raise folder.unreadable(error) from None
+        self.connection = folder.open_to_write(emptied=self.cursor is None)
 
     def save(self, cursor: bytes, join: Join | None) -> None:
         """On sqlite3.Error the last checkpoint stands, and the next try writes all that is owed."""
@@ -112,8 +112,11 @@ class Checkpoints:
 
     def _restore(self, folder: StateFolder, connection: sqlite3.Connection) -> None:
         ledger = self._ledger
-        self._written = {Key(*row): None for row in connection.execute(f"SELECT {', '.join(Key._fields)} FROM parts")}
-        if not self._written:
+        # Checksums cover the data. Its keys are stored twice, in the table and in the index, and these must agree.
+        if connection.execute("PRAGMA integrity_check(parts)").fetchone() != ("ok",):
+            raise ValueError("its structure is broken")
+        keys = [Key(*row) for row in connection.execute(f"SELECT {', '.join(Key._fields)} FROM parts")]
+        if not keys:
             return
 
         def read(key: Key) -> bytes:
@@ -123,17 +126,24 @@ class Checkpoints:
             return bytes(row[0])
 
         head = codec.decode(read(_HEAD), Head)
-        if head.parts != len(self._written) - 1:
+        if head.parts != len(keys) - 1:
             raise ValueError("parts are missing")
-        if not head.events and head.join is None:
-            return  # Nothing was counted, so the topic is read again: the settings may since have been mended.
+        if not head.events:
+            return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
         connection.execute("SELECT min(due), max(due) FROM pending").fetchone()
-        for key in self._written:
+        self._written = dict.fromkeys(keys)
+        for key in keys:
             if key.kind == "model":
                 ledger.add_model(key.model, codec.decode(read(key), ModelState))
-        unwanted = {
-            what for key in self._written if key.kind not in ("head", "model") and (what := self._place(key, read(key)))
-        }
+        # What a judge has seen is about one positive class, and one direction of its scores.
+        present = Meaning.of(ledger.settings, list(ledger.models)).models
+        wanted = (
+            key
+            for key in keys
+            if key.kind not in ("head", "model")
+            and (key.kind != "judges" or head.meaning.models[key.model] == present[key.model])
+        )
+        unwanted = {what for key in wanted if (what := self._place(key, read(key)))}
         stored = [model for name, model in ledger.models.items() if name in head.meaning.models]
         if reasons := list(conflicts(head.meaning, ledger.settings, stored)):
             raise MonitorError(

@@ -17,6 +17,14 @@ log = logging.getLogger(__name__)
 FORMAT = 1
 FILE_NAME = "state.sqlite"
 _APPLICATION_ID = int.from_bytes(b"clmo")
+_FAULTS_OF_THE_DISK = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+)
 
 SCHEMA = """
 CREATE TABLE parts (
@@ -63,7 +71,10 @@ class StateFolder:
     def close(self) -> None:
         self._lock.close()
 
-    def damaged(self, cause: object) -> MonitorError:
+    def unreadable(self, cause: object) -> MonitorError:
+        """A full or forbidden disk is not damage, and --reset would be the wrong advice."""
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _FAULTS_OF_THE_DISK:
+            return MonitorError(f"{self.file} cannot be read ({cause}). Check the folder's free space and permissions.")
         return MonitorError(
             f"{self.file} is damaged ({cause}), and was left as it is. "
             "Restore a backup, or start with --reset to move it aside and count afresh."
@@ -77,7 +88,7 @@ class StateFolder:
                 connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
             )
             if owner != _APPLICATION_ID:
-                raise self.damaged("it is not a monitor's state")
+                raise self.unreadable("it is not a monitor's state")
             if version > FORMAT:
                 raise MonitorError(
                     f"{self.file} has format {version}, which is newer than this release's {FORMAT}, and was left as "
@@ -88,7 +99,7 @@ class StateFolder:
             raise
         return connection
 
-    def open_to_write(self) -> sqlite3.Connection:
+    def open_to_write(self, emptied: bool) -> sqlite3.Connection:
         try:
             if not self.file.exists():
                 self._create()
@@ -96,6 +107,8 @@ class StateFolder:
             connection.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=268435456;"
             )
+            if emptied:
+                connection.executescript("BEGIN; DELETE FROM parts; DELETE FROM pending; COMMIT;")
         except (sqlite3.Error, OSError) as error:
             raise MonitorError(f"{self.file} cannot be written: {error}") from None
         return connection
@@ -117,9 +130,12 @@ class StateFolder:
 
     def move_aside(self) -> None:
         if self.file.exists():
-            folder = self._aside()
-            for file in sorted(self.path.glob(f"{FILE_NAME}*")):
-                file.rename(folder / file.name)
+            try:
+                folder = self._aside()
+                for file in sorted(self.path.glob(f"{FILE_NAME}*")):
+                    file.rename(folder / file.name)
+            except OSError as error:
+                raise MonitorError(f"{self.file} cannot be moved aside: {error.strerror}") from None
             log.warning("The stored state was moved to %s. Counting starts afresh.", folder)
 
     def copy_aside(self, connection: sqlite3.Connection) -> Path:

@@ -4,7 +4,7 @@ Which label a prediction gets depends only on their record times, so a replay jo
 """
 
 import math
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import repeat
@@ -13,8 +13,9 @@ import numpy as np
 
 from monitor.config.settings import seconds_in
 from monitor.events.batch import Labels, Rejection
+from monitor.state.pairs import Joined, Layout, Pairs
 from monitor.state.pending import Entry, Pending, Prediction, key_of
-from monitor.stats.arrays import Codes, Floats, Mask
+from monitor.stats.arrays import Floats, Mask
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.stats.events import NONE, Events
 from monitor.status import JoinCounts
@@ -31,17 +32,7 @@ class JoinState:
     counts: JoinCounts = field(default_factory=lambda: JoinCounts(delay_counts=[0] * (len(DELAY_BUCKETS) + 1)))
     newest: float = 0.0
     """The latest record time read."""
-
-
-@dataclass(frozen=True)
-class Joined:
-    """What one model's windows have yet to take: new pairs, then corrections."""
-
-    model: Model
-    pairs: Events
-    corrected: Events
-    """As they were counted."""
-    corrections: Codes
+    layout: Layout = field(default_factory=Layout)
 
 
 class Join:
@@ -52,8 +43,7 @@ class Join:
         self._max_age = seconds_in(settings.max_age) if ledger.live else math.inf
         self._default = settings.default_label
         self._delay = seconds_in(settings.default_after) if settings.default_after and ledger.live else None
-        self._pairs: dict[str, list[tuple[Prediction, int]]] = defaultdict(list)
-        self._corrected: dict[str, dict[int, tuple[Prediction, int]]] = defaultdict(dict)
+        self._pairs = Pairs(ledger, self.state.layout)
         self._delays: dict[str, list[tuple[int, float]]] = defaultdict(list)
         self._now = 0.0
 
@@ -85,9 +75,12 @@ class Join:
                 new[row] = False
                 counts.repeated_predictions += 1
             else:
-                own = dict(zip(events.scores, scores, strict=True))
-                entry.predictions.append(Prediction(name, time, predicted, own, dict(zip(fields, values, strict=True))))
+                own, places = dict(zip(events.scores, scores, strict=True)), dict(zip(fields, values, strict=True))
+                prediction = Prediction(name, time, predicted, own, places, counted_at=time + (self._delay or 0))
+                entry.predictions.append(prediction)
                 counts.pending += 1
+                for label_time, label in entry.labels:
+                    self._meet(entry, prediction, label_time, label)
             if actual != NONE:
                 self._add_label(entry, time, classes[actual])
             self._settle(entry)
@@ -108,7 +101,7 @@ class Join:
         for entry in entries:
             self._settle(entry, watermark)
             expired = [each for each in entry.predictions if each.time + self._max_age <= watermark]
-            unlabelled = sum(each.counted_as is None for each in expired)
+            unlabelled = sum(each.counted_as == NONE for each in expired)
             counts.pending -= unlabelled
             counts.expired += unlabelled
             entry.predictions = [each for each in entry.predictions if each.time + self._max_age > watermark]
@@ -120,17 +113,11 @@ class Join:
         return len(entries) == SWEEP_SIZE
 
     def drain(self) -> list[Joined]:
-        joined = []
-        for name in sorted({*self._pairs, *self._corrected}):
-            model, corrected = self._ledger.models[name], list(self._corrected[name].values())
-            now_as = np.array([prediction.counted_as for prediction, _ in corrected], dtype=np.int32)
-            joined.append(Joined(model, self._events(model, self._pairs[name]), self._events(model, corrected), now_as))
         for name, delays in self._delays.items():
             state, (predicted, seconds) = self._ledger.models[name].state, np.array(delays).T
             state.delays = state.delays.plus(predicted.astype(np.int32), seconds, self.state.newest)
-        for waiting in (self._pairs, self._corrected, self._delays):
-            waiting.clear()
-        return joined
+        self._delays.clear()
+        return self._pairs.drain()
 
     def _read_times(self, times: Floats, now: float) -> list[float]:
         """A bad clock must not age the whole join. In a file, a missing time is before all others."""
@@ -143,100 +130,79 @@ class Join:
         return abs(time - other) < self._max_age
 
     def _add_label(self, entry: Entry, time: float, label: str) -> None:
-        counts = self.state.counts
-        if not entry.labels:
-            counts.early_labels += 1
-        elif entry.labels[-1][1] == label:
-            counts.repeated_labels += 1
+        counts, labels = self.state.counts, entry.labels
+        if labels:
+            place = bisect_right(labels, time, key=lambda each: each[0])
+            is_repeat = any(other == label for _, other in labels[max(place - 1, 0) : place + 1])
+            counts.repeated_labels += is_repeat
+            counts.corrected += not is_repeat
+            labels.insert(place, (time, label))
+            del labels[1:-_MOST_LABELS]
         else:
-            counts.corrected += 1
-        insort(entry.labels, (time, label), key=lambda each: each[0])
-        del entry.labels[1:-_MOST_LABELS]
+            counts.early_labels += 1
+            labels.append((time, label))
+        for prediction in entry.predictions:
+            self._meet(entry, prediction, time, label)
+
+    def _meet(self, entry: Entry, prediction: Prediction, time: float, label: str) -> None:
+        """A label meets each prediction of its id once, when the second of the two is read. The newest label wins."""
+        if not self._near(time, prediction.time):
+            return
+        self.state.counts.early_labels -= not entry.claimed
+        entry.claimed = True
+        code = self._ledger.models[prediction.model].state.classes.admit(label, 1)
+        if code < 0:
+            reason, detail = refusal(code, label)
+            whose = f"a label for the model {prediction.model!r}"
+            self._ledger.rejections.add([Rejection(reason, 1, whose, detail)], self._now)
+            return
+        if prediction.label == NONE:
+            self._note_match(prediction, max(time - prediction.time, 0.0))
+            if self._delay is None and prediction.counted_as == NONE:
+                prediction.counted_at = max(prediction.time, time)
+        if prediction.label == NONE or time >= prediction.labelled_at:
+            prediction.label, prediction.labelled_at = code, time
+
+    def _note_match(self, prediction: Prediction, delay: float) -> None:
+        counts = self.state.counts
+        counts.matched += 1
+        counts.delay_counts[bisect_left(DELAY_BUCKETS, delay)] += 1
+        counts.delay_sum += delay
+        self._delays[prediction.model].append((prediction.predicted, delay))
 
     def _settle(self, entry: Entry, watermark: float = -math.inf) -> None:
-        """Bring each prediction's place in the windows into line with the labels."""
+        """Bring each prediction's place in the windows into line with its label."""
         for prediction in entry.predictions:
-            labels = entry.labels and [each for each in entry.labels if self._near(each[0], prediction.time)]
-            if labels and not prediction.matched:
-                self._match(entry, prediction, labels[0][0])
-            label = labels[-1][1] if labels else self._default
-            if label is None:
-                continue
-            if prediction.counted_as is not None:
-                if labels:
-                    self._correct(prediction, label)
-            elif self._delay is None:
-                self._release(prediction, label, max(prediction.time, labels[0][0]) if labels else prediction.time)
-            elif prediction.time + self._delay <= watermark:
-                self._release(prediction, label, prediction.time + self._delay)
+            if prediction.counted_as != NONE:
+                if prediction.label not in (NONE, prediction.counted_as):
+                    self._pairs.correct(prediction, prediction.label)
+            elif self._delay is None or self._due(prediction) <= watermark:
+                self._release(prediction)
         self._schedule(entry)
+
+    def _release(self, prediction: Prediction) -> None:
+        code, counts = prediction.label, self.state.counts
+        if code == NONE:
+            if self._default is None:
+                return
+            classes = self._ledger.models[prediction.model].state.classes
+            if (code := classes.admit(self._default, 1)) < 0:
+                code = classes.ensure(self._default)  # Junk labels have filled the limit on classes.
+            counts.defaulted += 1
+        counts.pending -= 1
+        self._pairs.release(prediction, code)
+
+    def _due(self, prediction: Prediction) -> float:
+        """A prediction keeps the delay under which it was read, so that a new `default_after` splits no cohort."""
+        expiry = prediction.time + self._max_age
+        waits = self._delay is not None and prediction.counted_as == NONE
+        return min(prediction.counted_at, expiry) if waits else expiry
 
     def _labels_expire(self, entry: Entry) -> float:
         return max([entry.labels[-1][0], *(each.time for each in entry.predictions)]) + self._max_age
 
     def _schedule(self, entry: Entry) -> None:
-        due = math.inf if entry.predictions or not entry.labels else self._labels_expire(entry)
-        for each in entry.predictions:
-            waits = self._delay is not None and each.counted_as is None
-            due = min(due, each.time + (self._delay or 0 if waits else self._max_age))
-        entry.due = due
-
-    def _match(self, entry: Entry, prediction: Prediction, label_time: float) -> None:
-        counts, delay = self.state.counts, max(label_time - prediction.time, 0.0)
-        counts.matched += 1
-        counts.early_labels -= not entry.claimed
-        counts.delay_counts[bisect_left(DELAY_BUCKETS, delay)] += 1
-        counts.delay_sum += delay
-        prediction.matched = entry.claimed = True
-        self._delays[prediction.model].append((prediction.predicted, delay))
-
-    def _code(self, prediction: Prediction, label: str) -> int | None:
-        code = self._ledger.models[prediction.model].state.classes.admit(label, 1)
-        if code >= 0:
-            return code
-        reason, detail = refusal(code, label)
-        self._ledger.rejections.add(
-            [Rejection(reason, 1, f"a label for the model {prediction.model!r}", detail)], self._now
-        )
-        return None
-
-    def _release(self, prediction: Prediction, label: str, time: float) -> None:
-        code = self._code(prediction, label)
-        if code is None and self._default is not None:
-            code = self._code(prediction, self._default)
-        if code is not None:
-            prediction.counted_as, prediction.counted_at = code, time
-            self.state.counts.pending -= 1
-            self.state.counts.defaulted += not prediction.matched
-            self._pairs[prediction.model].append((prediction, code))
-
-    def _correct(self, prediction: Prediction, label: str) -> None:
-        was, code = prediction.counted_as, self._code(prediction, label)
-        if was is not None and code not in (None, was):
-            self._corrected[prediction.model].setdefault(id(prediction), (prediction, was))
-            prediction.counted_as = code
-
-    def _events(self, model: Model, pairs: list[tuple[Prediction, int]]) -> Events:
-        predictions = [prediction for prediction, _ in pairs]
-        time = np.array([each.counted_at for each in predictions], dtype=np.float64)
-        limit = self._ledger.segment_limit
-        return Events(
-            np.array([code for _, code in pairs], dtype=np.int32),
-            np.array([each.predicted for each in predictions], dtype=np.int32),
-            np.where(time == 0, np.nan, time),
-            np.zeros(len(pairs), dtype=bool),
-            {
-                key: np.array([each.scores.get(key, np.nan) for each in predictions])
-                for key in {key for each in predictions for key in each.scores}
-            },
-            [
-                np.array(
-                    [
-                        values.admit(each.segments[name], limit) if name in each.segments else NONE
-                        for each in predictions
-                    ],
-                    dtype=np.int32,
-                )
-                for name, values in model.state.segments.items()
-            ],
-        )
+        if entry.predictions:
+            entry.due = min(map(self._due, entry.predictions))
+        elif entry.labels:
+            entry.due = self._labels_expire(entry)

@@ -34,6 +34,7 @@ class Meaning:
                 "kafka.labels_topic": kafka.labels_topic,
                 "fields.id": settings.fields.id,
                 "labels.fields.actual": labels.fields.actual or settings.fields.actual,
+                "labels.default_label": labels.default_label,
             }
         own = {name: settings.for_model(name) for name in models}
         return Meaning(

@@ -7,6 +7,9 @@ from itertools import islice
 
 import msgspec
 
+from monitor.stats.events import NONE
+from monitor.tracking import codec
+
 _KEYS_PER_QUERY = 900
 
 
@@ -16,10 +19,13 @@ class Prediction(msgspec.Struct, array_like=True, gc=False):
     predicted: int
     scores: dict[int, float]
     segments: dict[str, str]
-    counted_as: int | None = None
+    counted_at: float
+    """The time at which the pair is in the windows, or will be if it takes the default label."""
+    label: int = NONE
+    labelled_at: float = 0.0
+    counted_as: int = NONE
     """The class under which the pair is in the windows."""
-    counted_at: float = 0.0
-    matched: bool = False
+    counted_in_run: int = 0
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -27,7 +33,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     labels: list[tuple[float, str]] = []
     """Each label with its time, oldest first."""
     claimed: bool = False
-    """Some prediction has taken one of these labels."""
+    """Some prediction has met one of these labels."""
     due: float = 0.0
     """When something here is next released or expires."""
 
@@ -41,7 +47,6 @@ class Pending:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._connection.execute("PRAGMA cache_size=-200000")  # 200 MB holds the index of five million ids.
-        self._decode = msgspec.msgpack.Decoder(Entry).decode
         self.unwritten: dict[bytes, Entry] = {}
 
     def edit(self, keys: list[bytes]) -> list[Entry]:
@@ -51,7 +56,7 @@ class Pending:
         while part := list(islice(wanted, _KEYS_PER_QUERY)):
             query = f"SELECT key, entry FROM pending WHERE key IN ({','.join('?' * len(part))})"
             stored = dict(self._connection.execute(query, part))
-            unwritten.update({key: self._decode(stored[key]) if key in stored else Entry() for key in part})
+            unwritten.update({key: _decode(stored[key]) if key in stored else Entry() for key in part})
         return [unwritten[key] for key in keys]
 
     def edit_due(self, time: float, most: int) -> list[Entry]:
@@ -59,7 +64,7 @@ class Pending:
         rows = self._connection.execute(
             "SELECT key, entry FROM pending WHERE due <= ? ORDER BY due LIMIT ?", (time, most)
         )
-        return [self.unwritten.get(key) or self.unwritten.setdefault(key, self._decode(data)) for key, data in rows]
+        return [self.unwritten.get(key) or self.unwritten.setdefault(key, _decode(data)) for key, data in rows]
 
     def write(self) -> None:
         """Call inside a transaction, and `mark_written` once it is committed."""
@@ -84,5 +89,11 @@ class Pending:
 
 
 def _rows(entries: Iterable[tuple[bytes, Entry]]) -> Iterator[tuple[bytes, float, bytes]]:
-    encode = msgspec.msgpack.Encoder().encode
-    return ((key, entry.due, encode(entry)) for key, entry in entries if entry.predictions or entry.labels)
+    return ((key, entry.due, codec.encode(entry)) for key, entry in entries if entry.predictions or entry.labels)
+
+
+def _decode(data: bytes) -> Entry:
+    try:
+        return codec.decode(data, Entry)
+    except (ValueError, TypeError) as error:
+        raise sqlite3.DatabaseError(f"in a pending join, {error}") from None

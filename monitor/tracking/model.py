@@ -84,6 +84,6 @@ class Model:
         self.state.future += int(np.count_nonzero(future & events.new))
         return replace(events, time=np.where(future, math.nan, events.time))
 
-    def relabel(self, was: Events, actual: Codes, end: float) -> None:
+    def relabel(self, was: Events, actual: Codes, spans: list[int], end: float) -> None:
         for segment, rows in self.split(was):
-            self.scope(segment).relabel(was[rows], actual[rows], self.score_class, end)
+            self.scope(segment).relabel(was[rows], actual[rows], self.score_class, spans, end)

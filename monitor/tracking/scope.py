@@ -64,11 +64,11 @@ class Scope:
             window.advance(end)
             window.add(tallies)
 
-    def relabel(self, was: Events, actual: Codes, score_class: int, end: float) -> None:
-        """Correct the labels of events that were counted before, in the panes where they were counted."""
+    def relabel(self, was: Events, actual: Codes, score_class: int, spans: list[int], end: float) -> None:
+        """Correct the labels of counted events, in `all`, count windows and the time windows of `spans`."""
         now = Events(actual, was.predicted, was.time, was.new, was.scores)
         self.total = self.total.amended(Tally.of(was, score_class, EXACT), Tally.of(now, score_class, EXACT))
-        for window in self.time_windows.values():
+        for window in (each for each in self.time_windows.values() if each.seconds in spans):
             for time, rows in slices(was.time, [window.seconds], end):
                 window.amend(time, Tally.of(was[rows], score_class, EXACT), Tally.of(now[rows], score_class, EXACT))
         for count_window in self.count_windows.values():
