@@ -56,6 +56,15 @@ class Drift:
     changes: list[Change] = field(default_factory=list)
     newest: float = 0.0
     """The time of the newest event watched."""
+    alarms: list[Change] = field(default_factory=list)
+
+    def in_force(self, since: float, may_raise: bool) -> list[Change]:
+        """The latest changes that alarm. While a backlog may hide their end, only those already raised do."""
+        latest = {(change.class_, change.metric): change for change in self.changes}.values()
+        self.alarms = [
+            each for each in latest if each.alarming and each.time > since and (may_raise or each in self.alarms)
+        ]
+        return self.alarms
 
     def watch(self, events: Events, reading: Reading, settings: DriftSettings, first_event: int) -> None:
         """Take a model's events, in order; `first_event` were accepted before them."""

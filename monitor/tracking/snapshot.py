@@ -83,15 +83,13 @@ def _view(ledger: Ledger, model: Model, now: float, review_rates: bool, review_a
         results += _results(ledger, model, scope, reading)
         if segment == WHOLE and ledger.live:
             current = [*scope.time_windows, *hearing.current_count_windows]
-    latest = {(change.class_, change.metric): change for change in state.drift.changes}
-    held_from = now - seconds_in(settings.drift.hold) if review_rates else math.inf
     return ModelView(
         model.name,
         reading,
         results,
         verdicts,
         state.drift.changes,
-        [change for change in latest.values() if change.alarming and ledger.live and change.time > held_from],
+        state.drift.in_force(now - seconds_in(settings.drift.hold), may_raise=review_rates) if ledger.live else [],
         current,
         state.first_event,
         state.last_event,
