@@ -32,7 +32,7 @@ class Monitor:
         while not stop.is_set():
             publisher.beat()
             took = False
-            if saver and saver.must_pause:
+            if saver and saver.must_pause and not feed.is_holding:
                 stop.wait(POLL_SECONDS)
             else:
                 took = feed.step()
