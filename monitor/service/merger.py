@@ -15,7 +15,7 @@ from monitor.tracking import summary
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 from monitor.tracking.scope import WHOLE, Segment
-from monitor.tracking.summary import ModelSummary, terms_of
+from monitor.tracking.summary import ModelSummary, disagreement, terms_of
 from monitor.tracking.vocabulary import refusal
 
 _HEARD_WITHIN = 30
@@ -69,14 +69,14 @@ class Merger:
         ledger = self._ledger
         whole = [piece.tally.confusion for piece in part.pieces if piece.segment == WHOLE]
         events = sum(confusion.predictions for confusion in whole)
-        for setting, value in terms_of(ledger.settings, part.name).items():
-            if part.terms.get(setting) != value:
-                return "incompatible_summary", events, f"its worker has another `{setting}` than this monitor"
+        if setting := disagreement(part.terms, terms_of(ledger.settings, part.name)):
+            return "incompatible_summary", events, f"its worker has another `{setting}` than this monitor"
         if (model := ledger.model_for(part.name, now)) is None:
             return "too_many_models", events, f"the model {part.name!r} would pass `max_models`"
 
         state = model.state
         state.thresholded |= part.thresholded
+        state.ranked |= part.ranked
         state.future += part.future
         seen = np.zeros(len(part.classes))
         for confusion in whole:
@@ -85,7 +85,7 @@ class Merger:
         admitted = [state.classes.admit(name, int(count)) for name, count in zip(part.classes, seen, strict=True)]
         codes = np.maximum(np.array(admitted, dtype=np.int32), NONE)
         waiting, lost = self._waiting.setdefault(model, defaultdict(list, {WHOLE: []})), events
-        for piece in part.pieces:
+        for piece in (each for each in part.pieces if each.segment == WHOLE or each.segment.field in state.segments):
             segment, tally = piece.segment, piece.tally.recoded(codes)
             if segment == WHOLE:
                 lost -= tally.confusion.predictions

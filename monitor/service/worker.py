@@ -56,6 +56,7 @@ class Period:
                 terms_of(ledger.settings, model.name),
                 model.state.classes.names,
                 model.state.thresholded,
+                model.state.ranked,
                 model.state.future,
                 [_merged(pieces) for pieces in by_panes.values()],
             )

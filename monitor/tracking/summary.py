@@ -17,6 +17,7 @@ _MAGIC = b"CMS"
 _MESSAGE_BYTES = 800_000
 _CELLS_PER_PIECE = 20_000
 _BYTES_PER_BIN, _BYTES_PER_CELL, _BYTES_OF_OVERHEAD = 40, 16, 600
+_COUNTED_FIELDS = ("actual", "predicted", "score", "scores", "model")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class ModelSummary:
     terms: dict[str, Any]
     classes: list[str]
     thresholded: bool
+    ranked: bool
     future: int
     pieces: list[Piece]
 
@@ -51,6 +53,7 @@ def terms_of(settings: Settings, model: str) -> dict[str, Any]:
     own = settings.for_model(model)
     return {
         "kafka.topic": settings.kafka.topic,
+        **{f"fields.{name}": getattr(settings.fields, name) for name in _COUNTED_FIELDS},
         "positive": own.positive or "1",
         "classes": own.classes or None,
         "score_direction": own.score_direction or "higher",
@@ -58,6 +61,15 @@ def terms_of(settings: Settings, model: str) -> dict[str, Any]:
         "windows": sorted(set(settings.time_windows.values())),
         "segments": sorted(settings.segments),
     }
+
+
+def disagreement(theirs: dict[str, Any], own: dict[str, Any]) -> str | None:
+    """The first setting that rules a summary out. Workers may have more windows and segments, so they can go first."""
+    for setting, value in own.items():
+        other = theirs.get(setting)
+        if not ({*value} <= {*(other or [])} if setting in ("windows", "segments") else value == other):
+            return setting
+    return None
 
 
 def encode(summary: Summary, models: list[ModelSummary]) -> list[bytes]:
