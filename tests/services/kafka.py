@@ -8,6 +8,7 @@ import itertools
 import logging
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -119,7 +120,7 @@ class Broker:
         wait_until(lambda: self._process.poll() is not None or self._is_listening(), 120)
         if self._process.poll() is not None:
             raise RuntimeError(f"The broker exited:\n{self.log.read_text()[-4000:]}")
-        self.admin = AdminClient(self.client_config())
+        self.admin = AdminClient(self.client_config(allow_auto_create_topics=False))
         wait_until(lambda: self.admin.list_topics(timeout=60).brokers)
 
     def stop(self, kill=False):
@@ -133,6 +134,15 @@ class Broker:
     def restart(self):
         self.stop()
         self.start()
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Connections stay open, and nothing answers."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def client_config(self, **config):
         """For a confluent_kafka client. Underscores in the names stand for dots."""

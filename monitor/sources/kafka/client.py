@@ -1,5 +1,6 @@
 """What the monitor asks of a Kafka client library. Any call may block, and may raise `Failure`."""
 
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -16,6 +17,8 @@ BATCH_RECORDS = 10_000
 GATHER_SECONDS = 0.1
 METADATA_AGE_MS = 3000
 """How soon groups and senders notice new partitions."""
+
+_CLOCK_SKEW_SECONDS = 3600
 
 
 class Topic(NamedTuple):
@@ -61,7 +64,8 @@ class Fetched:
         """Account for a run of records from one partition."""
         self.offsets[partition] = last_offset + 1
         self.counts[partition] += len(times)
-        self.newest[partition] = float(np.fmax.reduce(times, initial=self.newest.get(partition, 0.0)))
+        plausible = times < time.time() + _CLOCK_SKEW_SECONDS
+        self.newest[partition] = float(times.max(where=plausible, initial=self.newest.get(partition, 0.0)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,14 +11,12 @@ from typing import Any, TypeVar
 import kafka
 import numpy as np
 from kafka import OffsetAndMetadata, OffsetSpec, TopicPartition, errors
-from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
 
 from monitor.events.records import Records
 from monitor.sources.kafka import client, failures
 from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.client import Assignment, Bounds, Committed, Fetched, Topic
+from monitor.sources.kafka.kafka_python_network import BAD_LOGIN, Network
 from monitor.sources.kafka.properties import tls_context
 from monitor.status import Partition
 
@@ -27,7 +25,6 @@ T = TypeVar("T")
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 _RENAMED = {"sasl.username": "sasl_plain_username", "sasl.password": "sasl_plain_password"}
-_BAD_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 _UNANSWERED = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
 _POSITION_SECONDS = 0.5
 
@@ -54,7 +51,7 @@ class KafkaPython(client.Client):
             del config["compression_type"]
         if "SSL" in config["security_protocol"]:
             config["ssl_context"] = tls_context(self.properties)
-        network = _Network(self)
+        network = Network(self.servers)
         config |= {"bootstrap_servers": self.servers, "bootstrap_timeout_ms": self.patience * 1000, **fixed}
         try:
             return in_background(lambda: kind(**config, kafka_client=network.open)).result(self.patience + 0.5)
@@ -82,8 +79,8 @@ class KafkaPython(client.Client):
     def failure(self, error: BaseException) -> failures.Failure:
         if isinstance(error, errors.KafkaConfigurationError):
             return failures.settings_refusal(str(error))
-        if isinstance(error, _BAD_LOGIN):
-            return failures.login_refusal(self.servers, str(error.args[0] if error.args else error))
+        if isinstance(error, BAD_LOGIN):
+            return failures.login_refusal(self.servers, str(error))
         if isinstance(error, errors.TopicAuthorizationFailedError) and error.args:
             topics = [error.args[0]] if isinstance(error.args[0], str) else sorted(error.args[0])
             return failures.access_refusal(f"topic {topics[0]!r}")
@@ -92,45 +89,6 @@ class KafkaPython(client.Client):
         if isinstance(error, _UNANSWERED):
             return failures.connection_failure(self.servers, str(error) or "no answer")
         return failures.request_failure(self.servers, str(error))
-
-
-class _Network:
-    """A constructor that cannot connect says only that time ran out, and leaves its thread running. This mends both."""
-
-    def __init__(self, owner: KafkaPython) -> None:
-        self._owner = owner
-        self._opened: Any = None
-        self.failure: failures.Failure | None = None
-
-    def open(self, **config: object) -> Any:
-        selector = NetworkSelector(**config)
-        manager = _WatchedManager(selector, self._note, **config)
-        self._opened = KafkaNetClient(selector, manager)
-        return self._opened
-
-    def close(self) -> None:
-        if self._opened:
-            self._opened.close()
-
-    def _note(self, error: BaseException) -> bool:
-        """Whether to give up."""
-        if isinstance(error, _BAD_LOGIN):
-            self.failure = self._owner.failure(error)
-        elif not isinstance(self.failure, failures.Refusal):
-            self.failure = failures.connection_failure(self._owner.servers, str(error))
-        return isinstance(self.failure, failures.Refusal)
-
-
-class _WatchedManager(KafkaConnectionManager):  # type: ignore[misc]
-    def __init__(self, net: object, gives_up: Callable[[BaseException], bool], **config: object) -> None:
-        super().__init__(net, **config)
-        self._gives_up = gives_up
-
-    def get_connection(self, node_id: object, *arguments: object, **options: object) -> Any:
-        connection = super().get_connection(node_id, *arguments, **options)
-        if not self.bootstrapped:
-            connection.init_future.add_errback(lambda error: self._gives_up(error) and self.close())
-        return connection
 
 
 class _Admin:

@@ -1,0 +1,58 @@
+"""How far the workers are behind, as the process that merges their summaries sees it."""
+
+from collections.abc import Mapping
+from concurrent.futures import wait
+from contextlib import closing
+from threading import Event
+
+from monitor.config.settings import KafkaSettings
+from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
+from monitor.sources.kafka.choice import client_for
+from monitor.sources.kafka.client import Admin
+from monitor.sources.kafka.failures import Failure
+from monitor.status import Partition
+
+_REFRESH_SECONDS = 1.0
+
+
+def workers_group(settings: KafkaSettings) -> str:
+    return f"{settings.group}-workers"
+
+
+class GroupLag:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._client = client_for(settings)
+        self._topic = settings.topic
+        self._group = workers_group(settings)
+        self._lag: Mapping[Partition, int] = {}
+        self._stop = Event()
+        self._running = in_background(self._run)
+
+    def lag(self) -> Mapping[Partition, int]:
+        """Offsets that no worker has published yet. Empty while that is not known."""
+        if self._running.done():
+            self._running.result()
+        return self._lag
+
+    def close(self) -> None:
+        self._stop.set()
+        wait([self._running], 0.2)
+
+    def _run(self) -> None:
+        notices = Notices()
+        while not self._stop.is_set():
+            try:
+                with closing(self._client.admin()) as admin:
+                    self._lag = self._measure(admin)
+                    while not self._stop.wait(_REFRESH_SECONDS):
+                        self._lag = self._measure(admin)
+            except Failure as failure:
+                self._lag = {}
+                notices.warn("lag", f"cannot learn the workers' lag: {failure}")
+                self._stop.wait(RETRY_SECONDS)
+
+    def _measure(self, admin: Admin) -> dict[Partition, int]:
+        topic = admin.describe([self._topic]).get(self._topic)
+        bounds = admin.bounds(topic.available if topic else [])
+        committed = admin.committed(self._group)
+        return {each: max(0, end - max(start, committed.get(each, 0))) for each, (start, end) in bounds.items()}

@@ -1,0 +1,244 @@
+"""Read a share of a topic, and publish summaries of it exactly once, as `monitor worker` does."""
+
+import logging
+import time
+import uuid
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing
+from dataclasses import replace
+from threading import Event, Lock
+from typing import Any
+
+from monitor.config.settings import KafkaSettings
+from monitor.errors import MonitorError
+from monitor.events.records import Records
+from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
+from monitor.sources.kafka.choice import client_for
+from monitor.sources.kafka.client import Admin, Assignment, Committed, Membership, Sender
+from monitor.sources.kafka.failures import Failure, Refusal, missing_topic
+from monitor.sources.kafka.fetcher import Fetcher
+from monitor.sources.kafka.group_lag import GroupLag, workers_group
+from monitor.sources.kafka.producer import partition_count
+from monitor.sources.kafka.progress import Progress
+from monitor.status import Partition, SourceStatus
+
+__all__ = ["GroupLag", "GroupMember"]
+
+_GRACE_SECONDS = 1.0
+_COUNTERS = ("missed", "unreadable", "resets")
+
+log = logging.getLogger(__package__)
+
+
+class _Term:
+    """Reading that starts at the group's committed offsets, and lasts until a rebalance or a failed transaction."""
+
+    def __init__(self, assignment: Assignment, fetcher: Fetcher, sender: Sender, outlet: Partition) -> None:
+        self.assignment = assignment
+        self.fetcher = fetcher
+        self.published = fetcher.progress
+        self.is_over = False
+        self._sender = sender
+        self._outlet = outlet
+        self._publishing = Lock()
+
+    def publish(self, values: Sequence[bytes], progress: Progress) -> bool:
+        with self._publishing:
+            if self.is_over:
+                return False
+            before = self._offsets(self.published)
+            moved = {each: at for each, at in self._offsets(progress).items() if at != before.get(each)}
+            if moved or values:
+                try:
+                    # Offsets first: a member that the group has dropped is stopped before it writes anything.
+                    self._sender.begin(moved, self.assignment)
+                    self._sender.send(self._outlet, values)
+                    self._sender.commit()
+                except Failure:
+                    self.is_over = True
+                    raise
+            self.published = progress
+            return True
+
+    def end(self) -> None:
+        self.is_over = True
+        self.fetcher.close(0)
+        with self._publishing:
+            pass
+
+    def _offsets(self, progress: Progress) -> dict[Partition, Committed]:
+        return {each: Committed(offset, progress.ids[each[0]]) for each, offset in progress.offsets.items()}
+
+
+class GroupMember:
+    """Between two calls of `publish` lies a period. Its summaries and its offsets are committed together, or neither.
+
+    Only `publish` waits for the broker. Once `stop` is set, it waits for no more than another second.
+    """
+
+    def __init__(self, settings: KafkaSettings, stop: Event | None = None) -> None:
+        if settings.summary_topic is None:
+            raise MonitorError("a worker needs `kafka.summary_topic`")
+        self._seat = _Seat(settings, settings.summary_topic)
+        self._running = in_background(self._seat.run)
+        self._stop = stop or Event()
+        self._term: _Term | None = None
+        self._has_returned_records = False
+        self._failures_in_a_row: list[str] = []
+        self._settled: dict[str, Counter[Any]] = {name: Counter() for name in _COUNTERS}
+        self._shown: dict[str, Counter[Any]] = {name: Counter() for name in _COUNTERS}
+
+    @property
+    def spoiled(self) -> bool:
+        """Whether this period's records will be read again. If so, `poll` returns nothing until `publish` is called."""
+        return self._has_returned_records and self._term is not None and self._term.is_over
+
+    def poll(self, timeout: float) -> Sequence[Records]:
+        if self._running.done():
+            self._running.result()
+        if not self._has_returned_records and self._term is not self._seat.term:
+            self._take_up(self._seat.term)
+        if self._term is None or self._term.is_over:
+            time.sleep(min(timeout, 0.05))
+            return []
+        try:
+            records = self._term.fetcher.poll(timeout)
+        except Refusal as refusal:
+            if not self._seat.has_read:
+                raise
+            self._seat.set_problem(str(refusal))
+            self._stop.wait(min(timeout, RETRY_SECONDS))
+            self._term.is_over = True
+            return []
+        progress = self._term.fetcher.progress
+        self._seat.has_read |= not progress.problem
+        self._has_returned_records |= bool(records)
+        for name in _COUNTERS:
+            # A loss that was not published is met again after a rewind. It is counted once, and no count falls.
+            self._shown[name] |= self._settled[name] + getattr(progress, name)
+        return records
+
+    def publish(self, values: Sequence[bytes]) -> bool:
+        """Commit the values with the offsets read. Call it with no values too: offsets also move past markers.
+
+        After False, reading resumes from the committed offsets. If the answer to a commit was lost, those offsets
+        show whether it took effect, so the period still counts exactly once.
+        """
+        term, self._has_returned_records = self._term, False
+        if term is None:
+            return False
+        progress = term.fetcher.progress
+        outcome = in_background(lambda: term.publish(values, progress))
+        try:
+            is_published = self._has_finished(outcome) and outcome.result()
+        except Failure as failure:
+            self._failures_in_a_row = [*self._failures_in_a_row[-1:], f"cannot publish summaries: {failure}"]
+            self._seat.notices.warn("publish", f"{self._failures_in_a_row[-1]}; their events will be read again")
+            return False
+        if not is_published:
+            term.is_over = True
+        elif values:
+            self._failures_in_a_row = []
+        return is_published
+
+    def status(self) -> SourceStatus:
+        term = self._term
+        if term is None or term.is_over or term.fetcher.progress.problem == Progress.problem:
+            status = SourceStatus(connected=not self._seat.problem, problem=self._seat.problem, behind_since=0.0)
+        else:
+            status = term.fetcher.progress.status()
+        # One failure is what losing a race with a rebalance looks like.
+        if status.connected and len(self._failures_in_a_row) > 1:
+            status = replace(status, connected=False, problem=self._failures_in_a_row[-1], behind_since=0.0)
+        missed, unreadable, resets = (dict(self._shown[name]) for name in _COUNTERS)
+        return replace(status, missed=missed, unreadable=unreadable, resets=resets)
+
+    def close(self) -> None:
+        """Leave the group. What was not published is read again by another member."""
+        self._seat.stop.set()
+        wait([self._running], 0.45)
+
+    def _take_up(self, term: _Term | None) -> None:
+        if self._term:
+            for name in _COUNTERS:
+                self._settled[name] += getattr(self._term.published, name)
+        self._term = term
+
+    def _has_finished(self, outcome: Future[bool]) -> bool:
+        while not self._stop.is_set():
+            if wait([outcome], 0.05).done:
+                return True
+        return bool(wait([outcome], _GRACE_SECONDS).done)
+
+
+class _Seat:
+    """Stays in the group, on a thread of its own, and starts a new term whenever the last is over."""
+
+    def __init__(self, settings: KafkaSettings, summary_topic: str) -> None:
+        self.term: _Term | None = None
+        self.problem: str | None = "joining the workers' group"
+        self.has_read = False
+        self.notices = Notices()
+        self.stop = Event()
+        self._client = client_for(settings)
+        self._topic = settings.topic
+        self._summary_topic = summary_topic
+        self._group = workers_group(settings)
+        self._identity = uuid.uuid4()
+
+    def run(self) -> None:
+        while not self.stop.is_set():
+            try:
+                with (
+                    closing(self._client.admin()) as admin,
+                    closing(self._client.membership(self._group, self._topic)) as membership,
+                ):
+                    while not self.stop.is_set():
+                        self._serve_term(admin, membership)
+            except Failure as failure:
+                if isinstance(failure, Refusal) and not self.has_read:
+                    raise
+                self.set_problem(str(failure))
+                self.stop.wait(RETRY_SECONDS)
+
+    def set_problem(self, problem: str | None) -> None:
+        self.problem = problem
+        self.notices.state(problem)
+
+    def _serve_term(self, admin: Admin, membership: Membership) -> None:
+        # The sender comes first: only once it has settled the last term's transaction are the committed offsets final.
+        with closing(self._client.sender(f"{self._group}-{self._identity}")) as sender:
+            if not (assignment := self._await_assignment(admin, membership)):
+                return
+            outlet = self._identity.int % partition_count(self._client, sender, self._summary_topic)
+            start = self._start(admin, membership.committed(assignment.partitions))
+            fetcher = Fetcher(self._client, [self._topic], start, self.notices, set(assignment.partitions))
+            self.term = term = _Term(assignment, fetcher, sender, (self._summary_topic, outlet))
+            log.info("reading %d partitions of %r", len(assignment.partitions), self._topic)
+            try:
+                while not (term.is_over or self.stop.is_set()) and membership.poll(0.1) is assignment:
+                    if not fetcher.progress.problem:
+                        self.problem = None
+            finally:
+                term.end()
+
+    def _await_assignment(self, admin: Admin, membership: Membership) -> Assignment | None:
+        check_at = 0.0
+        while not self.stop.is_set():
+            if time.monotonic() >= check_at:
+                check_at = time.monotonic() + RETRY_SECONDS
+                if not admin.describe([self._topic]):
+                    self.set_problem(f"{missing_topic(self._topic)} yet")
+            if assignment := membership.poll(0.1):
+                return assignment
+        return None
+
+    def _start(self, admin: Admin, committed: Mapping[Partition, Committed]) -> Progress:
+        """An offset committed just as the topic was recreated belongs to the old topic, and is left out."""
+        topic = admin.describe([self._topic]).get(self._topic)
+        if topic is None:
+            return Progress()
+        offsets = {partition: at.offset for partition, at in committed.items() if at.topic_id in ("", topic.id)}
+        return Progress({self._topic: topic.id}, offsets)
