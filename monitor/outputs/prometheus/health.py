@@ -4,6 +4,7 @@ from itertools import accumulate
 
 from prometheus_client.core import HistogramMetricFamily
 
+from monitor.config.settings import Settings, seconds_in
 from monitor.events.batch import REASONS
 from monitor.outputs.prometheus.families import PREFIX, Families
 from monitor.stats.coverage import DELAY_BUCKETS
@@ -31,8 +32,11 @@ def add_health(families: Families, snapshot: Snapshot, origin: Snapshot) -> None
     families.gauge("monitor_last_event_timestamp_seconds", "When an event was last accepted.", {}, last_event)
     _add_models(families, snapshot, origin)
     if snapshot.service:
+        _add_identity(families, snapshot.settings, snapshot.service)
         _add_service(families, snapshot.service)
     if snapshot.join and origin.join:
+        max_age = seconds_in(snapshot.settings.labels.max_age)
+        families.gauge("monitor_join_max_age_seconds", "How long a prediction waits for its label.", {}, max_age)
         _add_join(families, snapshot.join, origin.join)
 
 
@@ -59,6 +63,12 @@ def _add_models(families: Families, snapshot: Snapshot, origin: Snapshot) -> Non
         for kind in model.reading.notices:
             help = "1 while something about the model's labels needs attention; /api/report says what."
             families.gauge("monitor_notice", help, labels | {"kind": kind}, 1)
+
+
+def _add_identity(families: Families, settings: Settings, service: ServiceStatus) -> None:
+    is_worker = settings.kafka.summary_topic and service.workers is None
+    labels = {"role": "worker" if is_worker else "monitor", "input_topic": settings.kafka.topic}
+    families.gauge("monitor_info", "1, with this process's role and its `kafka.topic`.", labels, 1)
 
 
 def _add_service(families: Families, service: ServiceStatus) -> None:
