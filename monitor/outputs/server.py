@@ -12,6 +12,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from waitress.server import create_server
 
 from monitor.errors import MonitorError
+from monitor.outputs.page.routes import page_routes
 from monitor.outputs.report import report
 from monitor.tracking.snapshot import Snapshot
 
@@ -33,6 +34,7 @@ class Board:
 
 def create_app(board: Board) -> Flask:
     app = Flask(__name__, static_folder=None)
+    app.register_blueprint(page_routes(lambda: board.snapshot))
 
     def plain(text: str, status: int = 200) -> Response:
         return Response(f"{text}\n", status, mimetype="text/plain")

@@ -1,1 +1,5 @@
-"""The live page and the HTML report."""
+"""The live page and the HTML report: one document, which either fetches its data or carries it."""
+
+from monitor.outputs.page.saved import html_report
+
+__all__ = ["html_report"]

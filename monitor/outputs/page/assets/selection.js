@@ -1,0 +1,67 @@
+// The model, window, class and segment on show. They live in the URL.
+
+const SELECTION_KEYS = ["model", "window", "class", "field", "segment"];
+
+function selectionInUrl() {
+  const query = new URLSearchParams(location.search);
+  return Object.fromEntries(SELECTION_KEYS.map((key) => [key, query.get(key)]));
+}
+
+const queryOf = (values) => `?${new URLSearchParams(Object.entries(values).filter(([, value]) => isDefined(value)))}`;
+const isPartOf = (part, selection) => Object.entries(part).every(([key, value]) => selection[key] === value);
+
+function link(selection, ...children) {
+  return el("a", { href: queryOf(selection), "data-selects": "" }, children);
+}
+
+function selectionOf(objective) {
+  const [field, segment] = Object.entries(objective.segment)[0] ?? [null, null];
+  return { model: objective.model, window: objective.window, class: objective.class, field, segment };
+}
+
+// All that the page's parts draw from.
+function shownIn(data, selection) {
+  const { overview } = data;
+  const ofModel = (each) => each.model === selection?.model;
+  const objectives = overview.objectives.filter(ofModel);
+  const own = objectives.filter((each) => isPartOf({ ...selectionOf(each), window: selection.window }, selection));
+  return {
+    data,
+    selection,
+    objectives,
+    ownObjectives: own,
+    objectiveOn: (metric) => own.find((each) => each.metric === metric),
+    model: overview.models.find((each) => each.name === selection?.model),
+    menu: data.menus.find(ofModel),
+    changes: overview.changes.filter(ofModel),
+    scope: data.scopes.find((each) => isPartOf(each.selection, selection)),
+    view: data.views.find((each) => isPartOf(each.selection, selection)),
+  };
+}
+
+function showSelectors({ data, menu, selection }) {
+  byId("selectors").hidden = !selection;
+  if (!selection) return;
+  const models = data.models.map(({ name, breached }) => [{ model: name }, breached ? `${name} (breached)` : name]);
+  const segments = menu.segments.map(([field, segment]) => [{ field, segment }, `${field} = ${segment}`]);
+  showSelector("model", models, selection);
+  showSelector("window", menu.windows.map((window) => [{ window }, windowName(window)]), selection);
+  showSelector("class", menu.classes.map((name) => [{ class: name }, name]), selection);
+  showSelector("segment", segments.length ? [[{ field: null, segment: null }, "whole model"], ...segments] : [], selection);
+}
+
+// An option's value is the part of the selection that it sets.
+function showSelector(id, options, selection) {
+  const select = byId(id);
+  const chosen = JSON.stringify(options.find(([part]) => isPartOf(part, selection))?.[0]);
+  if (select === document.activeElement && select.dataset.chosen === chosen) return; // It may be open.
+  select.parentElement.hidden = !options.length;
+  fill(select, options.map(([part, label]) => el("option", { value: JSON.stringify(part) }, label)));
+  select.value = select.dataset.chosen = chosen;
+}
+
+// Says so when the URL names something that does not exist.
+function missingFrom(wanted, selection) {
+  const missing = ["model", "window", "class", "segment"].filter((key) => wanted[key] && wanted[key] !== selection[key]);
+  return missing.map((key) => [`There is no ${key} `, named(wanted[key]), " here, so another is shown."]);
+}

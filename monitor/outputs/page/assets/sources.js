@@ -1,0 +1,29 @@
+// Where the data comes from. Each source answers a wanted selection with the data and the selection that it could show.
+
+const ANSWER_WITHIN_MS = 10_000;
+
+async function askMonitor(wanted) {
+  const url = `api/page${queryOf({ ...wanted, threshold: heldThreshold })}`;
+  const response = await fetch(url, { signal: AbortSignal.timeout(ANSWER_WITHIN_MS) }).catch(() => {
+    throw new Error("it does not answer");
+  });
+  if (!response.ok) {
+    const isExplained = response.headers.get("Content-Type")?.startsWith("text/plain");
+    throw new Error(isExplained ? (await response.text()).trim() : `it answers with status ${response.status}`);
+  }
+  const data = await response.json();
+  return [data, data.selection];
+}
+
+function readSaved(wanted) {
+  const menuOf = (model) => savedData.menus.find((each) => each.model === model);
+  const { opening, windows, classes, segments } = menuOf(wanted.model) ?? menuOf(savedData.saved.opening_model);
+  const selection = { ...opening };
+  if (wanted.window) Object.assign(selection, { field: null, segment: null });
+  if (windows.includes(wanted.window)) selection.window = wanted.window;
+  if (classes.includes(wanted.class)) selection.class = wanted.class;
+  if (segments.some(([field, segment]) => field === wanted.field && segment === wanted.segment)) {
+    Object.assign(selection, { field: wanted.field, segment: wanted.segment });
+  }
+  return [savedData, selection];
+}

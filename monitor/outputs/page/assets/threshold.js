@@ -1,0 +1,101 @@
+// The slider and the advice. Both offer only real cuts, whose counts are exact.
+
+const GOALS = {
+  meets_objectives: () => "Meets the objectives",
+  best_f1: () => "Best F1",
+  best_f_beta: (cut) => `Best F${cut.beta}`,
+  best_youden_j: () => "Best Youden's J",
+  best_recall_at_fpr: (cut) => `Best recall at ${cut ? `FPR ≤ ${cut.max_fpr}` : "the FPR limit"}`,
+  best_recall_at_precision: (cut) => `Best recall at ${cut ? `precision ≥ ${cut.min_precision}` : "the precision limit"}`,
+  cheapest: () => "Cheapest",
+};
+
+// The threshold that the reader chose; null until then.
+let heldThreshold = null;
+
+function thresholdButton(threshold, label, reveals = false) {
+  return el("button", { type: "button", "data-threshold": threshold, "data-reveals": reveals && "" }, label);
+}
+
+function cutAt(cuts, row) {
+  const [tp, fp] = [cuts.tp[row], cuts.fp[row]];
+  const [fn, tn] = [cuts.positives - tp, cuts.negatives - fp];
+  return {
+    threshold: cuts.threshold[row],
+    counts: [[tp, fn], [fp, tn]],
+    recall: tp / cuts.positives,
+    false_positive_rate: fp / cuts.negatives,
+    precision: tp / (tp + fp),
+    f1: (2 * tp) / (2 * tp + fp + fn),
+  };
+}
+
+// Cuts come strictest first, and the slider runs from the lowest threshold to the highest. The mapping is its own inverse.
+function sliderPosition({ view, model }, row) {
+  return model.score_direction === "lower" ? row : view.cuts.threshold.length - 1 - row;
+}
+
+function trialRow({ cuts, advice }) {
+  const target = heldThreshold ?? cuts.own ?? advice.best_f1.threshold;
+  const distances = cuts.threshold.map((each) => Math.abs(each - target));
+  return distances.indexOf(Math.min(...distances));
+}
+
+function showThreshold(shown) {
+  const { view, selection, model, scope, objectiveOn } = shown;
+  byId("threshold").hidden = !view.cuts;
+  card("no-threshold", !view.cuts && prose(view.reasons.roc_auc ?? scope.why_no_counts));
+  if (!view.cuts) return showCurves(shown, null);
+
+  const row = trialRow(view);
+  const cut = cutAt(view.cuts, row);
+  const slider = byId("slider");
+  slider.max = view.cuts.threshold.length - 1;
+  slider.value = sliderPosition(shown, row);
+  slider.setAttribute("aria-valuetext", cut.threshold);
+  const side = model.score_direction === "lower" ? "≤" : "≥";
+  fill(byId("rule"), "Predict ", named(selection.class), ` at score ${side} `, el("code", {}, String(cut.threshold)));
+  const rates = [...RATES, "f1"].map((metric) =>
+    el("div", {}, el("dt", {}, shortName(metric)), el("dd", {}, judged(cut[metric], objectiveOn(metric)))));
+  const stops = view.cuts.threshold.length;
+  fill(
+    byId("trial"),
+    heatMap([selection.class, restName(shown)], cut.counts, { byRow: true, outcomes: true }),
+    el("dl", { id: "trial-rates" }, rates),
+    note(
+      `Exact counts of ${plural(view.cuts.positives + view.cuts.negatives, "labelled, scored event")}. `,
+      stops < view.cuts.of && `The slider stops at ${count(stops)} of ${count(view.cuts.of)} known cuts.`,
+    ),
+  );
+  showAdvice(shown, cut);
+  return showCurves(shown, cut);
+}
+
+function restName({ menu, selection }) {
+  return menu.classes.length === 2 ? menu.classes.find((name) => name !== selection.class) : "the rest";
+}
+
+function showAdvice({ view, objectiveOn, ownObjectives }, trial) {
+  const { advice, figures, cuts } = view;
+  const rates = (values) => RATES.map((metric) => judged(values[metric], objectiveOn(metric)));
+  const rows = Object.entries(GOALS)
+    .filter(([goal]) => goal in advice)
+    .map(([goal, label]) => {
+      const cut = advice[goal];
+      if (!cut) return { cells: [label(cut), "", "", "", el("span", { class: "why" }, "no threshold does")] };
+      const cells = [thresholdButton(cut.threshold, label(cut)), ...rates(cut), el("code", {}, String(cut.threshold))];
+      return { cells, current: heldThreshold !== null && cut.threshold === trial.threshold };
+    });
+  if (isDefined(figures.recall)) {
+    rows.unshift({ cells: [el("b", {}, "As predicted"), ...rates(figures), cuts.own !== null && thresholdButton(cuts.own, "nearest cut")] });
+  }
+  const range = advice.meets_objectives;
+  const exact = (value) => el("code", {}, String(value));
+  card(
+    "advice",
+    title("Advice ", el("small", {}, "choose a goal to try its threshold")),
+    listTable("Advice", ["Goal", ...RATES.map(shortName), "Threshold"], rows),
+    range && note("Thresholds from ", exact(range.lowest), " to ", exact(range.highest), " meet the objectives",
+      ownObjectives.some((each) => !RATES.includes(each.metric)) && " that depend on one", "."),
+  );
+}

@@ -1,0 +1,97 @@
+// Rates through the window, with their bounds, objectives, breaches and detected changes.
+
+function showTrends(shown) {
+  const { view, scope, selection } = shown;
+  const reason = whyNoTrends(shown);
+  for (const metric of RATES) {
+    const [id, trend] = [`${metric}-trend`, view.trends?.rates[metric]];
+    const heading = `${METRIC_NAMES[metric]} over time`;
+    if (trend?.at.length) showChart(id, selection, heading, trendChart(shown, metric, trend));
+    else if (trend || metric !== "precision") showChart(id, selection, heading, reason ?? view.reasons[metric] ?? scope.why_no_counts);
+    else byId(id).hidden = true;
+  }
+}
+
+function whyNoTrends({ view, scope, selection }) {
+  if (scope.withheld) return "Withheld: see the notice above.";
+  if (scope.why_no_counts || view.trends) return scope.why_no_counts;
+  return selection.field ? "A segment keeps no history of all its events: choose another window." : "This window keeps no history.";
+}
+
+function trendChart({ view, changes, selection, objectiveOn }, metric, trend) {
+  const { timed, counts_every_event: countsEveryEvent } = view.trends;
+  const place = (at) => (timed ? `${dateTime(Math.floor(at))}${(at % 1).toFixed(3).slice(1)}` : at);
+  const [first, last] = [trend.at[0], trend.at.at(-1)];
+  const x = trend.at.map(place);
+  const y = trend.hits.map((hits, index) => hits / trend.trials[index]);
+  const objective = objectiveOn(metric);
+
+  const detected = changes
+    .filter((each) => each.metric === metric && each.class === selection.class && !selection.field)
+    .map((each) => (timed ? each.time : countsEveryEvent ? each.event : null))
+    .filter((at) => isDefined(at) && at >= first && at <= last);
+  const shapes = detected.map((at) => upright(place(at), "ink", "dot"));
+  const showsBreach = timed && isDefined(objective?.since) && objective.since < last;
+  if (showsBreach) {
+    const span = { x0: place(Math.max(objective.since, first)), x1: place(last), yref: "paper", y0: 0, y1: 1 };
+    shapes.push({ type: "rect", ...span, fillcolor: faint("breached", 0.1), line: { width: 0 }, layer: "below" });
+  }
+  if (objective) {
+    const line = { color: colour("breached"), width: 1.5, dash: "dash" };
+    shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, y0: limitOf(objective), y1: limitOf(objective), line });
+  }
+
+  const edge = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
+  const points = {
+    x,
+    y,
+    mode: "lines+markers",
+    line: { color: colour("right"), width: 2 },
+    marker: { size: x.length > 30 ? 3 : 6 },
+    text: y.map((value, index) => `${rate(value)} (${count(trend.hits[index])} of ${count(trend.trials[index])})`),
+    hovertemplate: "%{text}<extra></extra>",
+  };
+  if (x.length === 1) {
+    points.error_y = { array: [trend.upper[0] - y[0]], arrayminus: [y[0] - trend.lower[0]], color: faint("right", 0.5) };
+  }
+  const top = metric === "false_positive_rate" ? Math.max(...trend.upper, objective?.max ?? 0) * 1.1 : 1.03;
+  const xaxis = timed ? { type: "date" } : { type: "linear", title: "labelled events, in order of arrival" };
+  if (x.length === 1) Object.assign(xaxis, { tickvals: x, ticktext: [timed ? clock(last) : count(last)] });
+  return {
+    traces: [{ ...edge, y: trend.lower }, { ...edge, y: trend.upper, fill: "tonexty", fillcolor: faint("right", 0.16) }, points],
+    layout: { shapes, hovermode: "x", xaxis: { ...xaxis, showgrid: false }, yaxis: { range: [-0.03 * top, top] } },
+    legend: [
+      legendKey("area", "right", "bounds"),
+      objective && legendKey("dash", "breached", `objective: ${goalOf(objective)}`),
+      showsBreach && legendKey("area", "breached", "in breach"),
+      detected.length > 0 && legendKey("dot", "ink", "change detected"),
+    ],
+  };
+}
+
+const LATEST_CHANGES = 8;
+
+function showChanges({ changes, selection }) {
+  const rows = changes.slice(-LATEST_CHANGES).reverse().map((change) => {
+    const shownValue = change.metric === "score_distribution" ? roughScore : rate;
+    return {
+      cells: [
+        isDefined(change.time) ? clock(change.time) : `event ${count(change.event)}`,
+        [
+          METRIC_NAMES[change.metric],
+          change.class !== null && [" of class ", named(change.class)],
+          change.in_force && [" ", el("small", { class: "mark unevaluable" }, "in force")],
+        ],
+        shownValue(change.before),
+        shownValue(change.after),
+      ],
+    };
+  });
+  card(
+    "changes",
+    selection && [
+      title("Detected changes ", rows.length < changes.length && el("small", {}, `the latest ${rows.length}`)),
+      rows.length ? listTable("Changes", ["Detected", "What", "Before", "After"], rows, 2) : why("No change has been detected."),
+    ],
+  );
+}

@@ -1,0 +1,77 @@
+// Numbers, times and metrics as people read them.
+
+const savedData = byId("saved-data") && JSON.parse(byId("saved-data").textContent);
+
+// A file's times are shown in the zone in which they were read; live ones, in the reader's.
+const TIME_ZONE = savedData?.saved.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
+const ISO_LIKE = new Intl.DateTimeFormat("sv-SE", { timeZone: TIME_ZONE, dateStyle: "short", timeStyle: "medium" });
+
+const METRIC_NAMES = {
+  recall: "Recall",
+  false_positive_rate: "False positive rate",
+  precision: "Precision",
+  f1: "F1",
+  roc_auc: "ROC AUC",
+  pr_auc: "PR AUC",
+  accuracy: "Accuracy",
+  flag_rate: "Flag rate",
+  score_distribution: "Median score",
+};
+const RATES = ["recall", "false_positive_rate", "precision"];
+const SIGNS = { breached: "✕", holds: "✓", unevaluable: "!", waiting: "…" };
+
+const isDefined = (value) => value !== null && value !== undefined && !Number.isNaN(value);
+const count = (value) => value.toLocaleString("en-US");
+const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+const shortName = (metric) => (metric === "false_positive_rate" ? "FPR" : METRIC_NAMES[metric]);
+const inSentence = (metric) => shortName(metric).replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
+
+// Three significant digits, and more where they would turn a near miss into a perfect score.
+function rate(value) {
+  if (!isDefined(value)) return "undefined";
+  if (value === 0 || value === 1) return String(value);
+  let digits = 3;
+  while (Number(value.toPrecision(digits)) === 1) digits += 1;
+  return value.toPrecision(digits);
+}
+
+function roughScore(value, digits = 4) {
+  if (value > 0.9999 && value < 1) return `1−${(1 - value).toExponential(digits - 2)}`;
+  const rounded = Number(value.toPrecision(digits));
+  return rounded && (Math.abs(rounded) < 1e-3 || Math.abs(rounded) >= 1e7) ? rounded.toExponential() : String(rounded);
+}
+
+const dateTime = (seconds) => ISO_LIKE.format(seconds * 1000);
+
+// Without the date, if it is today's.
+function clock(seconds) {
+  const [day, time] = dateTime(seconds).split(" ");
+  return !savedData && dateTime(Date.now() / 1000).startsWith(day) ? time : `${day} ${time}`;
+}
+
+function duration(seconds) {
+  const whole = Math.max(0, Math.round(seconds));
+  if (whole < 90) return `${whole} s`;
+  if (whole < 5400) return `${Math.round(whole / 60)} min`;
+  return whole < 172800 ? `${Math.round(whole / 3600)} h` : `${Math.round(whole / 86400)} days`;
+}
+
+const isCountWindow = (window) => /^\d+$/.test(window);
+
+function windowName(window) {
+  if (window === "all") return "all events";
+  return isCountWindow(window) ? `last ${count(Number(window))} labelled` : `last ${window}`;
+}
+
+const segmentName = ({ field, segment }) => [named(field), " = ", named(segment)];
+const limitOf = (objective) => objective.min ?? objective.max;
+const goalOf = (objective) => `${"min" in objective ? "at least" : "at most"} ${limitOf(objective)}`;
+const meets = (objective, value) => ("min" in objective ? value >= objective.min : value <= objective.max);
+
+// A rate, with a sign for the side of its objective on which it lies. Only the monitor says "breached".
+function judged(value, objective) {
+  if (!objective || !isDefined(value)) return rate(value);
+  const [state, verb] = meets(objective, value) ? ["holds", "Meets"] : ["breached", "Misses"];
+  const label = `${verb} the objective of ${goalOf(objective)}`;
+  return [rate(value), " ", el("span", { class: `mark ${state}`, role: "img", "aria-label": label, title: label }, SIGNS[state])];
+}

@@ -1,0 +1,106 @@
+"""The page's data. The live page gets one view at a time, and a saved report carries many, in the same form."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.outputs.page import rates, reasons, scores
+from monitor.outputs.page.selection import Menu, View, breaches, model_named, selection_of
+from monitor.outputs.report import Json, overview
+from monitor.tracking.results import Result
+from monitor.tracking.snapshot import Snapshot
+
+_LIVE_CUTS = 500
+_LARGEST_MATRIX = 20
+_COMMONEST_CONFUSIONS = 10
+_WEAKEST_CLASSES = 10
+
+
+def live_data(snapshot: Snapshot, wanted: Mapping[str, str]) -> Json:
+    """`wanted` is the page's URL query, with the `threshold` at which its slider stands."""
+    if not snapshot.models:
+        return frame(snapshot, []) | {"selection": None, "scopes": [], "views": []}
+    menu = Menu(model_named(snapshot, wanted.get("model")), live=True)
+    view, held = menu.view(wanted), []
+    with suppress(ValueError):
+        held.append(float(wanted.get("threshold", "")))
+    return frame(snapshot, [menu]) | {
+        "selection": view.selection,
+        "scopes": [scope_data(view.result)],
+        "views": [view_data(snapshot, view, _LIVE_CUTS, held)],
+    }
+
+
+def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
+    """What does not depend on the window, segment or class. Only the models of `menus` are told in full."""
+    return {
+        "overview": overview(replace(snapshot, models=[menu.model for menu in menus])),
+        "models": [
+            {"name": model.name, "breached": bool(breaches(model)), "last_event": model.last_event}
+            for model in snapshot.models
+        ],
+        "menus": [menu.as_json() for menu in menus],
+        "confidence": snapshot.settings.confidence,
+        "window_seconds": snapshot.settings.time_windows,
+    }
+
+
+def scope_data(result: Result) -> Json:
+    """What a window of a model or segment shows for all its classes."""
+    return {
+        "selection": selection_of(result),
+        "predictions": result.tally.confusion.predictions,
+        "labelled": result.counts.labelled,
+        "withheld": reasons.why_withheld(result),
+        "why_no_counts": reasons.why_no_counts(result),
+        "figures": result.model_figures,
+        "class_count": len(result.codes),
+        "matrix": _matrix(result) if len(result.codes) <= _LARGEST_MATRIX else None,
+        "confusions": _commonest_confusions(result),
+        "weakest": [_class_row(result, code) for code in weakest_classes(result)[:_WEAKEST_CLASSES]],
+    }
+
+
+def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float]) -> Json:
+    result, code = view.result, view.code
+    if code is None:
+        return {"selection": view.selection, "figures": {}, "reasons": {}}
+    advice, calibration = result.thresholds(code), result.calibration(code)
+    advised = [cut["threshold"] for cut in (advice or {}).values() if cut]
+    return {
+        "selection": view.selection,
+        "figures": result.class_figures.get(code, {}),
+        "reasons": reasons.why_undefined(result, code) | {"scores": reasons.why_no_scores(result, code)},
+        "trends": rates.trends(snapshot, view, code),
+        "segments": rates.worst_segments(view, code),
+        "advice": advice,
+        "cuts": scores.cuts(result, code, most_cuts, advised + held),
+        "distribution": scores.distribution(result, code),
+        "reliability": calibration and [each.tolist() for each in calibration.reliability()],
+    }
+
+
+def weakest_classes(result: Result) -> list[int]:
+    """Those that are missed most often come first."""
+    return sorted(result.codes, key=lambda code: -result.counts.fn[code])
+
+
+def _class_row(result: Result, code: int) -> Json:
+    figures = result.class_figures[code]
+    return {"class": result.reading.classes[code]} | {name: figures[name] for name in ("fn", "recall", "precision")}
+
+
+def _matrix(result: Result) -> Json:
+    names = [result.reading.classes[code] for code in result.codes]
+    counts = {(actual, predicted): count for actual, predicted, count in result.cells}
+    return {"classes": names, "rows": [[counts.get((actual, each), 0) for each in names] for actual in names]}
+
+
+def _commonest_confusions(result: Result) -> list[tuple[str, str, int]]:
+    names = result.reading.classes
+    actual, predicted, counts = result.tally.confusion.cells()
+    errors = np.flatnonzero(actual != predicted)
+    rows = errors[np.argsort(-counts[errors], kind="stable")[:_COMMONEST_CONFUSIONS]]
+    return [(names[actual[row]], names[predicted[row]], int(counts[row])) for row in rows]

@@ -1,0 +1,59 @@
+"""Why a figure or a chart is missing, in words."""
+
+from monitor.tracking.reading import NOTICES
+from monitor.tracking.results import Result
+
+
+def why_withheld(result: Result) -> str | None:
+    return result.withheld and result.reading.notices.get(result.withheld, NOTICES[result.withheld])
+
+
+def why_no_counts(result: Result) -> str | None:
+    """None if the confusion matrix holds anything."""
+    if result.withheld == "unnamed_classes":
+        return why_withheld(result)
+    if result.counts.tp.any() or result.counts.fn.any():
+        return None
+    return _why_no_labels(result) or "The labelled events have no prediction: set `fields.predicted`, or `threshold`."
+
+
+def why_undefined(result: Result, code: int) -> dict[str, str]:
+    """For each leading figure, the reason that applies if it is missing."""
+    general = "Withheld: see the notice above." if result.withheld else why_no_counts(result)
+    absent = "No labelled event is of this class."
+    areas = _why_no_ranking(result, code)
+    return {
+        "recall": general or absent,
+        "false_positive_rate": general or "Every labelled event is of this class.",
+        "precision": general or "No labelled event was predicted to be of this class.",
+        "f1": general or absent,
+        "roc_auc": areas,
+        "pr_auc": areas,
+    }
+
+
+def why_no_scores(result: Result, code: int) -> str:
+    reading = result.reading
+    if reading.score_key(code, reading.total) is not None:
+        return "No event in this window has a score for this class."
+    if not reading.total.scores:
+        return "The events have no scores: set `fields.score` or `fields.scores`."
+    if reading.positive is None and "no_positive_class" in reading.notices:
+        return "The score speaks for the positive class, and none is known: set `positive`."
+    return "The events have no score for this class."
+
+
+def _why_no_ranking(result: Result, code: int) -> str:
+    if result.sketch(code) is None:
+        return why_no_scores(result, code)
+    if result.withheld in ("ambiguous_labels", "biased_labels"):
+        return "Withheld: see the notice above."
+    return _why_no_labels(result) or "This needs labelled, scored events both of this class and of another."
+
+
+def _why_no_labels(result: Result) -> str | None:
+    if result.counts.labelled:
+        return None
+    if result.tally.confusion.predictions or not result.reading.counts.labelled:
+        return "No event in this window has a label yet."
+    return "This window holds no events."

@@ -1,0 +1,83 @@
+"""The saved report: the page with its data inside, and as many views as fit a sensible size."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, product, zip_longest
+from pathlib import Path
+
+import msgspec
+
+from monitor.outputs.page.data import frame, scope_data, view_data, weakest_classes
+from monitor.outputs.page.document import saved_document
+from monitor.outputs.page.rates import ranked_segments
+from monitor.outputs.page.selection import Menu, View, breaches, model_named
+from monitor.text import printable
+from monitor.tracking.scope import ALL, WHOLE
+from monitor.tracking.snapshot import Snapshot
+
+_BUDGET_BYTES = 3_000_000
+_CUTS = 200
+
+
+def html_report(snapshot: Snapshot, path: str) -> str:
+    menus = [Menu(model, live=False) for model in snapshot.models]
+    scopes: dict[tuple[object, ...], msgspec.Raw] = {}
+    views: dict[tuple[object, ...], msgspec.Raw] = {}
+    size = 0
+    for view in _in_turns(map(_by_importance, sorted(menus, key=lambda menu: not breaches(menu.model)))):
+        if size > _BUDGET_BYTES:
+            break
+        scope = view.result.model, view.result.segment, view.result.window
+        if scope not in scopes:
+            scopes[scope] = msgspec.Raw(msgspec.json.encode(scope_data(view.result)))
+            size += len(scopes[scope])
+        if (key := (*scope, view.code)) not in views:
+            views[key] = msgspec.Raw(msgspec.json.encode(view_data(snapshot, view, _CUTS, [])))
+            size += len(views[key])
+
+    name = "standard input" if path == "-" else printable(Path(path).name)
+    examples = {reason: _without_folders(each) for reason, each in snapshot.rejection_examples.items()}
+    data = frame(replace(snapshot, rejection_examples=examples), menus) | {
+        "saved": {
+            "file": name,
+            "timezone": snapshot.settings.timezone,
+            "opening_model": model_named(snapshot, None).name,
+            "possible_views": sum(len(menu.results) * max(len(menu.codes), 1) for menu in menus),
+        },
+        "scopes": list(scopes.values()),
+        "views": list(views.values()),
+    }
+    return saved_document(data)
+
+
+def _without_folders(example: str) -> str:
+    """A report is passed around, and where its files lay is not the reader's business."""
+    return re.sub(r"^.*?(?= line \d)", lambda path: Path(path[0]).name, example)
+
+
+def _by_importance(menu: Menu) -> Iterator[View]:
+    """The opening view and the breaches; its other windows; the weakest classes and worst segments; all the rest."""
+    model, opening = menu.model, menu.view({})
+    overall = menu.results[WHOLE, ALL]
+    yield opening
+    yield from (View(model, menu.results[WHOLE, window], opening.code) for window in menu.windows)
+    classes = weakest_classes(overall)
+    segments = [] if opening.code is None else ranked_segments(opening, opening.code)
+    yield from _in_turns(
+        [
+            (
+                View(model, menu.results[each.segment, ALL], menu.codes[each.class_])
+                for each in breaches(model)
+                if each.class_
+            ),
+            (View(model, overall, code) for code in classes),
+            (View(model, result, opening.code) for result in segments),
+        ]
+    )
+    for code, result in product([opening.code, *classes], model.results):
+        yield View(model, result, code)
+
+
+def _in_turns(queues: Iterable[Iterator[View]]) -> Iterator[View]:
+    return filter(None, chain.from_iterable(zip_longest(*queues)))

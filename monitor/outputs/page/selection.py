@@ -1,0 +1,114 @@
+"""What the page can show of a model, and what it opens on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from monitor.outputs.report import Json
+from monitor.tracking.objectives import Verdict
+from monitor.tracking.results import Result
+from monitor.tracking.scope import ALL, WHOLE, Segment
+from monitor.tracking.snapshot import ModelView, Snapshot
+
+
+@dataclass(frozen=True)
+class View:
+    """One class in one window of one model or segment."""
+
+    model: ModelView
+    result: Result
+    code: int | None
+    """None while the model has no class."""
+
+    @property
+    def class_(self) -> str | None:
+        return None if self.code is None else self.model.reading.classes[self.code]
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [each for each in self.model.verdicts if each.class_ == self.class_]
+
+    @property
+    def selection(self) -> Json:
+        return selection_of(self.result) | {"class": self.class_}
+
+
+def selection_of(result: Result) -> Json:
+    """As the page's URL spells it."""
+    field, value = result.segment
+    return {"model": result.model, "field": field or None, "segment": value or None, "window": result.window}
+
+
+def breaches(model: ModelView) -> list[Verdict]:
+    return [each for each in model.verdicts if each.state == "breached"]
+
+
+def model_named(snapshot: Snapshot, name: str | None) -> ModelView:
+    """Failing that name, a model that is in breach, or else one that is in use."""
+    return min(snapshot.models, key=lambda model: (model.name != name, not breaches(model), model.retired))
+
+
+@dataclass(frozen=True)
+class Menu:
+    model: ModelView
+    live: bool
+
+    @cached_property
+    def results(self) -> dict[tuple[Segment, str], Result]:
+        return {(each.segment, each.window): each for each in self.model.results}
+
+    @cached_property
+    def windows(self) -> list[str]:
+        return [window for segment, window in self.results if segment == WHOLE]
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return [segment for segment, window in self.results if segment != WHOLE and window == ALL]
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {self.model.reading.classes[code]: code for code in self.results[WHOLE, ALL].codes}
+
+    def as_json(self) -> Json:
+        return {
+            "model": self.model.name,
+            "windows": self.windows,
+            "classes": list(self.codes),
+            "segments": self.segments,
+            "opening": self.view({}).selection,
+        }
+
+    def view(self, wanted: Mapping[str, str]) -> View:
+        """What was not asked for, or does not exist, is chosen so as to show a breach if there is one."""
+        breach = next(iter(breaches(self.model)), None)
+        segment = Segment(wanted.get("field", ""), wanted.get("segment", ""))
+        if segment not in self.segments:
+            segment = breach.segment if breach and "window" not in wanted else WHOLE
+        window = wanted.get("window", "")
+        if window not in self.windows:
+            window = self._window_showing(breach) if breach and self.live else self._usual_window()
+        code = self.codes.get(wanted.get("class", ""))
+        if code is None:
+            code = self.codes.get(breach.class_ or "") if breach else self._usual_class()
+        return View(self.model, self.results[segment, window], code)
+
+    def _window_showing(self, breach: Verdict) -> str:
+        """The shortest time window that misses the objective: segments share its span, as in no count window."""
+        objective, overall = breach.objective, self.results[WHOLE, ALL]
+        seconds = overall.settings.time_windows
+        for window in sorted(seconds, key=seconds.__getitem__):
+            figures = self.results[breach.segment, window].class_figures.get(self.codes[breach.class_ or ""], {})
+            value = figures.get(objective.metric)
+            if value is not None and (value < objective.limit if objective.max is None else value > objective.limit):
+                return window
+        return breach.window if breach.window in self.windows else ALL
+
+    def _usual_window(self) -> str:
+        return next((each for each in self.windows if self.live and self.results[WHOLE, each].counts.labelled), ALL)
+
+    def _usual_class(self) -> int | None:
+        """The positive class, or else the one that is missed most often."""
+        if self.model.reading.positive is not None:
+            return self.model.reading.positive
+        missed = self.results[WHOLE, ALL].counts.fn
+        return max(self.codes.values(), key=lambda code: missed[code], default=None)
