@@ -23,7 +23,10 @@ Delivery = tuple[Sequence[Records], Progress]
 
 
 class Fetcher:
-    """Reads the topics' partitions, or `only` some of them, from where `start` says."""
+    """Reads the topics' partitions, or `only` some of them, from where `start` says.
+
+    Until it has connected, a refusal is raised from `poll`. After that, it is a problem like any other, and is retried.
+    """
 
     def __init__(
         self,
@@ -32,12 +35,13 @@ class Fetcher:
         start: Progress,
         notices: Notices,
         only: Collection[Partition] | None = None,
+        has_connected: bool = False,
     ) -> None:
         self.progress = start
         """As of the last record that `poll` returned."""
         self._client = client
         self._heard_at = time.monotonic()
-        self._loop = _Loop(client, topics, start.snapshot(), notices, only)
+        self._loop = _Loop(client, topics, start.snapshot(), notices, only, has_connected)
         self._running = in_background(self._loop.run)
 
     def poll(self, timeout: float) -> Sequence[Records]:
@@ -68,6 +72,7 @@ class _Loop:
         progress: Progress,
         notices: Notices,
         only: Collection[Partition] | None,
+        has_connected: bool,
     ) -> None:
         self.deliveries: Queue[Delivery] = Queue(1)
         self.stop = Event()
@@ -76,7 +81,7 @@ class _Loop:
         self._progress = progress
         self._notices = notices
         self._only = only
-        self._has_connected = False
+        self._has_connected = has_connected
 
     def run(self) -> None:
         while not self.stop.is_set():

@@ -234,12 +234,23 @@ class _Membership(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.close(autocommit=False, timeout_ms=300)
 
 
+class _PromptProducer(kafka.KafkaProducer):  # type: ignore[misc]
+    """The library's own waits for unsent records when it is collected or the process ends, and then stays open."""
+
+    def close(self, timeout: float | None = None, null_logger: bool = False) -> None:
+        super().close(0, null_logger)
+
+    def flush(self, timeout: float | None = None) -> None:
+        if timeout != 0:
+            super().flush(timeout)
+
+
 class _Sender:
     def __init__(self, owner: KafkaPython, transactional_id: str | None) -> None:
         self._owner = owner
         self._lost: BaseException | None = None
         self._producer = owner.connect(
-            kafka.KafkaProducer,
+            _PromptProducer,
             transactional_id=transactional_id,
             enable_idempotence=True,
             metrics_enabled=False,
@@ -285,8 +296,7 @@ class _Sender:
         self._owner.call(self._producer.commit_transaction, self._owner.transaction_seconds)
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):
-            self._producer.close(timeout=0)
+        self._producer.close()
 
     def _note_loss(self, error: BaseException) -> None:
         self._lost = self._lost or error

@@ -216,8 +216,17 @@ def _records(topic: str, messages: list[Any], fetched: Fetched) -> Records:
         position=lambda index: client.place(topic, messages[index].partition(), messages[index].offset()),
         times=times,
         key=lambda index: messages[index].key(),
-        headers=lambda index: dict(messages[index].headers() or ()),
+        headers=lambda index: _headers(messages[index]),
     )
+
+
+def _headers(message: Any) -> dict[str, bytes | None]:
+    try:
+        return dict(message.headers() or ())
+    except (UnicodeDecodeError, SystemError):
+        # A name is not UTF-8. The library keeps the list that it half built, which is unsafe to read.
+        message.set_headers([])
+        return {}
 
 
 class _Membership:

@@ -21,12 +21,12 @@ from monitor.sources.kafka.failures import Failure, Refusal, missing_topic
 from monitor.sources.kafka.fetcher import Fetcher
 from monitor.sources.kafka.group_lag import GroupLag, workers_group
 from monitor.sources.kafka.producer import partition_count
-from monitor.sources.kafka.progress import Progress
+from monitor.sources.kafka.progress import CONNECTING, Progress
 from monitor.status import Partition, SourceStatus
 
 __all__ = ["GroupLag", "GroupMember"]
 
-_GRACE_SECONDS = 1.0
+_GRACE_SECONDS = 0.5
 _COUNTERS = ("missed", "unreadable", "resets")
 
 log = logging.getLogger(__package__)
@@ -75,7 +75,7 @@ class _Term:
 class GroupMember:
     """Between two calls of `publish` lies a period. Its summaries and its offsets are committed together, or neither.
 
-    Only `publish` waits for the broker. Once `stop` is set, it waits for no more than another second.
+    Only `publish` waits for the broker. Once `stop` is set, it waits for no more than half a second.
     """
 
     def __init__(self, settings: KafkaSettings, stop: Event | None = None) -> None:
@@ -103,15 +103,7 @@ class GroupMember:
         if self._term is None or self._term.is_over:
             time.sleep(min(timeout, 0.05))
             return []
-        try:
-            records = self._term.fetcher.poll(timeout)
-        except Refusal as refusal:
-            if not self._seat.has_read:
-                raise
-            self._seat.set_problem(str(refusal))
-            self._stop.wait(min(timeout, RETRY_SECONDS))
-            self._term.is_over = True
-            return []
+        records = self._term.fetcher.poll(timeout)
         progress = self._term.fetcher.progress
         self._seat.has_read |= not progress.problem
         self._has_returned_records |= bool(records)
@@ -139,13 +131,13 @@ class GroupMember:
             return False
         if not is_published:
             term.is_over = True
-        elif values:
+        elif values or progress.status().behind_since is None:
             self._failures_in_a_row = []
         return is_published
 
     def status(self) -> SourceStatus:
         term = self._term
-        if term is None or term.is_over or term.fetcher.progress.problem == Progress.problem:
+        if term is None or term.is_over or term.fetcher.progress.problem == CONNECTING:
             status = SourceStatus(connected=not self._seat.problem, problem=self._seat.problem, behind_since=0.0)
         else:
             status = term.fetcher.progress.status()
@@ -200,10 +192,10 @@ class _Seat:
             except Failure as failure:
                 if isinstance(failure, Refusal) and not self.has_read:
                     raise
-                self.set_problem(str(failure))
+                self._set_problem(str(failure))
                 self.stop.wait(RETRY_SECONDS)
 
-    def set_problem(self, problem: str | None) -> None:
+    def _set_problem(self, problem: str) -> None:
         self.problem = problem
         self.notices.state(problem)
 
@@ -214,9 +206,10 @@ class _Seat:
                 return
             outlet = self._identity.int % partition_count(self._client, sender, self._summary_topic)
             start = self._start(admin, membership.committed(assignment.partitions))
-            fetcher = Fetcher(self._client, [self._topic], start, self.notices, set(assignment.partitions))
+            share = set(assignment.partitions)
+            fetcher = Fetcher(self._client, [self._topic], start, self.notices, share, has_connected=self.has_read)
             self.term = term = _Term(assignment, fetcher, sender, (self._summary_topic, outlet))
-            log.info("reading %d partitions of %r", len(assignment.partitions), self._topic)
+            log.info("reading %d partitions of %r", len(share), self._topic)
             try:
                 while not (term.is_over or self.stop.is_set()) and membership.poll(0.1) is assignment:
                     if not fetcher.progress.problem:
@@ -230,7 +223,7 @@ class _Seat:
             if time.monotonic() >= check_at:
                 check_at = time.monotonic() + RETRY_SECONDS
                 if not admin.describe([self._topic]):
-                    self.set_problem(f"{missing_topic(self._topic)} yet")
+                    self._set_problem(f"{missing_topic(self._topic)} yet")
             if assignment := membership.poll(0.1):
                 return assignment
         return None

@@ -12,6 +12,8 @@ import msgspec
 from monitor.errors import MonitorError
 from monitor.status import Partition, SourceStatus
 
+CONNECTING = "connecting to Kafka"
+
 _FRESH_SECONDS = 4.0
 
 
@@ -30,7 +32,7 @@ class Progress:
     ends: dict[Partition, int] = field(default_factory=dict)
     surveyed_at: float = -math.inf
     """When `ends` were asked for, on the monotonic clock."""
-    problem: str | None = "connecting to Kafka"
+    problem: str | None = CONNECTING
     missed: Counter[Partition] = field(default_factory=Counter)
     unreadable: Counter[Partition] = field(default_factory=Counter)
     resets: Counter[str] = field(default_factory=Counter)

@@ -68,7 +68,6 @@ def test_failed_transaction_is_invisible_and_its_records_come_again(broker, work
     broker.produce(workers.topic, numbered(8))
     member = closing(GroupMember(workers))
     for _ in range(2):
-        assert member.status().problem is None or "joining" in member.status().problem
         values = read_until(member, lambda values, _: len(values) == 8)
         assert not member.publish([*values, b"x" * 400_000])
     assert "cannot publish summaries" in member.status().problem
