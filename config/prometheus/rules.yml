@@ -1,0 +1,426 @@
+# Alert rules for classifier-monitor, the same for all settings. docs/runbooks.md explains each alert.
+#
+# Monitors whose target labels differ only in `instance` and `pod` are taken for copies that read the same topic,
+# and raise one alert between them. Give each topic a scrape job of its own.
+
+groups:
+  - name: classifier-models
+    rules:
+      # The monitor decides what is breached. Looking back keeps a restart from resolving a breach and paging again.
+      - record: classifier:objective_value:breached
+        expr: |
+          last_over_time(classifier_objective_value[10m])
+            and last_over_time(classifier_objective_breached[10m]) == 1
+          or
+          last_over_time(classifier_segment_objective_value[10m])
+            and last_over_time(classifier_segment_objective_breached[10m]) == 1
+
+      - alert: ClassifierRecallLow
+        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="recall"})
+        labels: {severity: critical}
+        annotations:
+          summary: A model misses more than its objective allows.
+          runbook: docs/runbooks.md#classifierrecalllow
+          # %q quotes any label value as PromQL reads it.
+          description: &breach |-
+            {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}
+            {{- $series := "classifier_objective" }}
+            {{- if $labels.field }}{{ $series = "classifier_segment_objective" }}{{ end }}
+            {{- $figure := "avg(last_over_time(%s%s{%s}[10m]) and classifier:objective_value:breached)" -}}
+            Model {{ printf "%q" $labels.model }}, class {{ printf "%q" $labels.class }}
+            {{- if $labels.field }}, {{ $labels.field }} {{ printf "%q" $labels.segment }}{{ end -}}
+            : {{ $labels.metric }} is {{ printf "%.4g" $value }}
+            {{- range query (printf $figure $series "_bound" $own) }}, and {{ printf "%.4g" .Value }} at best{{ end }}
+            {{- range query (printf $figure $series "" $own) }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
+
+      - alert: ClassifierFalsePositiveRateHigh
+        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="false_positive_rate"})
+        labels: {severity: critical}
+        annotations:
+          summary: A model raises more false alarms than its objective allows.
+          runbook: docs/runbooks.md#classifierfalsepositiveratehigh
+          description: *breach
+
+      - alert: ClassifierPrecisionLow
+        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="precision"})
+        labels: {severity: critical}
+        annotations:
+          summary: Fewer of a model's flags are right than its objective demands.
+          runbook: docs/runbooks.md#classifierprecisionlow
+          description: *breach
+
+      - alert: ClassifierRocAucLow
+        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="roc_auc"})
+        labels: {severity: critical}
+        annotations:
+          summary: A model's ROC AUC is below its objective.
+          runbook: docs/runbooks.md#classifierrocauclow
+          description: *breach
+
+      - alert: ClassifierPrAucLow
+        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="pr_auc"})
+        labels: {severity: critical}
+        annotations:
+          summary: A model's PR AUC is below its objective.
+          runbook: docs/runbooks.md#classifierprauclow
+          description: *breach
+
+      # It follows the last reading that spoke of the present, so a restart or a short backlog changes nothing.
+      # `for` gives a breach with the same cause the time to mute it.
+      - alert: ClassifierMetricDrift
+        expr: |
+          max without (instance, pod) (
+            last_over_time((classifier_drift unless on (job, instance) classifier_monitor_catching_up == 1)[10m:10s])
+          ) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A model's behaviour has changed.
+          runbook: docs/runbooks.md#classifiermetricdrift
+          description: |-
+            {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}
+            {{- $figure := "avg(last_over_time(%s{%s}[10m]) and max_over_time(classifier_drift[10m]) == 1)" -}}
+            Model {{ printf "%q" $labels.model }}{{ with $labels.class }}, class {{ printf "%q" . }}{{ end -}}
+            : {{ if eq $labels.metric "score_distribution" }}the scores have shifted
+            {{- range query (printf $figure "classifier_drift_size" $own) }} by a distance of {{ printf "%.3g" .Value }}
+            {{- end }}, and their median{{ else }}{{ $labels.metric }}{{ end }} went
+            {{- range query (printf $figure "classifier_drift_before" $own) }} from {{ printf "%.4g" .Value }}{{ end }}
+            {{- range query (printf $figure "classifier_drift_after" $own) }} to {{ printf "%.4g" .Value }}{{ end }}.
+
+      - alert: ClassifierScoresWorseThanChance
+        expr: |
+          min without (instance, pod, window) (
+            classifier_roc_auc_upper < 0.5
+              and ignoring (class) classifier_window_current == 1
+              unless on (job, instance) classifier_monitor_catching_up == 1
+          )
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A model's scores rank the classes the wrong way round.
+          runbook: docs/runbooks.md#classifierscoresworsethanchance
+          description: >-
+            Model {{ printf "%q" $labels.model }}, class {{ printf "%q" $labels.class }}: ROC AUC is
+            {{ printf "%.3g" $value }} at best, where chance gives 0.5. The score's direction or the classes are
+            probably inverted: check `score_direction`, `positive` and `label_map`.
+
+      - alert: ClassifierObjectiveUnevaluable
+        expr: |
+          max without (instance, pod) (
+            count without (class, metric, field, segment) (
+              (classifier_objective_unevaluable == 1 or classifier_segment_objective_unevaluable == 1)
+                unless on (job, instance) classifier_monitor_catching_up == 1
+            )
+          )
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An objective cannot be evaluated, so it cannot page.
+          runbook: docs/runbooks.md#classifierobjectiveunevaluable
+          description: >-
+            Model {{ printf "%q" $labels.model }}: {{ $value }} of its objectives cannot be evaluated
+            ({{ $labels.reason }}). The monitor's page and log name the setting that mends it.
+
+  - name: classifier-monitors
+    rules:
+      - record: classifier_monitor:serving
+        expr: classifier_monitor_start_timestamp_seconds unless on (job, instance) classifier_monitor_info{role="worker"}
+
+      # A target is known by the series that it once gave, and stays known for as long as it stays down.
+      # One that has never been up can only be known by its job's name.
+      - record: classifier_monitor:down
+        expr: |
+          (
+            up == 0 and on (job, instance) (
+              last_over_time(classifier_monitor_start_timestamp_seconds[1d])
+                or last_over_time(classifier_monitor:down[1h])
+            )
+            or up{job="classifier-monitor"} == 0
+          )
+          unless on (job, instance) last_over_time(classifier_monitor_info{role="worker"}[1d])
+
+      - record: classifier_monitor:lag_events:sum
+        expr: |
+          sum without (topic, partition) (classifier_monitor_lag_events) and classifier_monitor:serving
+
+      - alert: ClassifierMonitorDown
+        expr: |
+          count without (instance, pod) (classifier_monitor:down)
+            unless count without (instance, pod) (classifier_monitor:serving)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No monitor answers, so the models are unwatched.
+          runbook: docs/runbooks.md#classifiermonitordown
+          description: >-
+            No monitor of job {{ printf "%q" $labels.job }} answers ({{ $value }} tried). A monitor also refuses
+            scrapes when its ingestion hangs.
+
+      - alert: ClassifierMonitorAbsent
+        expr: |
+          count by (job) (last_over_time(classifier_monitor:serving[1d]))
+            unless on (job) (classifier_monitor:serving or classifier_monitor:down)
+          or on ()
+          absent(classifier_monitor:serving or classifier_monitor:down)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus has no monitor to scrape, so the models are unwatched.
+          runbook: docs/runbooks.md#classifiermonitorabsent
+          description: >-
+            For 5 minutes or more, no target{{ with $labels.job }} of job {{ printf "%q" . }}{{ end }} has been a
+            monitor.
+
+      - alert: ClassifierMonitorDisconnected
+        expr: max without (instance, pod) (classifier_monitor_connected and classifier_monitor:serving) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No monitor can read its input, so the models are unwatched.
+          runbook: docs/runbooks.md#classifiermonitordisconnected
+          description: >-
+            For 2 minutes or more, no monitor of job {{ printf "%q" $labels.job }} could read its input.
+            Its /readyz says why.
+
+      - alert: ClassifierInstanceUnavailable
+        expr: |
+          (
+            classifier_monitor:down
+              or classifier_monitor_connected == 0
+              or up == 0 and on (job, instance) last_over_time(classifier_monitor_info{role="worker"}[1d])
+          )
+          unless on (job) ALERTS{alertname=~"ClassifierMonitorDown|ClassifierMonitorDisconnected"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker, or one of several monitors, is down or disconnected.
+          runbook: docs/runbooks.md#classifierinstanceunavailable
+          description: "{{ $labels.instance }} has been down or unable to read its input for 5 minutes or more."
+
+      - alert: ClassifierNoWorkers
+        expr: |
+          max without (instance, pod) (classifier_monitor_workers unless classifier_monitor_catching_up == 1) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is writing summaries, so the models are unwatched.
+          runbook: docs/runbooks.md#classifiernoworkers
+          description: >-
+            For 2 minutes or more, job {{ printf "%q" $labels.job }} has heard from no worker.
+            {{- range query (printf "max(classifier_monitor:lag_events:sum{job=%q})" $labels.job) }}
+            {{ printf "%.0f" .Value }} events are waiting.{{ end }}
+
+      # A lag is large if it hides the present, or is over both 10,000 events and a minute's reading.
+      - alert: ClassifierConsumerLagHigh
+        expr: |
+          max without (instance, pod) (
+            (
+              classifier_monitor:lag_events:sum > 0 and classifier_monitor_catching_up == 1
+              or
+              classifier_monitor:lag_events:sum > 10000 > 60 * rate(classifier_monitor_events_total[5m])
+            )
+            >= classifier_monitor:lag_events:sum offset 5m
+            and classifier_monitor_connected == 1
+          )
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A monitor is behind its input, and not gaining on it.
+          runbook: docs/runbooks.md#classifierconsumerlaghigh
+          description: '{{ printf "%.0f" $value }} events are unread, and their number has not fallen for 10 minutes.'
+
+      - alert: ClassifierMonitorBehind
+        expr: |
+          min without (instance, pod) (
+            classifier_monitor_catching_up
+              and classifier_monitor:serving
+              and max_over_time(classifier_monitor_connected[2m]) == 1
+          ) == 1
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: A backlog has hidden the present for an hour, so the models are unwatched.
+          runbook: docs/runbooks.md#classifiermonitorbehind
+          description: >-
+            Every monitor of job {{ printf "%q" $labels.job }} has been catching up for an hour or more.
+            {{- range query (printf "min(classifier_monitor:lag_events:sum{job=%q})" $labels.job) }}
+            {{ printf "%.0f" .Value }} events are unread.{{ end }}
+
+      - alert: ClassifierCheckpointFailing
+        expr: classifier_monitor_checkpoint_failing == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A monitor cannot save its state.
+          runbook: docs/runbooks.md#classifiercheckpointfailing
+          description: >-
+            {{ $labels.instance }} cannot write checkpoints; its disk may be full.
+            {{- $age := "time() - classifier_monitor_last_checkpoint_timestamp_seconds{job=%q,instance=%q}" }}
+            {{- range query (printf $age $labels.job $labels.instance) }}
+            The last one is {{ humanizeDuration .Value }} old.{{ end }}
+
+      - alert: ClassifierTopicsShareJob
+        expr: count without (input_topic) (count without (instance, pod, role) (classifier_monitor_info)) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Monitors of different topics are taken for copies, so one can hide another's trouble.
+          runbook: docs/runbooks.md#classifiertopicssharejob
+          description: >-
+            Job {{ printf "%q" $labels.job }} scrapes monitors of {{ $value }} topics under the same labels.
+            Give each topic a job of its own.
+
+  - name: classifier-input
+    rules:
+      - {record: "classifier_monitor:counted", expr: classifier_monitor_events_total, labels: {kind: accepted}}
+      - {record: "classifier_monitor:counted", expr: classifier_monitor_rejected_total, labels: {kind: rejected}}
+      - {record: "classifier_monitor:counted", expr: classifier_monitor_future_events_total, labels: {kind: future}}
+      - {record: "classifier_monitor:counted", expr: classifier_monitor_missed_events_total, labels: {kind: missed}}
+      - {record: "classifier_monitor:counted", expr: classifier_monitor_topic_resets_total, labels: {kind: reset}}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_unreadable_events_total
+        labels: {kind: unreadable}
+
+      # increase() misses what was counted before the first scrape, so a young process or series counts in full.
+      - record: classifier_monitor:counted:increase15m
+        expr: |
+          classifier_monitor:counted and on (job, instance) time() - classifier_monitor_start_timestamp_seconds < 15 * 60
+          or
+          classifier_monitor:counted unless last_over_time(classifier_monitor:counted[10m] offset 15m)
+          or
+          round(increase(classifier_monitor:counted[15m]))
+
+      - alert: ClassifierNoEvents
+        expr: |
+          time() - max without (instance, pod) (
+            (classifier_monitor_last_event_timestamp_seconds or classifier_monitor_counting_since_timestamp_seconds)
+              unless on (job, instance) classifier_monitor_info{role="worker"}
+              unless classifier_monitor_catching_up == 1
+          ) > 15 * 60
+        for: 2m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: No events are arriving.
+          runbook: docs/runbooks.md#classifiernoevents
+          description: Job {{ printf "%q" $labels.job }} has accepted no event for {{ humanizeDuration $value }}.
+
+      # Measured against the newest event of any model, so that a silent topic is one alert and not one per model.
+      - alert: ClassifierModelSilent
+        expr: |
+          min without (instance, pod) (
+            classifier_monitor_last_event_timestamp_seconds
+              - ignoring (model) group_right classifier_monitor_model_last_event_timestamp_seconds
+              unless on (job, instance) classifier_monitor_catching_up == 1
+          ) > 15 * 60
+        for: 2m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: One model sends no events, while others do.
+          runbook: docs/runbooks.md#classifiermodelsilent
+          description: >-
+            Model {{ printf "%q" $labels.model }} has sent nothing for {{ humanizeDuration $value }}, while other
+            models went on.
+
+      - record: classifier_monitor:unlabelled_seconds
+        expr: |
+          classifier_monitor_model_last_event_timestamp_seconds - classifier_monitor_model_last_label_timestamp_seconds
+            unless on (job, instance) classifier_monitor_catching_up == 1
+
+      # Labels that come in the events get an hour. Joined ones get three days, and the very first `labels.max_age`.
+      - alert: ClassifierNoLabels
+        expr: |
+          min without (instance, pod) (
+            classifier_monitor:unlabelled_seconds > 3600
+              unless on (job, instance) classifier_monitor_join_pending
+            or
+            classifier_monitor:unlabelled_seconds > 3 * 86400
+              and ignoring (window) classifier_labelled_events{window="all"} > 0
+            or
+            classifier_monitor:unlabelled_seconds > ignoring (model) group_left classifier_monitor_join_max_age_seconds
+              > 3600
+          )
+        for: 5m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A model's events arrive without labels, so its objectives cannot page.
+          runbook: docs/runbooks.md#classifiernolabels
+          description: >-
+            Model {{ printf "%q" $labels.model }} has sent events for {{ humanizeDuration $value }} since one was
+            last labelled.
+
+      - alert: ClassifierOnlyDefaultLabels
+        expr: |
+          max without (instance, pod) (
+            round(increase(classifier_monitor_join_defaulted_total[1h])) > 0
+              and classifier_monitor_join_defaulted_total offset 3d > 0
+              and increase(classifier_monitor_join_matched_total[3d]) == 0
+              unless classifier_monitor_catching_up == 1
+          )
+        for: 5m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Every prediction takes the default label, so misses go unseen.
+          runbook: docs/runbooks.md#classifieronlydefaultlabels
+          description: >-
+            No label has met a prediction for 3 days, and {{ printf "%.0f" $value }} predictions took the default
+            label in the last hour.
+
+      # A monitor counts its workers' rejections too.
+      - alert: ClassifierEventsRejected
+        expr: |
+          max without (instance, pod) (
+            (sum without (kind, reason) (classifier_monitor:counted:increase15m{kind="rejected"}) >= 5)
+              / sum without (kind, reason) (classifier_monitor:counted:increase15m{kind=~"accepted|rejected"})
+              unless on (job, instance) classifier_monitor_info{role="worker"}
+          ) > 0.01
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Records are being rejected, so the figures cover only part of the stream.
+          runbook: docs/runbooks.md#classifiereventsrejected
+          description: >-
+            {{ humanizePercentage $value }} of the last 15 minutes' records were rejected
+            {{- $commonest := `topk(1, classifier_monitor:counted:increase15m{kind="rejected",job=%q})` }}
+            {{- range query (printf $commonest $labels.job) }}, most often as {{ .Labels.reason }}{{ end }}.
+
+      - alert: ClassifierEventsFromFuture
+        expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="future"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Events are dated in the future, so they reach no time window.
+          runbook: docs/runbooks.md#classifiereventsfromfuture
+          description: >-
+            Model {{ printf "%q" $labels.model }}: in the last 15 minutes, {{ printf "%.0f" $value }} of its events
+            were dated over 5 minutes past the monitor's clock.
+
+      - alert: ClassifierOffsetsMissed
+        expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="missed"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Kafka deleted records before they were read.
+          runbook: docs/runbooks.md#classifieroffsetsmissed
+          description: 'At least {{ printf "%.0f" $value }} offsets of topic {{ $labels.topic }} were deleted unread.'
+
+      - alert: ClassifierOffsetsUnreadable
+        expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="unreadable"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Records could not be fetched or decompressed, and were skipped.
+          runbook: docs/runbooks.md#classifieroffsetsunreadable
+          description: 'At least {{ printf "%.0f" $value }} offsets of topic {{ $labels.topic }} were skipped.'
+
+      - alert: ClassifierTopicReset
+        expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="reset"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A topic was recreated or truncated.
+          runbook: docs/runbooks.md#classifiertopicreset
+          description: >-
+            Topic {{ $labels.topic }} was found recreated or truncated (times in the last 15 minutes: {{ $value }}).
+            Events may have been lost, or sent twice.
