@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench pins
+.PHONY: demo test lint kafka bench dashboard pins
 
 demo: .venv/.product
 	$(BIN)/monitor demo
@@ -20,6 +20,9 @@ kafka: .venv/.development
 
 bench: .venv/.development
 	$(BIN)/python -m benchmarks.speed
+
+dashboard: .venv/.development
+	$(BIN)/python -m tools.dashboard
 
 # Moves every pin to the newest release that pyproject.toml allows. Needs uv.
 pins:

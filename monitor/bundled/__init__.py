@@ -1,0 +1,1 @@
+"""The alert rules and the dashboard, linked from config/ so that a wheel carries them."""

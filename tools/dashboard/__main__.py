@@ -1,0 +1,3 @@
+from tools.dashboard import PATH, render
+
+PATH.write_text(render())

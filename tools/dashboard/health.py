@@ -1,0 +1,111 @@
+"""The panels about all models, and about the monitor itself."""
+
+from tools.dashboard.panels import SHARE, Panel, lines, rows
+from tools.dashboard.queries import TARGETS, chosen, named, of_one_monitor, without_workers
+
+
+def models() -> list[Panel]:
+    in_window = f"{TARGETS}, {chosen('window')}"
+    positive = f"and ignoring (window) classifier_positive_class{{{TARGETS}}}"
+    figures = {
+        "breaches": f"sum without (class, metric) (classifier_objective_breached{{{TARGETS}}})",
+        "changes": f"sum without (class, metric) (classifier_drift{{{TARGETS}}})",
+        "notices": f"sum without (kind) (classifier_monitor_notice{{{TARGETS}}})",
+        "predictions": f"classifier_predictions{{{in_window}}}",
+        "labelled": f"classifier_labelled_events{{{in_window}}}",
+        "accuracy": f"classifier_accuracy{{{in_window}}}",
+        "seconds silent": f"round({_age('model_last_event')})",
+    }
+    recall = of_one_monitor(f"classifier_recall{{{in_window}}} {positive}", "model", having=TARGETS)
+    return [
+        rows(
+            "Models",
+            "Every model that has not retired. The monitor's own page says what each notice is.",
+            of_one_monitor(named(figures), "figure, model", having=TARGETS),
+            ["model"],
+            list(figures),
+            width=16,
+        ),
+        lines("Recall by model", "Of each model's positive class.", SHARE, {"{{model}}": recall}),
+    ]
+
+
+def monitors() -> list[Panel]:
+    processes = {
+        "connected": _series("connected"),
+        "catching up": _series("catching_up"),
+        "checkpoint failing": _series("checkpoint_failing"),
+        "seconds since checkpoint": f"round({_age('last_checkpoint')})",
+        "workers": _series("workers"),
+        "minutes up": f"round({_age('start')} / 60)",
+    }
+    with_role = f"({named(processes)}) * on (job, instance) group_left (role) {_series('info')}"
+    lost = {name: _series(f"{name}_events_total") for name in ("missed", "unreadable")}
+    lost["resets"] = _series("topic_resets_total")
+    flow = {
+        "predictions": _rate("events"),
+        "matched": _rate("join_matched"),
+        "defaulted": _rate("join_defaulted"),
+        "expired": _rate("join_expired"),
+        "orphan labels": _rate("join_orphans"),
+    }
+    waiting = {
+        "unread": f"sum without (partition) ({_series('lag_events')})",
+        "waiting for a label": _series("join_pending"),
+    }
+    return [
+        rows(
+            "Processes",
+            "The monitors and workers that answer. One that is down is missing here.",
+            f"max by (figure, instance, role) ({with_role})",
+            ["instance", "role"],
+            list(processes),
+            width=16,
+        ),
+        lines(
+            "Memory",
+            "Resident memory of each process.",
+            "bytes",
+            {"{{instance}}": f"process_resident_memory_bytes{{{TARGETS}}} and on (job, instance) {_series('info')}"},
+        ),
+        lines(
+            "Events a second",
+            "Accepted predictions, and what the label join does with them. Of several monitors, the fastest.",
+            "short",
+            {"{{figure}}": f"max by (figure) ({without_workers(named(flow))})"},
+            width=6,
+        ),
+        lines(
+            "Rejected a second",
+            "Records that count in no figure. `monitor check` shows why.",
+            "short",
+            {"{{reason}}": f"max by (reason) ({without_workers(_rate('rejected'))})"},
+            width=6,
+        ),
+        lines(
+            "Lag",
+            "Offsets not yet read, and predictions that wait for a joined label. Of several monitors, the slowest.",
+            "short",
+            {"{{topic}} {{figure}}": f"max by (figure, topic) ({without_workers(named(waiting))})"},
+            width=6,
+        ),
+        lines(
+            "Lost offsets",
+            "Offsets deleted unread or skipped, and topic resets, since the process started. Of several, the most.",
+            "short",
+            {"{{topic}} {{figure}}": f"max by (figure, topic) ({named(lost)})"},
+            width=6,
+        ),
+    ]
+
+
+def _series(name: str) -> str:
+    return f"classifier_monitor_{name}{{{TARGETS}}}"
+
+
+def _rate(counter: str) -> str:
+    return f"rate({_series(f'{counter}_total')}[$__rate_interval])"
+
+
+def _age(moment: str) -> str:
+    return f"(time() - {_series(f'{moment}_timestamp_seconds')})"

@@ -1,0 +1,188 @@
+"""The panels about the selected model."""
+
+from tools.dashboard.panels import SHARE, Panel, curve, lines, matrix, rows, styled
+from tools.dashboard.queries import (
+    MODEL,
+    MODEL_CLASS,
+    MODEL_WINDOW,
+    MODEL_WINDOW_CLASS,
+    figure,
+    named,
+    of_one_monitor,
+)
+
+_STANDING = {"breached": "_breached", "value": "_value", "at best": "_bound", "objective": ""}
+_OPTIONAL_LABELS = ("class", "field", "segment")
+
+
+def objectives() -> list[Panel]:
+    standing = {
+        name: f"classifier_objective{suffix}{{{MODEL}}} or classifier_segment_objective{suffix}{{{MODEL}}}"
+        for name, suffix in _STANDING.items()
+    }
+    standing["unevaluable"] = (
+        f"classifier_objective_unevaluable{{{MODEL}}} or classifier_segment_objective_unevaluable{{{MODEL}}}"
+    )
+    return [
+        _bounded("Recall", "recall", "The share of the class's events that were flagged."),
+        _bounded("False positive rate", "false_positive_rate", "The share of other events that were flagged."),
+        _bounded("Precision", "precision", "The share of flags that were right."),
+        _table(
+            "How the objectives stand",
+            "What the alerts read. The monitor picks the deciding window, so the selected one plays no part.",
+            standing,
+            ["metric", "class", "field", "segment"],
+            width=24,
+        ),
+    ]
+
+
+def counts() -> list[Panel]:
+    errors = ["specificity", "false_negative_rate", "negative_predictive_value", "f1", "f_beta"]
+    standardized = ["standardized_precision", "standardized_negative_predictive_value"]
+    overall = ["accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "kappa"]
+    coverage = {
+        "all events": f"classifier_labelled_events{{{MODEL_WINDOW}}} / (classifier_predictions{{{MODEL_WINDOW}}} > 0)",
+        "flagged": f"classifier_label_coverage_flagged{{{MODEL_WINDOW_CLASS}}}",
+        "unflagged": f"classifier_label_coverage_unflagged{{{MODEL_WINDOW_CLASS}}}",
+    }
+    return [
+        matrix(
+            "Confusion matrix",
+            "Labelled events in the window: a row for each actual class, a column for each predicted one. "
+            "Past 20 classes, only the largest cells are shown.",
+            figure("confusion", MODEL_WINDOW, by="actual, predicted"),
+            row="actual",
+            column="predicted",
+            width=8,
+        ),
+        lines(
+            "Outcomes",
+            "The selected class against the rest, in the window.",
+            "short",
+            {"{{outcome}}": figure("outcomes", by="outcome")},
+        ),
+        lines(
+            "Flag rate and prevalence",
+            "How often the class is predicted, and how often it is true. The flag rate needs no labels.",
+            SHARE,
+            _figures(["flag_rate", "prevalence"]),
+        ),
+        lines(
+            "Other rates of the class",
+            "Standardized values are those at a prevalence of 50%.",
+            SHARE,
+            _figures(errors + standardized),
+        ),
+        lines("All classes together", "MCC and kappa run from -1 to 1.", "none", _figures(overall, MODEL_WINDOW)),
+        lines(
+            "Labels per prediction",
+            "Joined labels are also split by prediction. Where those two lines part, labels are not a fair sample.",
+            SHARE,
+            {"{{figure}}": of_one_monitor(named(coverage), "figure")},
+        ),
+    ]
+
+
+def scores() -> list[Panel]:
+    advice = ["threshold", "recall", "false_positive_rate", "precision"]
+    return [
+        _bounded("ROC AUC", "roc_auc", "The chance that a positive outranks a negative. Guessing gives 50%."),
+        _curve("ROC curve", "false_positive_rate", "recall"),
+        lines(
+            "Calibration",
+            "Only for scores that are probabilities. Lower is better.",
+            "none",
+            _figures(["brier", "log_loss", "expected_calibration_error"]),
+        ),
+        _bounded("PR AUC", "pr_auc", "Average precision. Guessing gives the prevalence."),
+        _curve("Precision-recall curve", "recall", "precision"),
+        _table(
+            "Thresholds",
+            "The cut that would have served each goal best in the window.",
+            {_words(name): f"classifier_advised_{name}{{{MODEL_WINDOW_CLASS}}}" for name in advice},
+            ["goal"],
+            width=8,
+        ),
+    ]
+
+
+def drift() -> list[Panel]:
+    change = {"in force": f"classifier_drift{{{MODEL}}}"}
+    change |= {name: f"classifier_drift_{name}{{{MODEL}}}" for name in ("before", "after", "size")}
+    change["minutes ago"] = f"round((time() - classifier_drift_timestamp_seconds{{{MODEL}}}) / 60)"
+    return [
+        _table(
+            "Latest changes",
+            "For scores, before and after are medians, and the size is a distance. Empty until something changes.",
+            change,
+            ["metric", "class"],
+            width=12,
+        ),
+        lines(
+            "Changes in force",
+            "1 while a change alerts.",
+            "none",
+            {"{{metric}} {{class}}": figure("drift", MODEL, by="metric, class")},
+            width=6,
+        ),
+        lines(
+            "Score distance",
+            "The Kolmogorov-Smirnov distance between the window's scores and all scores. It needs no labels.",
+            "none",
+            _figures(["score_distance"]),
+            width=6,
+        ),
+    ]
+
+
+def segments() -> list[Panel]:
+    def by_segment(title: str, name: str, unit: str, matchers: str) -> Panel:
+        query = figure(f"segment_{name}", matchers, by="field, segment")
+        description = "Empty unless `segments` names a field. Surplus values pool into `__other__`."
+        return lines(title, description, unit, {"{{field}}: {{segment}}": query}, width=6)
+
+    return [
+        by_segment("Recall by segment", "recall", SHARE, MODEL_WINDOW_CLASS),
+        by_segment("False positive rate by segment", "false_positive_rate", SHARE, MODEL_WINDOW_CLASS),
+        by_segment("ROC AUC by segment", "roc_auc", SHARE, MODEL_WINDOW_CLASS),
+        by_segment("Predictions by segment", "predictions", "short", MODEL_WINDOW),
+    ]
+
+
+def _bounded(title: str, name: str, description: str) -> Panel:
+    series = {
+        _words(name): f"classifier_{name}{{{MODEL_WINDOW_CLASS}}}",
+        "lower bound": f"classifier_{name}_lower{{{MODEL_WINDOW_CLASS}}}",
+        "upper bound": f"classifier_{name}_upper{{{MODEL_WINDOW_CLASS}}}",
+        "objective": f'classifier_objective{{{MODEL_CLASS}, metric="{name}"}}',
+    }
+    description += " The bounds take errors for independent; an objective also allows for runs, so it may wait longer."
+    panel = lines(title, description, SHARE, {"{{figure}}": of_one_monitor(named(series), "figure")})
+    styled(panel, _words(name), "blue")
+    styled(panel, "lower bound", "super-light-blue", dashed=True)
+    styled(panel, "upper bound", "super-light-blue", dashed=True)
+    styled(panel, "objective", "red", dashed=True)
+    return panel
+
+
+def _curve(title: str, x: str, y: str) -> Panel:
+    axes = {_words(name): f"classifier_curve_{name}{{{MODEL_WINDOW_CLASS}}}" for name in (x, y)}
+    description = "Up to 20 real thresholds in the window, at the end of the time range."
+    return curve(title, description, of_one_monitor(named(axes), "figure, point"), _words(x), _words(y))
+
+
+def _table(title: str, description: str, figures: dict[str, str], labels: list[str], width: int) -> Panel:
+    query = of_one_monitor(named(figures), ", ".join(["figure", *labels]))
+    # Grafana would merge a row that lacks a label into one that has it.
+    for label in (each for each in labels if each in _OPTIONAL_LABELS):
+        query = f'label_replace({query}, "{label}", "-", "{label}", "")'
+    return rows(title, description, query, labels, list(figures), width)
+
+
+def _figures(names: list[str], matchers: str = MODEL_WINDOW_CLASS) -> dict[str, str]:
+    return {_words(name): figure(name, matchers) for name in names}
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
