@@ -17,8 +17,9 @@ from monitor.events.records import Records
 from monitor.sources.kafka.newest import newest_records
 from monitor.stats.events import NONE, SCORE, Events
 from monitor.text import excerpt, printable
-from monitor.tracking.ledger import Ledger
+from monitor.tracking.ledger import DEFAULT_MODEL, Ledger
 from monitor.tracking.model import MAX_CLOCK_LEAD, Model
+from monitor.tracking.vocabulary import UNDECLARED, refusal
 
 _FIELDS_SHOWN = 20
 
@@ -78,7 +79,11 @@ class _Trial:
             yield from (f"Model {model.name}: {notice}" for notice in model.reading().notices.values())
 
     def _label(self, labels: Labels) -> Iterator[str]:
-        yield f"label      {labels.actual[0]!r}"
+        label, settings = labels.actual[0], self._settings
+        models = [settings.for_model(name) for name in self._ledger.models or [DEFAULT_MODEL]]
+        if label and all(each.classes and each.spelling(label) is None for each in models):
+            labels.sieve.reject([0], *refusal(UNDECLARED, label))
+        yield f"label      {label!r}" if label else "label      none, so the record is passed over"
         yield f"id         {labels.ids[0]!r}"
 
     def _event(self, batch: Batch) -> Iterator[str]:
