@@ -1,0 +1,146 @@
+"""From workers' periods to the merged ledger, without Kafka in between."""
+
+import msgspec
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from monitor.config.settings import Settings
+from monitor.outputs.report import report
+from monitor.service.merger import Merger
+from monitor.service.worker import Period
+from monitor.status import SourceStatus
+from monitor.tracking.ledger import Ledger
+from monitor.tracking.snapshot import snapshot_of
+from tests.end_to_end.streams import OBJECTIVES, alarms_in, assert_describes, confusion_of, states_in, stream
+from tests.services.monitor import as_json, result_in
+from tests.state.rig import START, records
+
+KAFKA_MESSAGE_LIMIT = 1_000_000
+
+
+def settings_of(settings):
+    return msgspec.convert({"windows": ["5m", "1h"]} | settings, Settings)
+
+
+def summaries(events, now=START, worker="one", behind_since=None, times=None, **settings):
+    period = Period(settings_of(settings))
+    if events:
+        period.engine.take(records("predictions", as_json(events), now if times is None else times), now)
+    return period.close(worker, behind_since, now)
+
+
+class Fleet:
+    def __init__(self, **settings):
+        self.now = START
+        self.ledger = Ledger(settings_of(settings), live=True, joins_labels=False, since=START)
+        self.merger = Merger(self.ledger, lambda: {("predictions", 0): 42})
+
+    def merge(self, messages):
+        for message in messages:
+            self.merger.take(records("summaries", [message], self.now), self.now)
+            self.merger.fold(self.now)
+        return report(snapshot_of(self.ledger, self.now))
+
+
+def test_workers_that_met_the_classes_in_another_order_add_up():
+    events = stream(4000)
+    ones_first = sorted(events, key=lambda each: -each["actual"] - each["predicted"])
+    parts = ones_first[:100], ones_first[100:2000], ones_first[2000:]
+    merged = Fleet().merge([message for part in parts for message in summaries(part)])
+    for window in ("5m", "all"):
+        assert_describes(result_in(merged, window), events)
+
+
+def test_a_period_of_150_scored_classes_fits_the_message_limit():
+    random, classes = np.random.default_rng(0), [f"class {number}" for number in range(150)]
+    actual, scores = random.integers(150, size=1500), random.random((1500, 150))
+    scores[np.arange(1500), actual] += 0.3
+    events = [{"actual": classes[code], "scores": row} for code, row in zip(actual, scores.tolist(), strict=True)]
+    messages = summaries(events, classes=classes)
+    assert sum(map(len, messages)) > 5 * KAFKA_MESSAGE_LIMIT > 5 * max(map(len, messages))
+    result = result_in(Fleet(classes=classes).merge(messages))
+    assert result["metrics"]["accuracy"] == np.mean(scores.argmax(axis=1) == actual)
+    for code in (0, 77, 149):
+        figures = result["classes"][classes[code]]
+        exact = roc_auc_score(actual == code, scores[:, code])
+        assert abs(figures["roc_auc"] - exact) <= figures["roc_auc_max_error"] + 1e-12
+
+
+def test_a_period_of_1000_classes_with_long_names_fits_the_message_limit():
+    classes = [f"{number:0>250}" for number in range(1000)]
+    pairs = np.random.default_rng(0).integers(1000, size=(70_000, 2)).tolist()
+    events = [{"actual": classes[actual], "predicted": classes[predicted]} for actual, predicted in pairs]
+    messages = summaries(events, classes=classes)
+    assert len(messages) > 2 and max(map(len, messages)) < KAFKA_MESSAGE_LIMIT
+    merged = Fleet(classes=classes).merge(messages)
+    assert (merged["events"], result_in(merged)["confusion"]) == (len(events), confusion_of(events))
+
+
+def test_what_is_no_readable_summary_is_refused_and_counted():
+    _, good = summaries(stream(10))
+    newer, flipped = good[:3] + b"\2" + good[4:], good[:-1] + bytes([good[-1] ^ 1])
+    merged = Fleet().merge([newer, flipped, good[:50], good[:3], None, b'{"actual": 1}', good])
+    assert (merged["events"], merged["rejected"]) == (10, {"incompatible_summary": 6})
+    assert "format 2, and this release reads 1" in merged["rejection_examples"]["incompatible_summary"]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("kafka.topic", {"kafka": {"topic": "other"}}),
+        ("fields.score", {"fields": {"score": "id"}}),
+        ("positive", {"positive": "0"}),
+        ("classes", {"classes": ["0", "1"]}),
+        ("score_direction", {"models": {"default": {"score_direction": "lower"}}}),
+        ("label_map", {"label_map": {"actual": {"1": "0"}}}),
+        ("windows", {"windows": ["5m"]}),
+        ("segments", {"segments": []}),
+    ],
+)
+def test_a_summary_made_under_other_settings_is_refused_by_name_and_its_events_are_counted(name, settings):
+    merged = Fleet(segments=["region"]).merge(summaries(stream(10), **{"segments": ["region"]} | settings))
+    assert (merged["events"], merged["rejected"]) == (0, {"incompatible_summary": 10})
+    assert f"`{name}`" in merged["rejection_examples"]["incompatible_summary"]
+
+
+def test_workers_may_have_a_window_and_a_segment_that_the_monitor_has_not_yet():
+    events, times = stream(600), np.repeat([START - 7200, START - 600, START], 200)
+    merged = Fleet().merge(summaries(events, times=times, windows=["1m", "300s", "1h"], segments=["region"]))
+    assert [each["confusion"] for each in merged["results"]] == [confusion_of(events[at:]) for at in (400, 200, 0)]
+
+
+def test_the_monitor_applies_the_caps_to_the_whole_fleet():
+    settings = {"segments": ["region"], "max_segment_values": 1, "max_models": 1}
+    fleet = Fleet(**settings)
+    for model, region in (("a", "eu"), ("a", "us"), ("b", "eu")):
+        merged = fleet.merge(summaries([{"model": model, "region": region, "predicted": 1}] * 3, **settings))
+    found = {(each["model"], *each["segment"].values()): each["predictions"] for each in merged["results"]}
+    assert found == {("a",): 6, ("a", "eu"): 3, ("a", "__other__"): 3}
+    assert merged["rejected"] == {"too_many_models": 3}
+
+
+def test_a_breach_and_drift_are_found_from_summaries():
+    fleet = Fleet(objectives=OBJECTIVES)
+    for period in range(40):
+        fleet.now += 2
+        events = stream(1000, period, recall=0.9 if period < 25 else 0.3)
+        events = events if period < 25 else [each | {"score": each["score"] / 2} for each in events]
+        merged = fleet.merge(summaries(events[::2], fleet.now) + summaries(events[1::2], fleet.now, "two"))
+        if period < 25:
+            assert states_in(merged) == ["holds", "holds"] and not merged["changes"]
+    assert states_in(merged) == ["breached", "holds"]
+    assert alarms_in(merged) == {"recall", "flag_rate", "score_distribution"}
+    recall = next(each for each in merged["changes"] if each["metric"] == "recall")
+    assert recall["before"] == pytest.approx(0.9, abs=0.03) and recall["after"] < 0.6
+
+
+def test_workers_and_their_backlog_count_for_half_a_minute():
+    fleet = Fleet()
+    fleet.merge(summaries([], worker="slow", behind_since=START - 900))
+    fleet.now += 20
+    fleet.merge(summaries([], worker="current"))
+    status = fleet.merger.with_workers(SourceStatus(lag={("summaries", 0): 0}), START + 21)
+    assert (status.lag, status.behind_since) == ({("summaries", 0): 0, ("predictions", 0): 42}, START - 900)
+    assert fleet.merger.with_workers(SourceStatus(), START + 31).behind_since is None
+    assert [fleet.merger.workers(START + seconds) for seconds in (21, 31, 51)] == [2, 1, 0]

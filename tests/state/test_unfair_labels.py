@@ -1,0 +1,105 @@
+"""Days of a model whose labels come as they do in production. Only a model that really breaks may page."""
+
+import pytest
+
+from tests.end_to_end.streams import OBJECTIVES, labels_of, states_in, stream, unlabelled
+from tests.services.monitor import result_in
+from tests.state.rig import DAY, HOUR, JOINED, MINUTE, START
+
+DEFAULT = {"default_label": "0", "default_after": "27h"}
+
+
+def misses(unflagged):
+    return [[each for each in unflagged if each["actual"]]]
+
+
+def all_unflagged(unflagged):
+    return [unflagged]
+
+
+def misses_first(unflagged):
+    return [*misses(unflagged), [each for each in unflagged if not each["actual"]]]
+
+
+def hours(monitor, days, recall_on, count=360):
+    """Sends predictions every three hours, and yields the hours gone by and the events."""
+    for hour in range(3, 24 * days + 1, 3):
+        events = stream(count, hour, recall_on((hour - 1) // 24), first_id=hour * count)
+        monitor.now = START + hour * HOUR
+        monitor.send(unlabelled(events))
+        yield hour, events
+
+
+def nightly(monitor, batches_of, days, recall_on=lambda day: 0.9):
+    """Flagged events are reviewed within minutes, and the others at midnight. Yields a snapshot after each delivery."""
+    unflagged = []
+    for hour, events in hours(monitor, days, recall_on):
+        unflagged += [each for each in events if not each["predicted"]]
+        monitor.wait(3 * MINUTE).label(labels_of([each for each in events if each["predicted"]]))
+        yield monitor.age().snapshot()
+        if hour % 24 == 0:
+            for batch in batches_of(unflagged):
+                yield monitor.wait(7 * MINUTE).label(labels_of(batch)).age().snapshot()
+            unflagged = []
+
+
+def pages(snapshot):
+    [model] = snapshot.models
+    breaches = {each.objective.metric for each in model.verdicts if each.state == "breached"}
+    return breaches | {f"drift in {change.metric}" for change in model.alarms}
+
+
+@pytest.mark.parametrize("batches_of", [misses, all_unflagged, misses_first])
+def test_a_nightly_batch_raises_no_page_and_the_skewed_rates_are_withheld(rig, batches_of):
+    monitor = rig(objectives=OBJECTIVES, **JOINED)
+    assert not set().union(*map(pages, nightly(monitor, batches_of, days=3)))
+    report = monitor.report()
+    assert states_in(report) == ["biased_labels"] * 2
+    assert "labels.default_label" in report["models"][0]["notices"]["biased_labels"]
+    day, overall = (result_in(report, window)["classes"]["1"] for window in ("24h", "all"))
+    assert day["recall"] is day["false_positive_rate"] is day["roc_auc"] is None
+    assert day["precision"] == pytest.approx(0.18 / 0.196, abs=0.04)
+    assert overall["label_coverage_flagged"] == 1
+    if batches_of is misses:
+        assert overall["label_coverage_unflagged"] < 0.05 and overall["recall"] is None
+    else:
+        assert overall["recall"] == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("batches_of", [misses, all_unflagged, misses_first])
+def test_with_a_default_label_a_nightly_batch_gives_true_rates_and_no_page(rig, batches_of):
+    monitor = rig(objectives=OBJECTIVES, labels=DEFAULT, **JOINED)
+    assert not set().union(*map(pages, nightly(monitor, batches_of, days=3)))
+    assert states_in(monitor.report()) == ["holds"] * 2
+    day = monitor.result("24h")["classes"]["1"]
+    assert day["recall"] == pytest.approx(0.9, abs=0.04)
+    assert day["false_positive_rate"] == pytest.approx(0.02, abs=0.01)
+
+
+def test_with_a_default_label_a_model_that_breaks_pages_once_its_cohorts_are_released(rig):
+    monitor = rig(objectives=OBJECTIVES, labels=DEFAULT, **JOINED)
+    snapshots = nightly(monitor, misses, days=3, recall_on=lambda day: 0.4 if day else 0.9)
+    paged = next(each for each in snapshots if "recall" in pages(each))
+    assert 0 < paged.time - (START + DAY + 27 * HOUR) < 7 * HOUR
+
+
+def test_a_model_that_breaks_under_fair_delayed_labels_pages(rig):
+    monitor, waiting, breached = rig(objectives=OBJECTIVES, **JOINED), [], []
+    for hour, events in hours(monitor, 3, recall_on=lambda day: 0.4 if day == 2 else 0.9, count=1500):
+        waiting.append(events)
+        if hour > 6:
+            monitor.label(labels_of(waiting.pop(0)[::2]))
+        if "recall" in pages(monitor.snapshot()):
+            breached.append(hour)
+    assert breached[0] in (57, 60)  # The first broken predictions are made at hour 51, and labelled at 57.
+    report = monitor.report()
+    assert states_in(report) == ["breached", "holds"] and "recall" in {each["metric"] for each in report["changes"]}
+
+
+def test_when_only_frauds_are_ever_labelled_no_rate_is_shown(rig):
+    events = stream(3000, recall=0.3)
+    monitor = rig(objectives=OBJECTIVES, **JOINED).send(unlabelled(events))
+    report = monitor.label(labels_of([each for each in events if each["actual"]])).report()
+    figures = result_in(report)["classes"]["1"]
+    assert states_in(report) == ["biased_labels"] * 2
+    assert figures["precision"] is figures["recall"] is None and figures["flag_rate"] > 0
