@@ -1,0 +1,71 @@
+"""200,000 events that flow into six partitions while a test breaks things."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+
+from tests.end_to_end.streams import REGIONS, assert_describes, stream
+from tests.services.monitor import as_json, result_in
+
+EVENTS, BAD_EVERY = 200_000, 1000
+WINDOWS = ["1h", "24h"]
+# Far from every window's edge, so that what a window holds does not depend on how long the test takes.
+AGES = (0, 20 * 60, 5 * 3600, 50 * 3600)
+AGES_HELD = {"1h": 2, "24h": 3, "all": 4}
+
+
+@cache
+def events_and_values():
+    events = stream(EVENTS)
+    values = as_json(events)
+    for place in range(EVENTS, 0, -BAD_EVERY):
+        values.insert(place - 1, b"{broken")
+    return events, values
+
+
+class Flow:
+    def __init__(self, broker):
+        self._broker, self._began, self._sent = broker, time.time(), 0
+        self._events, self._values = events_and_values()
+        self.topic = broker.create_topic(6)
+        self._times = [self._began - AGES[each["id"] % len(AGES)] for each in self._events]
+        for place in range(EVENTS, 0, -BAD_EVERY):
+            self._times.insert(place - 1, self._began)
+
+    @contextmanager
+    def sending(self, share, seconds=0.6):
+        """Sends the next share of the records, spread over about `seconds`, in the background."""
+        part = slice(self._sent, self._sent + round(share * len(self._values)))
+        self._sent = part.stop
+        values = self._values[part]
+
+        def paced():
+            for row, value in enumerate(values):
+                if row % 500 == 0:
+                    time.sleep(seconds * 500 / len(values))
+                yield value
+
+        with ThreadPoolExecutor(1) as pool:
+            sent = pool.submit(self._broker.produce, self.topic, paced(), timestamps=self._times[part])
+            yield
+            sent.result()
+
+    def ends(self):
+        return {(self.topic, partition): end for partition, end in self._broker.end_offsets(self.topic).items()}
+
+    def await_all(self, service):
+        def is_done(report):
+            lag = [each["events"] for each in report["monitor"]["lag"]]
+            return report["events"] + sum(report["rejected"].values()) >= len(self._values) and lag and not any(lag)
+
+        return service.report_when(is_done, 90)
+
+    def assert_counted_once(self, report):
+        assert (report["events"], report["rejected"]) == (EVENTS, {"malformed": EVENTS // BAD_EVERY})
+        for window, ages in AGES_HELD.items():
+            held = [each for each in self._events if each["id"] % len(AGES) < ages]
+            assert_describes(result_in(report, window), held)
+            for region in REGIONS:
+                own = [each for each in held if each["region"] == region]
+                assert_describes(result_in(report, window, segment={"region": region}), own)
