@@ -104,7 +104,7 @@ class _Loop:
             self._has_connected = True
             self._set_problem(self._lack(topics))
             self._deliver([])
-            self.stop.wait(_SURVEY_SECONDS)
+            self.stop.wait(RETRY_SECONDS)
             return
         silent = {topic for topic, _ in progress.ends}
         with closing(self._client.consumer({each: progress.offsets[each] for each in progress.ends})) as consumer:

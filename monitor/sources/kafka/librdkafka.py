@@ -1,5 +1,6 @@
 """The client interface on librdkafka, through confluent-kafka."""
 
+import logging
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
@@ -18,6 +19,10 @@ from monitor.events.records import Records
 from monitor.sources.kafka import client, failures
 from monitor.sources.kafka.client import Assignment, Bounds, Committed, Fetched, Topic
 from monitor.status import Partition
+
+# Even at level 0 the library writes fatal errors to the terminal, unless it is given a logger.
+_SILENT = logging.getLogger("librdkafka")
+_SILENT.disabled = True
 
 _RENAMED = {"fetch.max.wait.ms": "fetch.wait.max.ms", "request.timeout.ms": "socket.timeout.ms"}
 _DENIED = (
@@ -55,7 +60,12 @@ class Librdkafka(client.Client):
 
     def create(self, kind: Any, fixed: Mapping[str, object], defaults: Mapping[str, object] = {}) -> Any:
         given = {_RENAMED.get(name, name): value for name, value in self.properties.items()}
-        common = {"bootstrap.servers": self.servers, "log_level": 0, "allow.auto.create.topics": False}
+        common = {
+            "bootstrap.servers": self.servers,
+            "log_level": 0,
+            "logger": _SILENT,
+            "allow.auto.create.topics": False,
+        }
         try:
             return kind({"enable.metrics.push": False, **defaults, **given, **common, **fixed})
         except KafkaException as error:

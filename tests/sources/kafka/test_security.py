@@ -158,7 +158,7 @@ def test_refusal_gives_one_clear_message(through, closing, caplog, capfd, listen
     assert (caplog.text, *capfd.readouterr()) == ("", "", "")
 
 
-def test_other_commands_explain_a_refusal_too(secured, through, closing):
+def test_other_commands_explain_a_refusal_too(through, closing, capfd):
     wrong = through("LOGIN", login(password="wrong-horse"), summary_topic="summaries")
     assert "refused the login" in refusal_of(closing(GroupMember(wrong)))
     for command in (Producer, lambda settings: newest_records(settings, "any", 1)):
@@ -167,6 +167,7 @@ def test_other_commands_explain_a_refusal_too(secured, through, closing):
     guest = through("LOGIN", login(username="guest"))
     with pytest.raises(MonitorError, match="denies access to topic 'private'"), Producer(guest) as producer:
         producer.send("private", [b"event"])
+    assert capfd.readouterr().err == ""
 
 
 def test_producer_names_a_topic_that_the_broker_will_not_create(through):
