@@ -19,7 +19,7 @@ _RETESTS = (0, 4, 8, 16, 32, 64)  # Blocks after ADWIN's signal at which the evi
 _LEAST_BLOCKS = 3
 _LEAST_LOG_LIKELIHOOD_RATIO = 18.0  # six standard deviations
 _LEAST_RARE_CHANGE = 0.002
-_BLOCKS_PER_STRETCH = 5
+_BLOCKS_PER_STRETCH = 10
 _BLOCKS_PER_SUMMARY = 16
 
 SCORE_BLOCK = 1000
@@ -118,7 +118,8 @@ class RateWatch:
         split = best + _LEAST_BLOCKS
         stretches = np.add.reduceat(self.blocks[:, :split], np.arange(0, split, _BLOCKS_PER_STRETCH), axis=1)
         rare = stretches[0] if was < 0.5 else stretches[1] - stretches[0]
-        if gain[best] / design_effect(rare, stretches[1]) < _LEAST_LOG_LIKELIHOOD_RATIO:
+        # Long runs have a heavier tail than their variance suggests, so clustering is counted half as much again.
+        if gain[best] / (1.5 * design_effect(rare, stretches[1]) - 0.5) < _LEAST_LOG_LIKELIHOOD_RATIO:
             return None
         self.older, self.blocks = (0, 0), self.blocks[:, split:]
         return was, now

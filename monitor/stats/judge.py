@@ -12,6 +12,10 @@ from monitor.stats.confusion import Outcomes
 _RECOVERY_STRICTNESS = 1e-3
 _ENOUGH_FOR_A_LEVEL = 20
 
+# Looking after every event gives chance many tries. So evidence that only just breaches must last a while.
+PATIENCE_SECONDS = 60
+_BEYOND_DOUBT = 0.05
+
 ERRORS_AND_SUCCESSES = {"recall": ("fn", "tp"), "false_positive_rate": ("fp", "tn"), "precision": ("fp", "tp")}
 
 
@@ -52,12 +56,13 @@ class Test:
     def meets(self, evidence: Evidence) -> bool:
         return evidence.rate <= self.as_error_rate(self.limit) + 1e-12
 
-    def breaches(self, evidence: Evidence, effect: float) -> bool:
+    def breaches(self, evidence: Evidence, effect: float, strictness: float = 1.0) -> bool:
         """The confidence bound, on the effective sample size, lies past the limit."""
         if self.meets(evidence):
             return False
         errors, successes = evidence.errors / effect, (evidence.trials - evidence.errors) / effect
-        return bounds.chance_of_at_least(errors, successes, self.as_error_rate(self.limit)) < 1 - self.confidence
+        chance = bounds.chance_of_at_least(errors, successes, self.as_error_rate(self.limit))
+        return chance < (1 - self.confidence) * strictness
 
     def recovered(self, evidence: Evidence, level: float, effect: float) -> bool:
         """The evidence meets the objective, and is too good to come from a model that still errs at `level`."""
@@ -88,6 +93,8 @@ class RateJudge:
 
     clustering: Clustering = field(default_factory=Clustering)
     breach: Breach | None = None
+    suspected: float | None = None
+    """Since when there has been evidence for a breach that is not yet declared."""
     cleared: Outcomes = field(default_factory=Outcomes)
     onset: Outcomes = field(default_factory=Outcomes)
     """Where the evidence for the breach begins."""
@@ -117,13 +124,13 @@ class RateJudge:
             self.breach.window, _, self.breach.evidence = found
 
     def _worst_breach(
-        self, test: Test, total: Outcomes, windows: Mapping[str, Outcomes]
+        self, test: Test, total: Outcomes, windows: Mapping[str, Outcomes], strictness: float = 1.0
     ) -> tuple[str, Outcomes, Evidence] | None:
         newer = total.minus(self.cleared)
         found = []
         for name, whole in windows.items():
             seen = min(whole, newer, key=_labelled)
-            if (evidence := test.evidence(seen)) and test.breaches(evidence, self.clustering.effect):
+            if (evidence := test.evidence(seen)) and test.breaches(evidence, self.clustering.effect, strictness):
                 found.append((name, seen, evidence))
         return max(found, key=lambda each: each[2].rate, default=None)
 
@@ -135,9 +142,14 @@ class RateJudge:
         windows: Mapping[str, Outcomes],
         recent: Callable[[], Iterable[Outcomes]],
     ) -> None:
-        effect = self.clustering.effect
+        effect, suspected = self.clustering.effect, self.suspected
+        self.suspected = None
         while found := self._worst_breach(test, total, windows):
             name, seen, evidence = found
+            suspected = now if suspected is None else suspected
+            if now - suspected < PATIENCE_SECONDS and not self._worst_breach(test, total, windows, _BEYOND_DOUBT):
+                self.suspected = suspected
+                return
             # After a backlog, a long window may hold an incident that is already over.
             recoveries = [
                 part

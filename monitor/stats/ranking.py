@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, running_total
+from monitor.stats.arrays import Floats, ratio, running_total
 from monitor.stats.sketch import NEGATIVES, POSITIVES, Sketch
 
 _ROUNDING = 1e-12
@@ -100,7 +100,7 @@ class Ranking:
         sure_tp, sure_fp = (counts[rows] for counts in self._surely_ahead)
         maybe_tp, maybe_fp = (counts[rows] for counts in self._maybe_ahead)
         tp, fp = np.cumsum(self._pos)[rows], np.cumsum(self._neg)[rows]
-        least = np.where(is_tie, pos * sure_tp / (sure_tp + maybe_fp), _precision_sum(pos, sure_tp, maybe_fp, 0.0))
+        least = np.where(is_tie, pos * ratio(sure_tp, sure_tp + maybe_fp), _precision_sum(pos, sure_tp, maybe_fp, 0.0))
         estimate = np.where(is_tie, pos * tp / (tp + fp), _precision_sum(pos, tp - pos, fp - neg, neg / (pos + 1)))
         most = pos * maybe_tp / (maybe_tp + sure_fp)
         return Area.between(*(float(each.sum()) / self.positives for each in (least, estimate, most)))

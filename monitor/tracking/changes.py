@@ -15,7 +15,7 @@ from monitor.tracking.reading import Reading
 _MOST_CLASSES = 10
 _MOST_CHANGES = 200
 _SETTLES_IN = 3600
-_BLOCKS = {"recall": 10, "accuracy": 50, "false_positive_rate": 50, "flag_rate": 100}
+BLOCKS = {"recall": 10, "accuracy": 50, "false_positive_rate": 50, "flag_rate": 100}
 _MANY_CLASS_BLOCK = 250
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _BETTER = {"recall": 1, "accuracy": 1, "false_positive_rate": -1}
@@ -128,7 +128,7 @@ class Drift:
         key = f"{metric} {class_}"
         if key not in self.rates:
             dilute = metric in ("false_positive_rate", "flag_rate") and len(reading.occurring) > _MOST_CLASSES
-            self.rates[key] = RateWatch(_MANY_CLASS_BLOCK if dilute else _BLOCKS[metric])
+            self.rates[key] = RateWatch(_MANY_CLASS_BLOCK if dilute else BLOCKS[metric])
         return self.rates[key]
 
     def _record(self, reading: Reading, class_: int | None, metric: str, shift: Shift, event: int, time: float) -> None:
