@@ -1,0 +1,40 @@
+"""The `monitor` command with stopwatches on some of its steps, whose seconds it prints as it exits.
+
+Timing a step in place is steadier than comparing two runs.
+"""
+
+import atexit
+import json
+import time
+from collections import Counter
+
+from monitor.cli import main
+from monitor.service.merger import Merger
+from monitor.service.saver import Saver
+from monitor.service.worker import Period
+from monitor.tracking.changes import Drift
+
+seconds = Counter()
+
+
+def watch(step, owner, name, clock):
+    method = getattr(owner, name)
+
+    def timed(*arguments):
+        began = clock()
+        try:
+            return method(*arguments)
+        finally:
+            seconds[step] += clock() - began
+
+    setattr(owner, name, timed)
+
+
+if __name__ == "__main__":
+    watch("checkpoint", Saver, "save", time.perf_counter)
+    watch("drift", Drift, "watch", time.perf_counter)
+    watch("tally", Period, "fold", time.thread_time)
+    watch("merge", Merger, "take", time.thread_time)
+    watch("merge", Merger, "fold", time.thread_time)
+    atexit.register(lambda: print(json.dumps(seconds)))
+    main()
