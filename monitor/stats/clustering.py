@@ -29,6 +29,18 @@ def design_effect(errors: Ints, trials: Ints) -> float:
     return float(np.clip(variance / (trials.mean() * rate * (1 - rate)), 1, _MOST))
 
 
+def _run_length_effect(errors: Ints, trials: Ints) -> float:
+    """The design effect of a two-state chain with these mean run lengths: 2 / (1 / errors + 1 / successes) - 1.
+
+    It assumes more than `design_effect`, but is steady after a handful of runs. The longest run may be an incident.
+    """
+    if len(errors) < 2:
+        return 1.0
+    usual = (errors <= _OUTAGE * np.median(errors)) & (np.arange(len(errors)) != np.argmax(errors))
+    run, gap = errors[usual].mean(), max((trials - errors).mean(), 1)
+    return float(min(2 / (1 / run + 1 / gap) - 1, _MOST))
+
+
 def _none() -> Ints:
     return np.zeros(0, dtype=np.int64)
 
@@ -54,6 +66,7 @@ class Clustering:
             self.add_stretches(
                 np.diff(errors_before, prepend=-self.open_errors), np.diff(ends, prepend=-self.open_trials)
             )
+            self.effect = max(self.effect, _run_length_effect(self.errors, self.trials))
             self.open_errors = self.open_trials = 0
             is_error = is_error[ends[-1] :]
         self.open_errors += int(np.count_nonzero(is_error))

@@ -20,6 +20,7 @@ _LEAST_BLOCKS = 3
 _LEAST_LOG_LIKELIHOOD_RATIO = 18.0  # six standard deviations
 _LEAST_RARE_CHANGE = 0.002
 _BLOCKS_PER_STRETCH = 10
+_ENOUGH_STRETCHES = 50
 _BLOCKS_PER_SUMMARY = 16
 
 SCORE_BLOCK = 1000
@@ -50,6 +51,8 @@ class RateWatch:
     """Hits and trials between the last change and those blocks."""
     open: tuple[int, int] = (0, 0)
     retests: list[int] = field(default_factory=list)
+    effect: float = 1.0
+    """The design effect last measured. It outlasts a change, after which there is little to measure."""
 
     @cached_property
     def _adwin(self) -> AdaptiveWindowing:
@@ -118,8 +121,10 @@ class RateWatch:
         split = best + _LEAST_BLOCKS
         stretches = np.add.reduceat(self.blocks[:, :split], np.arange(0, split, _BLOCKS_PER_STRETCH), axis=1)
         rare = stretches[0] if was < 0.5 else stretches[1] - stretches[0]
-        # Long runs have a heavier tail than their variance suggests, so clustering is counted half as much again.
-        if gain[best] / (1.5 * design_effect(rare, stretches[1]) - 0.5) < _LEAST_LOG_LIKELIHOOD_RATIO:
+        measured = design_effect(rare, stretches[1])
+        self.effect = measured if len(rare) >= _ENOUGH_STRETCHES else max(measured, self.effect)
+        # Long runs have a heavier tail than their variance suggests, so clustering is counted twice.
+        if gain[best] / (2 * self.effect - 1) < _LEAST_LOG_LIKELIHOOD_RATIO:
             return None
         self.older, self.blocks = (0, 0), self.blocks[:, split:]
         return was, now

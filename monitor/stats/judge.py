@@ -13,7 +13,7 @@ _RECOVERY_STRICTNESS = 1e-3
 _ENOUGH_FOR_A_LEVEL = 20
 
 # Looking after every event gives chance many tries. So evidence that only just breaches must last a while.
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 30
 _BEYOND_DOUBT = 0.05
 
 ERRORS_AND_SUCCESSES = {"recall": ("fn", "tp"), "false_positive_rate": ("fp", "tn"), "precision": ("fp", "tp")}

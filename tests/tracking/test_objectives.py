@@ -40,10 +40,10 @@ def test_every_kind_of_objective_waits_for_evidence_breaches_and_clears():
     assert driver.wait(10).send(all_wrong(300)).states() == ["breached"] * 5
 
 
-def test_evidence_that_only_just_breaches_must_last_a_minute():
+def test_evidence_that_only_just_breaches_must_last_half_a_minute():
     driver = Driver(objectives=[RECALL]).send(events((0, 0), *[(1, 0)] * 5))
     assert driver.figures("5m")["recall_upper"] < 0.8
-    assert [driver.states(), driver.wait(59).states(), driver.wait(1).states()] == [["holds"], ["holds"], ["breached"]]
+    assert [driver.states(), driver.wait(29).states(), driver.wait(1).states()] == [["holds"], ["holds"], ["breached"]]
 
 
 def test_a_breach_gives_its_figures():
