@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that none pays for another's start-up."""
 
+import gc
 import logging
 import signal
 import sys
@@ -175,13 +176,14 @@ def run(path: str | None, reset: bool, **flags: Any) -> None:
 @click.option("--format", "form", type=click.Choice(["text", "json", "html"]), default="text", show_default=True)
 @click.option("--labels", metavar="FILE", help="A file of labels, to be joined by id.")
 @click.option("--check", is_flag=True, help="Exit 1 on a breached objective, and 2 if none can be evaluated.")
+@click.option("--no-times", is_flag=True, help="Ignore the file's times, and do without time windows.")
 @_takes(*_READING, objectives=True)
-def report(file: str, form: str, labels: str | None, check: bool, **flags: Any) -> None:
+def report(file: str, form: str, labels: str | None, check: bool, no_times: bool, **flags: Any) -> None:
     """Print the metrics of a CSV, TSV or JSON Lines file."""
     settings = _settings(**flags)
     from monitor.commands.report import show_report
 
-    sys.exit(show_report(settings, file, labels, form, check))
+    sys.exit(show_report(settings, file, labels, form, check, times=not no_times))
 
 
 @cli.command()
@@ -233,6 +235,7 @@ def dashboard(**flags: Any) -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(200_000)  # A poll makes tens of thousands of short-lived objects, and none is in a cycle.
     try:
         cli(prog_name="monitor")
     except MonitorError as error:

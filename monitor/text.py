@@ -1,6 +1,7 @@
 """Users' text: how labels are spelled, and how any text is shown safely."""
 
 import re
+import unicodedata
 
 MAX_LABEL_LENGTH = 256
 
@@ -18,7 +19,7 @@ def name_of(value: object) -> str | None:
         value = int(value)
     if not isinstance(value, str | int | float):
         raise ValueError("is not text, a number or a boolean")
-    name = str(value).strip()
+    name = unicodedata.normalize("NFC", str(value).strip())
     if len(name) > MAX_LABEL_LENGTH:
         raise OverflowError(f"is longer than the limit of {MAX_LABEL_LENGTH} characters")
     # A lone surrogate has no UTF-8 form, and one would break the whole exposition.

@@ -27,9 +27,9 @@ from monitor.tracking.snapshot import Snapshot, snapshot_of
 log = logging.getLogger(__name__)
 
 
-def show_report(settings: Settings, path: str, labels_path: str | None, form: str, check: bool) -> int:
+def show_report(settings: Settings, path: str, labels_path: str | None, form: str, check: bool, times: bool) -> int:
     """Returns the exit status."""
-    snapshot = snapshot_of_file(settings, path, labels_path)
+    snapshot = _snapshot_of_file(settings, path, labels_path, times)
     if form == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(report(snapshot))))
     elif form == "html":
@@ -42,9 +42,11 @@ def show_report(settings: Settings, path: str, labels_path: str | None, form: st
     return _check(snapshot) if check else 0
 
 
-def snapshot_of_file(settings: Settings, path: str, labels_path: str | None = None) -> Snapshot:
-    named = _named_fields(settings, joins_labels=labels_path is not None)
-    fields = msgspec.structs.replace(settings.fields, timestamp=settings.fields.timestamp or "timestamp")
+def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, times: bool) -> Snapshot:
+    fields = msgspec.structs.replace(
+        settings.fields, timestamp=(settings.fields.timestamp or "timestamp") if times else None
+    )
+    named = _named_fields(settings, unused={"actual" if labels_path else "id", *([] if times else ["timestamp"])})
     now = time.time()
     ledger = Ledger(
         msgspec.structs.replace(settings, fields=fields), live=False, joins_labels=bool(labels_path), since=now
@@ -58,7 +60,9 @@ def snapshot_of_file(settings: Settings, path: str, labels_path: str | None = No
 
     examples = ledger.rejections.examples
     if not ledger.events or "`date_order`" in examples.get("invalid_timestamp", ""):
-        cause = examples.get("invalid_timestamp") if ledger.events else next(iter(examples.values()), None)
+        cause = next(iter(examples.values()), None)
+        if "invalid_timestamp" in examples:
+            cause = f"{examples['invalid_timestamp']}. To do without time windows, add --no-times."
         raise MonitorError(f"{path} cannot be used. {cause}" if cause else f"{path} holds no events.")
     for field, setting in named.items():
         if field not in engine.decoder.paths_found:
@@ -75,13 +79,12 @@ def snapshot_of_file(settings: Settings, path: str, labels_path: str | None = No
     return snapshot
 
 
-def _named_fields(settings: Settings, joins_labels: bool) -> dict[str, str]:
+def _named_fields(settings: Settings, unused: set[str]) -> dict[str, str]:
     """The fields that the user asked for by name, and so expects to exist, each with its setting."""
     given, defaults = msgspec.structs.asdict(settings.fields), msgspec.structs.asdict(Fields())
-    del given["actual" if joins_labels else "id"]
     named = dict.fromkeys(settings.segments, "segments")
     for name, where in given.items():
-        if where != defaults[name]:
+        if where != defaults[name] and name not in unused:
             named |= dict.fromkeys(where.values() if isinstance(where, dict) else [where], f"fields.{name}")
     return named
 

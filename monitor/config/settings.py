@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Literal, Self
+from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, field, structs
@@ -230,6 +231,7 @@ class Settings(ModelSettings):
         super().__post_init__()
         self.windows = [window for window in dict.fromkeys(self.windows) if window != "all"]
         self.segments = list(dict.fromkeys(self.segments))
+        self.models = {normalize("NFC", name.strip()): own for name, own in self.models.items()}
         for window in self.windows:
             _check_window(window)
         try:

@@ -21,6 +21,10 @@ def test_labels_match_declared_classes_in_any_case_and_are_shown_as_declared():
     assert (report["models"][0]["positive"], report["rejected"]) == ("Fraud", {"unknown_class": 1})
 
 
+def test_composed_and_decomposed_accents_are_one_class():
+    assert Driver().send(events(("caf\u00e9", "cafe\u0301"))).result()["confusion"] == {"caf\u00e9": {"caf\u00e9": 1}}
+
+
 def test_classes_can_keep_two_spellings_apart():
     driver = Driver(classes=["us", "US"]).send(events(("us", "US"), ("US", "US")))
     assert driver.result()["metrics"]["accuracy"] == 0.5
