@@ -34,7 +34,7 @@ class Flow:
             self._times.insert(place - 1, self._began)
 
     @contextmanager
-    def sending(self, share, seconds=0.6):
+    def sending(self, share, seconds):
         """Sends the next share of the records, spread over about `seconds`, in the background."""
         part = slice(self._sent, self._sent + round(share * len(self._values)))
         self._sent = part.stop

@@ -3,7 +3,8 @@ import random
 import signal
 import sqlite3
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 from tests.end_to_end.flow import WINDOWS, Flow
 from tests.end_to_end.streams import counts_in
@@ -11,6 +12,7 @@ from tests.services import wait_until
 from tests.services.monitor import Service
 
 KILLS = 10
+CLIENTS = ("kafka-python", "librdkafka")
 
 
 def is_writing(file):
@@ -37,31 +39,40 @@ def freeze_in_a_checkpoint(service, file):
     wait_until(caught)
 
 
-def test_ten_kills_and_a_broker_restart_lose_and_repeat_nothing(broker, configure, client, tmp_path):
-    chance, flow = random.Random(client), Flow(broker)
-    config = configure(flow.topic, {"client": client}, windows=WINDOWS, segments=["region"], checkpoint_interval=0.05)
-    resumed_from = []
-    with Service("run", config) as service:
-        for kill in range(KILLS):
-            resumed_from.append(service.report()["events"])
-            wait_until(lambda: service.get("/readyz")[0] == 200)
-            with flow.sending(1 / (KILLS + 2)):
-                time.sleep(chance.uniform(0.1, 0.6))
-                if kill % 2:
-                    freeze_in_a_checkpoint(service, tmp_path / "state/state.sqlite")
-                service.kill()
-            service.start()
-            if kill == KILLS // 2:
-                with flow.sending(1 / (KILLS + 2)):
-                    broker.restart()
-        with flow.sending(1):
-            pass
-        flow.await_all(service)
-        wait_until(lambda: broker.committed(configure.group) == flow.ends())
-        interrupted = service.report()
+def test_ten_kills_and_a_broker_restart_lose_and_repeat_nothing(broker, configure, tmp_path):
+    """A monitor for each client reads the same topic, so that they share the wait for the broker."""
+    flow, services = Flow(broker), {}
+    chances = {client: random.Random(client) for client in CLIENTS}
+    resumed_from = {client: set() for client in CLIENTS}
 
-    with Service("run", config, "--state-dir", tmp_path / "uninterrupted") as service:
-        uninterrupted = flow.await_all(service)
-    assert len(set(resumed_from)) > KILLS // 2
-    assert counts_in(interrupted) == counts_in(uninterrupted)
-    flow.assert_counted_once(interrupted)
+    def service_for(name, client):
+        kafka = {"client": client, "group": f"{configure.group}-{name}"}
+        settings = {"windows": WINDOWS, "segments": ["region"], "checkpoint_interval": 0.05}
+        return Service("run", configure(flow.topic, kafka, state_dir=str(tmp_path / name), **settings))
+
+    def kill_and_start(client, in_a_checkpoint):
+        service = services[client]
+        time.sleep(chances[client].uniform(0.2, 0.7))
+        if in_a_checkpoint:
+            freeze_in_a_checkpoint(service, tmp_path / client / "state.sqlite")
+        service.kill()
+        resumed_from[client].add(service.start().report()["events"])
+
+    with ExitStack() as stack:
+        services |= {client: stack.enter_context(service_for(client, client)) for client in CLIENTS}
+        pool = stack.enter_context(ThreadPoolExecutor())
+        for kill in range(KILLS):
+            wait_until(lambda: all(each.get("/readyz")[0] == 200 for each in services.values()), 60)
+            with flow.sending(1 / (KILLS + 2), seconds=0.8):
+                list(pool.map(kill_and_start, CLIENTS, [kill % 2] * 2))
+            if kill == KILLS // 2:
+                with flow.sending(1 / (KILLS + 2), seconds=0.8):
+                    broker.restart()
+        with flow.sending(1, seconds=0):
+            steady = stack.enter_context(service_for("uninterrupted", "librdkafka"))
+        flow.assert_counted_once(uninterrupted := flow.await_all(steady))
+        for client, service in services.items():
+            flow.assert_counted_once(report := flow.await_all(service))
+            assert counts_in(report) == counts_in(uninterrupted)
+            assert len(resumed_from[client]) > KILLS // 2
+        wait_until(lambda: all(broker.committed(f"{configure.group}-{client}") == flow.ends() for client in CLIENTS))

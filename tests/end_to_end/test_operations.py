@@ -1,7 +1,6 @@
 """What an operator meets, through the real process."""
 
 import resource
-import socket
 import sqlite3
 import time
 from contextlib import closing
@@ -151,14 +150,3 @@ def test_a_replay_ages_joins_by_its_slowest_partition(broker, configure):
         report = service.report_when(lambda report: report["events"] > 4000 and report["join"]["orphans"])
     assert [report["join"][name] for name in ("matched", "expired", "orphans", "pending")] == [3900, 100, 1, 1]
     assert result_in(report)["labelled"] == 3900
-
-
-def test_without_its_broker_it_serves_and_is_not_ready(client):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{closed.getsockname()[1]}"
-        with Service("run", "--bootstrap-servers", address, "--client", client) as service:
-            wait_until(lambda: address in service.get("/readyz")[1])
-            assert (service.get("/readyz")[0], service.get("/healthz")[0]) == (503, 200)
-            assert service.value("classifier_monitor_connected") == 0
-            assert "No objectives are set" in service.log

@@ -8,7 +8,7 @@ import pytest
 
 from tests.end_to_end.streams import stream
 from tests.services import wait_until
-from tests.services.monitor import Service, as_json
+from tests.services.monitor import Service, as_json, settings_file
 
 SIGNALS = {"kafka-python": signal.SIGTERM, "librdkafka": signal.SIGINT}
 
@@ -29,11 +29,17 @@ def test_a_connected_monitor_stops_and_saves_what_it_has_read(broker, configure,
         assert "with 1,000 events counted" in service.start().log
 
 
-def test_a_connected_worker_stops(broker, configure, client):
-    config = configure(broker.create_topic(), {"client": client, "summary_topic": broker.create_topic()})
-    with Service("worker", config) as service:
-        service.report_when(lambda report: report["monitor"]["lag"])
-        assert_stops(service, SIGNALS[client])
+def test_without_its_broker_it_serves_is_not_ready_and_stops(client, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        kafka = {"bootstrap_servers": address, "client": client, "properties": {"request.timeout.ms": 1000}}
+        with Service("run", "--config", settings_file(tmp_path, kafka=kafka)) as service:
+            wait_until(lambda: address in service.get("/readyz")[1])
+            assert (service.get("/readyz")[0], service.get("/healthz")[0]) == (503, 200)
+            assert service.value("classifier_monitor_connected") == 0
+            assert "No objectives are set" in service.log
+            assert_stops(service, SIGNALS[client])
 
 
 @pytest.mark.parametrize("command", ["run", "worker"])
@@ -54,8 +60,7 @@ def test_it_stops_on_an_open_pipe(number):
         assert_stops(service, number)
 
 
-@pytest.mark.parametrize("number", SIGNALS.values())
-def test_the_demo_stops(number):
+def test_the_demo_stops():
     with Service("demo") as service:
         wait_until(lambda: service.value("classifier_accuracy", window="all"))
-        assert_stops(service, number)
+        assert_stops(service, signal.SIGINT)

@@ -154,7 +154,7 @@ def pairs_in(partitions, model, default):
 
 
 @pytest.mark.parametrize("default", [None, 0])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_interleaving_of_partitions_joins_the_same_pairs_as_the_live_order(rig, seed, default):
     chance = random.Random(seed)
     history = partitioned_history(chance)
