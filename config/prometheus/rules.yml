@@ -199,6 +199,15 @@ groups:
           runbook: docs/runbooks.md#classifierinstanceunavailable
           description: "{{ $labels.instance }} has been down or unable to read its input for 5 minutes or more."
 
+      # A process that keeps crashing may never be down, disconnected or behind for long enough to alert.
+      - alert: ClassifierInstanceRestarting
+        expr: changes(classifier_monitor_start_timestamp_seconds[15m]) >= 4
+        labels: {severity: warning}
+        annotations:
+          summary: A monitor or worker keeps restarting.
+          runbook: docs/runbooks.md#classifierinstancerestarting
+          description: "{{ $labels.instance }} has restarted at least {{ $value }} times in 15 minutes."
+
       - alert: ClassifierNoWorkers
         expr: |
           max without (instance, pod) (classifier_monitor_workers unless classifier_monitor_catching_up == 1) == 0
