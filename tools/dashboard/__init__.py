@@ -33,13 +33,13 @@ def render() -> str:
         .tooltip(DashboardCursorSync.CROSSHAIR)
         .time("now-1h", "now")
         .refresh("10s")
-        .variables(variables())
+        .variables([*variables()])
     )
     for title, panels in ROWS.items():
         dashboard.with_row(Row(title))
         for panel in panels():
             dashboard.with_panel(panel)
     built = dashboard.build()
-    for number, panel in enumerate(built.panels, 1):
-        panel.id_val = number
+    for number, placed in enumerate(built.panels or [], 1):
+        placed.id_val = number
     return json.dumps(built, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"

@@ -1,7 +1,7 @@
 """The kinds of panel, with what Grafana needs to draw each."""
 
 from string import ascii_uppercase
-from typing import Any
+from typing import TypeVar
 
 from grafana_foundation_sdk.builders import common, prometheus, table, timeseries, xychart
 from grafana_foundation_sdk.builders.dashboard import FieldColor
@@ -17,6 +17,7 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 from grafana_foundation_sdk.models.xychart import SeriesMapping, XYShowMode
 
 Panel = timeseries.Panel | table.Panel | xychart.Panel
+Kind = TypeVar("Kind", timeseries.Panel, table.Panel, xychart.Panel)
 
 DATASOURCE = DataSourceRef(type_val="prometheus", uid="${datasource}")
 SHARE = "percentunit"
@@ -93,7 +94,7 @@ def curve(title: str, description: str, expression: str, x: str, y: str) -> Pane
     return panel
 
 
-def _framed(panel: Any, title: str, description: str, width: int) -> Any:
+def _framed(panel: Kind, title: str, description: str, width: int) -> Kind:
     return panel.title(title).description(description).datasource(DATASOURCE).span(width).height(8)
 
 
