@@ -1,0 +1,187 @@
+"""What happens to models."""
+
+from tests.alerting.scenario import Scenario, alert, during, own, pair, series, target
+
+OBJECTIVE_ALERTS = {
+    "recall": "ClassifierRecallLow",
+    "false_positive_rate": "ClassifierFalsePositiveRateHigh",
+    "precision": "ClassifierPrecisionLow",
+    "roc_auc": "ClassifierRocAucLow",
+    "pr_auc": "ClassifierPrAucLow",
+}
+CATCHING_UP = own("catching_up")
+AWKWARD = 'a"b\\c} or {{ .x }} %s (.*\n`'
+AWKWARD_QUOTED = r'"a\"b\\c} or {{ .x }} %s (.*\n`"'
+
+
+def objective(breached, metric="recall", value=0.5, model="m", **segment):
+    name = "classifier_segment_objective" if segment else "classifier_objective"
+    figures = {"": 0.8, "_breached": breached, "_value": value, "_bound": value + 0.125}
+    return {
+        series(name + suffix, model=model, class_="1", metric=metric, **segment): each
+        for suffix, each in figures.items()
+    }
+
+
+def recall_low(description=None, **labels):
+    return alert("ClassifierRecallLow", description, **{"model": "m", "class_": "1", "metric": "recall"} | labels)
+
+
+def change(in_force, **labels):
+    figures = {"": in_force, "_before": 0.9, "_after": 0.6, "_size": 0.3}
+    return {series(f"classifier_drift{suffix}", model="m", **labels): each for suffix, each in figures.items()}
+
+
+def drifted(description=None, **labels):
+    return alert("ClassifierMetricDrift", description, model="m", **labels)
+
+
+def area(window, upper, current=1):
+    return {
+        series("classifier_roc_auc_upper", model="m", class_="1", window=window): upper,
+        series("classifier_window_current", model="m", window=window): current,
+    }
+
+
+def unevaluable(when, metric, **segment):
+    name = "classifier_segment_objective_unevaluable" if segment else "classifier_objective_unevaluable"
+    return {series(name, model="m", metric=metric, reason="no_positive_class", **segment): when}
+
+
+SCENARIOS = [
+    *(
+        Scenario(
+            name,
+            "two monitors raise one alert, at once, and only for as long as the breach lasts",
+            pair(objective(during(3, 6), metric)),
+            {
+                2: [],
+                3: [
+                    alert(
+                        name,
+                        f'Model "m", class "1": {metric} is 0.5, and 0.625 at best; the objective is 0.8.',
+                        model="m",
+                        class_="1",
+                        metric=metric,
+                    )
+                ],
+                6: [],
+            },
+        )
+        for metric, name in OBJECTIVE_ALERTS.items()
+    ),
+    Scenario(
+        "ClassifierRecallLow",
+        "a segment's breach has its own figures, whatever its name",
+        target(
+            objective(0, value=0.75, model=AWKWARD)
+            | objective(0, value=0.75, model=AWKWARD, field="region", segment="us")
+            | objective(1, value=0.25, model=AWKWARD, field="region", segment=AWKWARD)
+        ),
+        {
+            1: [
+                recall_low(
+                    f'Model {AWKWARD_QUOTED}, class "1", region {AWKWARD_QUOTED}: '
+                    "recall is 0.25, and 0.375 at best; the objective is 0.8.",
+                    model=AWKWARD,
+                    field="region",
+                    segment=AWKWARD,
+                )
+            ]
+        },
+    ),
+    Scenario(
+        "ClassifierRecallLow",
+        "the figures are those of the monitor that sees the breach",
+        target(objective(1, value=0.25))
+        | target(objective(0, value=0.75), instance="b")
+        | target(objective(1), job="spam"),
+        {
+            1: [
+                recall_low('Model "m", class "1": recall is 0.25, and 0.375 at best; the objective is 0.8.'),
+                recall_low('Model "m", class "1": recall is 0.5, and 0.625 at best; the objective is 0.8.', job="spam"),
+            ]
+        },
+    ),
+    Scenario(
+        "ClassifierRecallLow",
+        "a breach outlasts a restart and a backlog",
+        target(objective(1) | {CATCHING_UP: during(4, 16)}, up=during(3, 4, 0, 1)),
+        {minute: [recall_low()] for minute in (2, 3, 4, 15)},
+    ),
+    Scenario(
+        "ClassifierMetricDrift",
+        "a change alerts while it is in force",
+        pair(change(during(2, 10), class_="1", metric="recall")),
+        {
+            1: [],
+            4: [drifted('Model "m", class "1": recall went from 0.9 to 0.6.', class_="1", metric="recall")],
+            11: [],
+        },
+    ),
+    Scenario(
+        "ClassifierMetricDrift",
+        "scores can shift without a class",
+        target(change(1, metric="score_distribution")),
+        {
+            3: [
+                drifted(
+                    'Model "m": the scores have shifted by a distance of 0.3, and their median went from 0.9 to 0.6.',
+                    metric="score_distribution",
+                )
+            ]
+        },
+    ),
+    Scenario(
+        "ClassifierMetricDrift",
+        "a change found in a backlog waits, and one in force outlasts a restart",
+        target(change(1, metric="accuracy") | {CATCHING_UP: during(0, 8)}, up=during(12, 13, 0, 1)),
+        {7: [], 10: [drifted(metric="accuracy")], 12: [drifted(metric="accuracy")], 13: [drifted(metric="accuracy")]},
+    ),
+    Scenario(
+        "ClassifierScoresWorseThanChance",
+        "several windows raise one alert, once the backlog is read",
+        pair(area("5m", 0.25) | area("1h", 0.4) | {CATCHING_UP: during(0, 10)}),
+        {
+            9: [],
+            15: [
+                alert(
+                    "ClassifierScoresWorseThanChance",
+                    'Model "m", class "1": ROC AUC is 0.25 at best, where chance gives 0.5. The score\'s direction or '
+                    "the classes are probably inverted: check `score_direction`, `positive` and `label_map`.",
+                    model="m",
+                    class_="1",
+                )
+            ],
+        },
+    ),
+    Scenario(
+        "ClassifierScoresWorseThanChance",
+        "neither thin evidence nor an old window counts",
+        target(area("5m", 0.7) | area("10000", 0.2, current=0) | area("all", 0.2, current=None)),
+        {20: []},
+    ),
+    Scenario(
+        "ClassifierObjectiveUnevaluable",
+        "one cause is one alert, once the backlog is read",
+        pair(
+            unevaluable(during(0, 20, 1, None), "recall")
+            | unevaluable(during(0, 20, 1, None), "precision")
+            | unevaluable(during(0, 20, 1, None), "recall", field="region", segment="eu")
+            | {CATCHING_UP: during(0, 10)}
+        ),
+        {
+            9: [],
+            15: [
+                alert(
+                    "ClassifierObjectiveUnevaluable",
+                    'Model "m": 3 of its objectives cannot be evaluated (no_positive_class). '
+                    "The monitor's page and log name the setting that mends it.",
+                    model="m",
+                    reason="no_positive_class",
+                )
+            ],
+            26: [],
+        },
+    ),
+]

@@ -1,0 +1,104 @@
+import json
+from collections import Counter
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from tests.alerting.files import DASHBOARD, PANELS, ROOT, read
+from tests.alerting.grafana import Viewer
+from tests.services import wait_until
+from tests.services.monitor import Service
+from tests.services.prometheus import Prometheus, scraping
+from tools.dashboard import render
+
+WELL_INTO_THE_FAULT = 20_000
+
+
+def test_the_committed_json_is_current():
+    assert DASHBOARD.read_text() == render(), "run `make dashboard`"
+
+
+@pytest.fixture(scope="module")
+def stack(broker):
+    """The compose file's own commands and settings, `scale` profile included, and a second monitor."""
+    topic, summaries = broker.create_topic(3), broker.create_topic()
+    addresses = {"kafka:19092": broker.address, "summaries": summaries}
+
+    def service(name, *more):
+        command = [addresses.get(word, word) for word in read("docker-compose.yml")["services"][name]["command"]]
+        settings = ["--config", ROOT / "config/compose.yml", "--client", "librdkafka"]
+        return Service(*command, *settings, "--bootstrap-servers", broker.address, "--topic", topic, *more)
+
+    with ExitStack() as running:
+        processes = [service(name) for name in ("monitor", "monitor", "merger", "worker")]
+        prometheus = running.enter_context(Prometheus(scraping(*(each.address for each in processes))))
+        demo = service("demo", "--rate", 4000)
+        for each in (*processes, demo):
+            running.push(each.start(wait=False))
+        wait_until(lambda: sum(broker.end_offsets(topic).values()) > WELL_INTO_THE_FAULT, 120)
+        assert demo.stop() == 0
+        events = list(map(json.loads, broker.consume(topic)))
+        everyone_has_all = f"count(classifier_monitor_events_total offset 2s == {len(events)})"
+        wait_until(lambda: prometheus.value(everyone_has_all) == len(processes), 90)
+        yield SimpleNamespace(prometheus=prometheus, events=events, monitors=processes[:3])
+
+
+@pytest.mark.parametrize("title", PANELS)
+def test_every_query_returns_data_from_the_demo(stack, title):
+    answers = Viewer(stack.prometheus).panel(title)
+    assert answers and all(answers)
+    if any(step["id"] == "merge" for step in PANELS[title].get("transformations", [])):
+        # Grafana's merge mixes up rows that lack a label.
+        assert len({frozenset(labels) for labels, _ in answers[0]}) == 1
+
+
+def test_it_opens_on_the_positive_class_with_its_bounds_and_objective(stack):
+    viewer = Viewer(stack.prometheus)
+    assert (viewer.values["model"], viewer.values["window"], viewer.options["class"]) == ("shuttle", "5m", ["1", "0"])
+    caught = [event["predicted"] for event in stack.events if event["actual"] == 1]
+    shown = viewer.figures("Recall", "figure")
+    assert shown["lower bound",] < shown["recall",] < shown["upper bound",]
+    assert (shown["recall",], shown["objective",]) == (pytest.approx(sum(caught) / len(caught)), 0.8)
+
+
+def test_three_monitors_and_a_worker_show_the_counts_of_one(stack):
+    confusion = Counter((str(event["actual"]), str(event["predicted"])) for event in stack.events)
+    segments = Counter((event["f3"],) for event in stack.events)
+    for instance in ["$__all", *(each.address for each in stack.monitors)]:
+        viewer = Viewer(stack.prometheus, instance=instance)
+        assert viewer.figures("Confusion matrix", "actual", "predicted") == confusion
+        assert viewer.figures("Outcomes", "outcome")["tp",] == confusion["1", "1"]
+        assert viewer.figures("Predictions by segment", "segment") == segments
+        assert viewer.figures("Models", "model", "figure")["shuttle", "predictions"] == len(stack.events)
+
+
+def test_workers_are_told_from_monitors(stack):
+    processes = Viewer(stack.prometheus).figures("Processes", "instance", "role")
+    assert {instance for instance, role in processes if role == "monitor"} == {each.address for each in stack.monitors}
+    assert [role for _, role in processes].count("worker") == 1
+
+
+@pytest.mark.parametrize("title", ["ROC curve", "Precision-recall curve"])
+def test_each_point_of_a_curve_has_both_coordinates(stack, title):
+    [axes] = PANELS[title]["options"]["series"]
+    shown = Viewer(stack.prometheus).figures(title, "figure", "point")
+    x, y = ({point for name, point in shown if name == axes[axis]["matcher"]["options"]} for axis in "xy")
+    assert x == y and 10 <= len(x) <= 20
+
+
+def test_names_with_quotes_backslashes_and_regex_characters_select_only_themselves():
+    names = ['say "hi"', "it's", "back\\slash", "a.c", "abc", "(x|y)+[z]{2}$", "a/b, c", '"} 1', "ünï"]
+    events = [
+        {"model": model, "actual": name, "predicted": name}
+        for row, model in enumerate(names)
+        for column, name in enumerate(names)
+        for _ in range(20 * row + column + 1)
+    ]
+    with Service("run", "--input", "-") as monitor, Prometheus(scraping(monitor.address)) as prometheus:
+        monitor.write(events)
+        wait_until(lambda: prometheus.value("classifier_monitor_events_total") == len(events))
+        for row, (model, name) in enumerate(zip(names, reversed(names), strict=True)):
+            viewer = Viewer(prometheus, model=model, class_=name)
+            assert sorted(viewer.options["class"]) == viewer.options["model"] == sorted(names)
+            assert viewer.figures("Outcomes", "outcome")["tp",] == 20 * row + names.index(name) + 1

@@ -1,0 +1,75 @@
+import pytest
+
+from tests.alerting.files import ALERTS, alertmanager_config
+from tests.services import wait_until
+from tests.services.alertmanager import Alertmanager, Webhook
+
+
+def alert(name, **labels):
+    name = f"Classifier{name}"
+    return {"alertname": name} | ALERTS[name]["labels"] | {key.rstrip("_"): value for key, value in labels.items()}
+
+
+def breach(name="RecallLow", model="m", class_="1", **segment):
+    return alert(name, model=model, class_=class_, **segment)
+
+
+SEGMENT = {"field": "region", "segment": "eu"}
+BLIND = ["MonitorDown", "MonitorAbsent", "MonitorDisconnected", "MonitorBehind", "NoWorkers"]
+OBJECTIVES = ["RecallLow", "FalsePositiveRateHigh", "PrecisionLow", "RocAucLow", "PrAucLow"]
+DRIFT, NO_LABELS, SILENT = (alert(name, model="m") for name in ("MetricDrift", "NoLabels", "ModelSilent"))
+FUTURE = alert("EventsFromFuture", model="m")
+
+# A cause, what it mutes, and what it must leave alone.
+CASES = [
+    *(
+        (
+            alert(name),
+            [
+                *map(alert, ["NoEvents", "ConsumerLagHigh", "InstanceUnavailable", "OnlyDefaultLabels"]),
+                SILENT,
+                NO_LABELS,
+            ],
+            [breach(), alert("CheckpointFailing"), alert("NoEvents", job="another")],
+        )
+        for name in BLIND
+    ),
+    (alert("EventsRejected"), [alert("NoEvents")], [breach()]),
+    (alert("NoEvents"), [SILENT, NO_LABELS, alert("OnlyDefaultLabels")], [breach()]),
+    (SILENT, [NO_LABELS], [alert("NoLabels", model="n")]),
+    (
+        FUTURE,
+        [alert("ObjectiveUnevaluable", model="m", reason="no_current_window")],
+        [alert("ObjectiveUnevaluable", model="m", reason="no_scores")],
+    ),
+    *(
+        (
+            breach(name),
+            [breach(name, **SEGMENT), DRIFT],
+            [breach(name, model="n", **SEGMENT), breach(name, class_="2", **SEGMENT), alert("MetricDrift", model="o")],
+        )
+        for name in OBJECTIVES
+    ),
+    (breach(**SEGMENT), [DRIFT], [breach(field="region", segment="us"), breach("PrecisionLow")]),
+]
+
+
+@pytest.fixture(scope="module")
+def alertmanager():
+    with Webhook() as webhook, Alertmanager(alertmanager_config(webhook.url)) as running:
+        yield running
+
+
+@pytest.mark.parametrize("cause, muted, heard", CASES, ids=[cause["alertname"] for cause, _, _ in CASES])
+def test_a_cause_mutes_its_symptoms_and_nothing_else(alertmanager, request, cause, muted, heard):
+    case = request.node.name
+    sent = [{"job": ""} | labels | {"case": case} for labels in [*heard, *muted, cause]]
+    sent = [labels | {"job": case + labels["job"]} for labels in sent]
+    alertmanager.post([{"labels": labels} for labels in sent])
+
+    def states():
+        held = alertmanager.alerts()
+        return [next(each["status"]["state"] for each in held if each["labels"] == labels) for labels in sent]
+
+    wait_until(lambda: states().count("suppressed") >= len(muted), 10)
+    assert states() == ["active"] * len(heard) + ["suppressed"] * len(muted) + ["active"]

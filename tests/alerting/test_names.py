@@ -1,0 +1,103 @@
+"""Prometheus accepts a misspelt series or label, and the alert then never fires."""
+
+import re
+from collections import defaultdict
+
+import msgspec
+import pytest
+
+from monitor.config.settings import Settings
+from monitor.engine import Engine
+from monitor.events.records import Records
+from monitor.outputs.prometheus import exposition
+from monitor.state.database import scratch_database
+from monitor.state.join import Join
+from monitor.state.pending import Pending
+from monitor.status import ServiceStatus, SourceStatus
+from monitor.tracking.ledger import Ledger
+from monitor.tracking.snapshot import snapshot_of
+from tests.alerting.files import ALL_RULES, PANELS, VARIABLES
+from tests.services.monitor import as_json, series_in
+
+NOW = 1_800_000_000.0
+FROM_PROMETHEUS = {"job", "instance", "pod", "alertname"}
+SERIES = r"\b((?:classifier|process)_\w+)(?![\w:])"
+
+
+def served(settings, events, labels=(), workers=None):
+    ledger = Ledger(msgspec.convert(settings, Settings), live=True, joins_labels=bool(labels), since=NOW)
+    join = Join(ledger, Pending(scratch_database())) if labels else None
+    engine = Engine(ledger, join)
+    source = SourceStatus(lag={("t", 0): 0})
+    service = ServiceStatus(NOW, source, catching_up=False, last_checkpoint=NOW, workers=workers)
+    engine.take(Records("t", as_json(events), str), NOW)
+    if labels:
+        engine.take_labels(Records("labels", as_json(labels), str), NOW)
+    engine.fold(NOW)
+    snapshot = snapshot_of(ledger, NOW, join and join.counts(), service)
+    return series_in(exposition(snapshot, snapshot).decode())
+
+
+@pytest.fixture(scope="module")
+def exported():
+    """The values of each label of each series, over monitors of every kind."""
+    objectives = [
+        {"metric": metric, "max" if metric == "false_positive_rate" else "min": 0.5, "per_segment": per_segment}
+        for metric in ("recall", "false_positive_rate", "precision", "roc_auc", "pr_auc")
+        for per_segment in (False, True)
+    ]
+    settings = {"segments": ["region"], "objectives": objectives}
+    events = [
+        {"id": n, "actual": n % 2, "predicted": n % 2 * (n < 2000), "score": n % 97 / 97, "region": "eu"}
+        for n in range(4000)
+    ]
+    without_positive = [{"model": "pets", "actual": "cat", "predicted": "dog", "region": "eu"}]
+    samples = served(settings, events + without_positive, workers=1)
+    samples += served(settings, events, labels=events)
+    samples += served({"kafka": {"summary_topic": "summaries"}}, [])
+    found = defaultdict(lambda: defaultdict(set))
+    for sample in samples:
+        labels = found[sample.name]
+        for label, value in sample.labels.items():
+            labels[label].add(value)
+    return dict(found)
+
+
+TEXTS = {
+    **{
+        f"{rule.get('alert') or rule['record']} {number}": " ".join(
+            [rule["expr"], *rule.get("annotations", {}).values()]
+        )
+        for number, rule in enumerate(ALL_RULES)
+    },
+    **{
+        title: " ".join(f"{q['expr']} {q.get('legendFormat')}" for q in panel["targets"])
+        for title, panel in PANELS.items()
+    },
+    **{f"${name}": variable["query"] for name, variable in VARIABLES.items() if variable["type"] == "query"},
+}
+
+
+def labels_of(text, exported):
+    """The labels that the series in a query bring, through recording rules too."""
+    labels = {label for name in re.findall(SERIES, text) for label in exported[name]}
+    for rule in ALL_RULES:
+        if "record" in rule and rule["record"] in text:
+            labels |= {*rule.get("labels", {}), *labels_of(rule["expr"].replace(rule["record"], ""), exported)}
+    return labels
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_every_series_and_label_is_really_exported(name, exported):
+    text = TEXTS[name]
+    assert set(re.findall(SERIES, text)) <= set(exported)
+    assert set(re.findall(r"classifier\w*:[\w:]+", text)) <= {rule.get("record") for rule in ALL_RULES}
+
+    for series, matchers in re.findall(SERIES + r"\{((?:`.*?`|[^}])*)\}", text):
+        assert set(re.findall(r"(\w+)=", matchers)) - FROM_PROMETHEUS <= set(exported[series])
+        for label, value in re.findall(r'(\w+)="(.*?)"', matchers):
+            assert value in exported[series][label]
+
+    groupings = re.findall(r"\b(?:by|without|on|ignoring|group_left) \(([\w, ]*)\)", text)
+    named = {*re.findall(r"\w+", " ".join(groupings)), *re.findall(r"(?:\$labels\.|\.Labels\.|\{\{(?=\w))(\w+)", text)}
+    assert named - FROM_PROMETHEUS - {"figure"} <= labels_of(text, exported)

@@ -1,0 +1,64 @@
+import re
+
+import pytest
+
+from tests.alerting import input_scenarios, model_scenarios, monitor_scenarios
+from tests.alerting.files import ALERTS, ROOT, RULES
+from tests.alerting.scenario import Scenario, alert, series, target
+from tests.services import wait_until
+from tests.services.monitor import Service, settings_file
+from tests.services.prometheus import promtool
+
+SCENARIOS = [*model_scenarios.SCENARIOS, *monitor_scenarios.SCENARIOS, *input_scenarios.SCENARIOS]
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda each: f"{each.about}: {each.story}")
+def test_scenario(scenario, tmp_path):
+    scenario.play(tmp_path)
+
+
+@pytest.mark.parametrize("name", ALERTS)
+def test_every_alert_is_seen_to_fire_with_its_description_and_to_stay_quiet(name):
+    moments = [alerts for each in SCENARIOS if each.about == name for alerts in each.firing.values()]
+    assert [] in moments
+    assert any(each.name == name and each.description for alerts in moments for each in alerts)
+
+
+def test_every_alert_has_a_runbook_section_that_gives_its_severity():
+    runbooks = (ROOT / "docs/runbooks.md").read_text()
+    assert sorted(re.findall(r"^### (.*)", runbooks, re.MULTILINE)) == sorted(ALERTS)
+    for name, rule in ALERTS.items():
+        severity = rule["labels"]["severity"]
+        assert severity in ("critical", "warning")
+        assert f"### {name}\n\n**{severity.capitalize()}.**" in runbooks
+        assert rule["annotations"]["runbook"] == f"docs/runbooks.md#{name.lower()}"
+        assert "{{" not in rule["annotations"]["summary"]
+
+
+def test_promtool_accepts_the_configuration():
+    done = promtool("check", "config", "--lint-fatal", RULES.with_name("prometheus.yml"))
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_real_models_page_on_evidence_and_only_then(tmp_path):
+    names = model_scenarios.OBJECTIVE_ALERTS
+    objectives = [{"metric": each, "max" if each == "false_positive_rate" else "min": 0.8} for each in names]
+    per_segment = {"objectives": objectives + [each | {"per_segment": True} for each in objectives]}
+    config = settings_file(tmp_path, segments=["region"], objectives=objectives, models={"wrong": per_segment})
+    rows = [("thin", 1, 1, 0.9), ("thin", 1, 0, 0.1), *[("thin", 0, 0, 0.2)] * 5, *[("no positives", 0, 0, 0.2)] * 5]
+    rows += [("flags nothing", n % 2, 0, n % 2) for n in range(100)]
+    rows += [("wrong", n % 2, 1 - n % 2, 1 - n % 2 + n / 1e5) for n in range(1000)]
+    with Service("run", "--input", "-", "--config", config) as service:
+        service.write(
+            dict(zip(["model", "actual", "predicted", "score"], row, strict=True), region="eu") for row in rows
+        )
+        service.report_at(len(rows))
+        # Objectives on an AUC are reviewed last.
+        wait_until(lambda: service.value("classifier_segment_objective_breached", metric="pr_auc"))
+        served = {series(each.name, **each.labels): each.value for each in service.series()}
+
+    breaches = [alert("ClassifierRecallLow", model="flags nothing", class_="1", metric="recall")]
+    for segment in ({}, {"field": "region", "segment": "eu"}):
+        breaches += [alert(names[each], model="wrong", class_="1", metric=each, **segment) for each in names]
+    inverted = alert("ClassifierScoresWorseThanChance", model="wrong", class_="1")
+    Scenario("", "", target(base=served), {0: breaches, 10: [*breaches, inverted]}).play(tmp_path)
