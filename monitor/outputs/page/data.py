@@ -1,5 +1,6 @@
 """The page's data. The live page gets one view at a time, and a saved report carries many, in the same form."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -25,7 +26,7 @@ def live_data(snapshot: Snapshot, wanted: Mapping[str, str]) -> Json:
     menu = Menu(model_named(snapshot, wanted.get("model")), live=True)
     view, held = menu.view(wanted), []
     with suppress(ValueError):
-        held.append(float(wanted.get("threshold", "")))
+        held = list(filter(math.isfinite, [float(wanted.get("threshold", ""))]))
     return frame(snapshot, [menu]) | {
         "selection": view.selection,
         "scopes": [scope_data(view.result)],

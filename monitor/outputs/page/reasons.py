@@ -3,6 +3,8 @@
 from monitor.tracking.reading import NOTICES
 from monitor.tracking.results import Result
 
+_WITHHELD = "Withheld: see the notice above."
+
 
 def why_withheld(result: Result) -> str | None:
     return result.withheld and result.reading.notices.get(result.withheld, NOTICES[result.withheld])
@@ -19,7 +21,7 @@ def why_no_counts(result: Result) -> str | None:
 
 def why_undefined(result: Result, code: int) -> dict[str, str]:
     """For each leading figure, the reason that applies if it is missing."""
-    general = "Withheld: see the notice above." if result.withheld else why_no_counts(result)
+    general = _WITHHELD if result.withheld else why_no_counts(result)
     absent = "No labelled event is of this class."
     areas = _why_no_ranking(result, code)
     return {
@@ -47,7 +49,7 @@ def _why_no_ranking(result: Result, code: int) -> str:
     if result.sketch(code) is None:
         return why_no_scores(result, code)
     if result.withheld in ("ambiguous_labels", "biased_labels"):
-        return "Withheld: see the notice above."
+        return _WITHHELD
     return _why_no_labels(result) or "This needs labelled, scored events both of this class and of another."
 
 

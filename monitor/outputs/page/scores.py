@@ -37,12 +37,11 @@ def cuts(result: Result, code: int, most: int, thresholds: list[float]) -> Json 
 
 
 def _own_row(result: Result, code: int, every: Cuts) -> int | None:
-    """The cut that flags as large a share of the events as the model did, if it made predictions."""
+    """The cut that flags as many events as the model did, if it made predictions."""
     seen = result.counts.outcomes(code)
-    if result.withheld or not (predicted := seen.tp + seen.fp + seen.fn + seen.tn):
+    if result.withheld or not seen.tp + seen.fp + seen.fn + seen.tn:
         return None
-    flagged = (every.tp + every.fp) / (every.positives + every.negatives)
-    return int(np.argmin(np.abs(flagged - (seen.tp + seen.fp) / predicted)))
+    return int(np.argmin(np.abs(every.tp + every.fp - seen.tp - seen.fp)))
 
 
 def distribution(result: Result, code: int) -> Json | None:

@@ -19,7 +19,8 @@ function showAnswers(shown) {
 
 function howBad(breach) {
   const brief = el("span", { class: "mark breached" }, `${shortName(breach.metric)} ${rate(breach.value)}`);
-  return [brief, `It should be ${goalOf(breach)}. Allowing for chance, it is ${rate(breach.bound)} at best.`];
+  const atBest = `Allowing for chance, it is ${rate(breach.bound)} at best (${windowName(breach.window)}).`;
+  return [brief, `It should be ${goalOf(breach)}. ${atBest}`];
 }
 
 function sinceWhen(breach, { changes, data, selection }) {
@@ -31,8 +32,11 @@ function sinceWhen(breach, { changes, data, selection }) {
     const detected = change && isDefined(change.time) && ` ${moved}, detected at ${clock(change.time)}.`;
     return [`${duration(data.overview.time - breach.since)} ago`, `Breached since ${clock(breach.since)}.`, detected];
   }
-  if (!change) return ["No clear start", "The file is judged whole, and no lasting change for the worse was detected here."];
-  return [isDefined(change.time) ? clock(change.time) : `Event ${count(change.event)}`, `${moved}, as detected then.`];
+  if (!change) return ["No clear start", "The file is judged whole, and no detected change dates this breach."];
+  return [
+    isDefined(change.time) ? clock(change.time) : `Event ${count(change.event)}`,
+    `A change was detected then. ${moved}.`,
+  ];
 }
 
 function where(breach, { view, selection }) {
@@ -51,7 +55,7 @@ function where(breach, { view, selection }) {
   ];
 }
 
-function mend(breach, { view, selection, data }) {
+function mend(breach, { view, scope, selection, data }) {
   if (!RATES.includes(breach.metric)) return ["No", `${METRIC_NAMES[breach.metric]} does not depend on the threshold.`];
   if (!view.advice) return ["Cannot tell", prose(view.reasons.roc_auc)];
   const value = view.figures[breach.metric];
@@ -60,15 +64,17 @@ function mend(breach, { view, selection, data }) {
     return ["Cannot tell", `This window as a whole (${windowName(selection.window)}) meets the objective. `, other];
   }
   const { meets_objectives: cut, best_recall_at_fpr: best } = view.advice;
-  const span = ` (${windowName(selection.window)})`;
+  const span = ` (${selection.field ? "this segment, " : ""}${windowName(selection.window)})`;
+  const partly = onlyPartlyScored(view, scope);
   if (!cut) {
     const closest = best && ` With FPR at most ${best.max_fpr}, the best recall is ${rate(best.recall)}.`;
-    return ["No", `No threshold meets all the objectives${span}.`, closest];
+    return ["No", `No threshold meets all the objectives${span}.`, closest, partly];
   }
   const start = data.overview.time - (data.window_seconds[selection.window] ?? Infinity);
   return [
     ["Yes, near ", thresholdButton(cut.threshold, roughScore(cut.threshold), true)],
-    `It gives recall ${rate(cut.recall)} and FPR ${rate(cut.false_positive_rate)}${span}.`,
-    isDefined(breach.since) && start < breach.since && " This window reaches back before the breach, which may flatter it.",
+    `Recall ${rate(cut.recall)}, FPR ${rate(cut.false_positive_rate)}, precision ${rate(cut.precision)}${span}.`,
+    partly,
+    isDefined(breach.since) && start < breach.since && " That may include events from before the breach.",
   ];
 }

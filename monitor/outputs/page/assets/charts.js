@@ -1,7 +1,10 @@
 // Draws with Plotly. Plotly reads markup in its labels, so no name ever reaches it: titles and legends are plain elements.
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const faint = (name, opacity) => `rgba(${colour(name).match(/\w\w/g).map((hex) => parseInt(hex, 16))},${opacity})`;
+const faint = (name, opacity) =>
+  `rgba(${colour(name)
+    .match(/\w\w/g)
+    .map((hex) => parseInt(hex, 16))},${opacity})`;
 const legendKey = (shape, name, ...label) => el("span", { class: `key ${shape}`, "--colour": `var(--${name})` }, label);
 
 const chartSizes = new ResizeObserver((entries) => {
@@ -38,7 +41,7 @@ function themed(layout, revision) {
   return {
     uirevision: revision, // While it stays the same, so does the reader's zoom.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // A finger must be able to scroll.
-    margin: { l: 40, r: 10, t: 6, b: 24 },
+    margin: { l: 40, r: 22, t: 6, b: 24 },
     showlegend: false,
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),

@@ -1,7 +1,8 @@
 // The ROC and PR curves, the score distributions and the reliability curve.
 
-const UNIT_AXIS = { range: [-0.03, 1.03], constrain: "domain" };
-const unitAxes = (x, y) => ({ xaxis: { ...UNIT_AXIS, title: x }, yaxis: { ...UNIT_AXIS, title: y } });
+// Plotly writes a zoom into the range that it was given, so no two axes may share one.
+const unitAxis = (text) => ({ title: text, range: [-0.03, 1.03] });
+const unitAxes = (x, y) => ({ xaxis: unitAxis(x), yaxis: unitAxis(y) });
 const subtitle = (label, value) => el("small", {}, ` ${label} ${rate(value)}`);
 
 // `trial` is the slider's cut, if there are cuts.
@@ -11,11 +12,22 @@ function showCurves(shown, trial) {
   const sources = { roc: cuts, pr: cuts, distribution: view.distribution, calibration: view.reliability };
   for (const [id, source] of Object.entries(sources)) byId(id).hidden = !source;
   if (cuts) {
-    showChart("roc", selection, ["ROC curve", subtitle("area", figures.roc_auc)], curve(shown, trial, "false_positive_rate", "recall"));
-    showChart("pr", selection, ["PR curve", subtitle("area", figures.pr_auc)], curve(shown, trial, "recall", "precision"));
+    showChart(
+      "roc",
+      selection,
+      ["ROC curve", subtitle("area", figures.roc_auc)],
+      curve(shown, trial, "false_positive_rate", "recall"),
+    );
+    showChart(
+      "pr",
+      selection,
+      ["PR curve", subtitle("area", figures.pr_auc)],
+      curve(shown, trial, "recall", "precision"),
+    );
   }
   if (view.distribution) showChart("distribution", selection, "Scores by class", histograms(shown, trial));
-  if (view.reliability) showChart("calibration", selection, ["Calibration", subtitle("Brier", figures.brier)], reliability(view));
+  if (view.reliability)
+    showChart("calibration", selection, ["Calibration", subtitle("Brier", figures.brier)], reliability(view));
 }
 
 function curve({ view, objectiveOn }, trial, across, up) {
@@ -86,8 +98,16 @@ function histograms(shown, trial) {
   const shapes = trial ? [upright(even ? trial.threshold : rankOf(trial.threshold, edges), "trial", "solid")] : [];
   return {
     traces,
-    layout: { barmode: "overlay", shapes, xaxis: { ...xaxis, showgrid: false }, yaxis: { title: "share of the class", tickformat: ".0%" } },
-    legend: [series.map(([, hue, label]) => legendKey("area", hue, label)), trial && legendKey("line", "trial", "slider")],
+    layout: {
+      barmode: "overlay",
+      shapes,
+      xaxis: { ...xaxis, showgrid: false },
+      yaxis: { title: "share of the class", tickformat: ".0%" },
+    },
+    legend: [
+      series.map(([, hue, label]) => legendKey("area", hue, label)),
+      trial && legendKey("line", "trial", "slider"),
+    ],
   };
 }
 
@@ -101,7 +121,10 @@ function rankTicks(edges) {
 }
 
 function rankOf(score, edges) {
-  const bar = Math.max(0, edges.slice(0, -1).findLastIndex((edge) => edge <= score));
+  const bar = Math.max(
+    0,
+    edges.slice(0, -1).findLastIndex((edge) => edge <= score),
+  );
   return bar + ((score / 2 - edges[bar] / 2) / (edges[bar + 1] / 2 - edges[bar] / 2) || 0);
 }
 

@@ -39,7 +39,8 @@ function morph(old, node) {
   }
   for (const key of old.getAttributeNames()) if (!node.hasAttribute(key)) old.removeAttribute(key);
   for (const { name, value } of node.attributes) {
-    if (name === "style") old.style.cssText = value; // The policy refuses a style attribute.
+    if (name === "style")
+      old.style.cssText = value; // The policy refuses a style attribute.
     else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   morphChildren(old, node);
@@ -57,9 +58,9 @@ const note = (...children) => el("p", { class: "note" }, children);
 const why = (reason) => el("p", { class: "why" }, prose(reason));
 const scrolls = (label, child) => el("div", { class: "scrolls", role: "group", "aria-label": label }, child);
 
-// The monitor's messages put settings in backticks. So might a name, which is why they stay in the text.
+// Shows `settings` as code. Not for text that may hold a name, whose backticks are its own.
 function prose(text) {
-  return text.split(/(`[a-z_.]+`)/).map((part, index) => (index % 2 ? el("code", {}, part) : part));
+  return text.split(/`([a-z_.]+)`/).map((part, index) => (index % 2 ? el("code", {}, part) : part));
 }
 
 function tile(attributes, label, value, detail) {
@@ -69,9 +70,15 @@ function tile(attributes, label, value, detail) {
 
 // Each row is {cells, current}. The first `textColumns` are aligned as text, and the rest as numbers.
 function listTable(label, header, rows, textColumns = 1) {
-  const cells = (tag, contents) => contents.map((each, index) => el(tag, { class: index < textColumns && "text" }, each));
+  const cells = (tag, contents) =>
+    contents.map((each, index) => el(tag, { class: index < textColumns && "text" }, each));
   const body = rows.map((row) => el("tr", { "aria-current": row.current && "true" }, cells("td", row.cells)));
-  const table = el("table", { class: "list" }, el("thead", {}, el("tr", {}, cells("th", header))), el("tbody", {}, body));
+  const table = el(
+    "table",
+    { class: "list" },
+    el("thead", {}, el("tr", {}, cells("th", header))),
+    el("tbody", {}, body),
+  );
   return scrolls(label, table);
 }
 

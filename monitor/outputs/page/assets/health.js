@@ -30,8 +30,13 @@ function lagInWords(lag) {
   if (!lag.length) return "not measured: no Kafka partition is being read";
   const behind = lag.filter((each) => each.events > 0).sort((one, other) => other.events - one.events);
   const total = behind.reduce((sum, each) => sum + each.events, 0);
-  const worst = behind.slice(0, LAGGING_PARTITIONS).map((each) => `${each.topic}/${each.partition}: ${count(each.events)}`);
-  return [`${plural(total, "event")} in ${plural(lag.length, "partition")}`, worst.length > 0 && note(worst.join(", "))];
+  const worst = behind
+    .slice(0, LAGGING_PARTITIONS)
+    .map((each) => `${each.topic}/${each.partition}: ${count(each.events)}`);
+  return [
+    `${plural(total, "event")} in ${plural(lag.length, "partition")}`,
+    worst.length > 0 && note(worst.join(", ")),
+  ];
 }
 
 function joinInWords(join) {
@@ -50,16 +55,18 @@ function joinInWords(join) {
   ];
 }
 
-function showFooter({ data }) {
+function showFooter({ data, selection }) {
   const { saved, views, confidence } = data;
+  byId("footer").hidden = !selection;
   fill(
     byId("footer"),
     `Each bound holds with ${Number((100 * confidence).toPrecision(10))}% confidence if errors are independent. Times are in ${TIME_ZONE}. `,
     "Drag across a chart to zoom, and double-click to zoom out. ",
-    saved && views.length < saved.possible_views && [
-      `To stay small, this report holds ${count(views.length)} of ${count(saved.possible_views)} views of a window, class and segment, `,
-      "the weakest classes and worst segments first. ",
-      howToSeeEverything(),
-    ],
+    saved &&
+      views.length < saved.possible_views && [
+        `To stay small, this report holds ${count(views.length)} of ${count(saved.possible_views)} views of a window, class and segment, `,
+        "the weakest classes and worst segments first. ",
+        howToSeeEverything(),
+      ],
   );
 }

@@ -22,7 +22,8 @@ function render() {
   showHealth(onShow);
   showEveryFigure(onShow);
   showFooter(onShow);
-  if (onShow.view) [showFigures, showConfusion, showSegments, showTrends, showThreshold].forEach((show) => show(onShow));
+  if (onShow.view)
+    [showFigures, showConfusion, showSegments, showTrends, showThreshold].forEach((show) => show(onShow));
 }
 
 function showContact(problem) {
@@ -100,7 +101,11 @@ document.addEventListener("click", (event) => {
 });
 
 // A redraw would pull the slider or a zoom box from under the pointer.
-addEventListener("pointerdown", ({ target, button }) => (isDragging = button === 0 && Boolean(target.closest("#slider, .chart"))), true);
+addEventListener(
+  "pointerdown",
+  ({ target, button }) => (isDragging = button === 0 && Boolean(target.closest("#slider, .chart"))),
+  true,
+);
 for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (isDragging = false));
 addEventListener("popstate", followUrl);
 addEventListener("load", render); // The words do not wait for Plotly, and the charts follow here.

@@ -1,13 +1,16 @@
 // The confusion matrix as a heat map, and what stands in for it when classes are many.
 
 const ROOMY_CLASSES = 5;
-const OUTCOME_NAMES = [["caught", "missed"], ["false alarms", "rightly passed"]];
+const ROWS_BESIDE_A_MATRIX = 6;
+const OUTCOME_NAMES = [
+  ["caught", "missed"],
+  ["false alarms", "rightly passed"],
+];
 
 function showConfusion({ scope, selection, model }) {
   const { matrix, why_no_counts: reason, class_count: classes } = scope;
   byId("confusion").classList.toggle("large", classes > 10 && !reason);
-  if (reason) card("confusion", title("Confusion matrix"), why(reason));
-  else if (!matrix) card("confusion");
+  if (reason || !matrix) card("confusion");
   else {
     const isBinary = classes === 2 && matrix.classes.includes(model.positive);
     const order = matrix.classes.map((_, index) => index);
@@ -18,7 +21,10 @@ function showConfusion({ scope, selection, model }) {
       "confusion",
       title("Confusion matrix"),
       heatMap(labels, rows, { byRow: !scope.withheld, outcomes: isBinary, chosen: selection.class }),
-      note("Rows are actual classes and columns predicted ones. ", scope.withheld ? "Shaded by count." : "Shaded by share of the row."),
+      note(
+        "Rows are actual classes and columns predicted ones. ",
+        scope.withheld ? "Shaded by count." : "Shaded by share of the row.",
+      ),
     );
   }
   const isMany = !reason && classes > ROOMY_CLASSES;
@@ -36,21 +42,47 @@ function heatMap(labels, rows, { byRow, outcomes, chosen }) {
   const cell = (events, actual, predicted) => {
     const total = rows[actual].reduce((sum, each) => sum + each);
     const share = events && events / (byRow ? total : largest);
-    const caption = [outcomes && OUTCOME_NAMES[actual][predicted], byRow && total > 0 && percent(share)].filter(Boolean);
+    const caption = [outcomes && OUTCOME_NAMES[actual][predicted], byRow && total > 0 && percent(share)].filter(
+      Boolean,
+    );
     const attributes = {
       class: actual === predicted && "right",
       title: `Actual ${labels[actual]}, predicted ${labels[predicted]}: ${count(events)}`,
       "--share": Math.sqrt(share).toFixed(3), // The root keeps rare errors visible.
     };
-    return el("td", attributes, (events > 0 || !dense) && el("b", {}, count(events)), !dense && el("small", {}, caption.join(" · ")));
+    return el(
+      "td",
+      attributes,
+      (events > 0 || !dense) && el("b", {}, count(events)),
+      !dense && caption.map((each) => el("small", {}, each, " ")),
+    );
   };
   const table = el(
     "table",
     { class: dense ? "matrix dense" : "matrix" },
     el("colgroup", {}, el("col")),
-    el("thead", {}, el("tr", {}, el("th"), labels.map((label) => header("col", "predicted", label)))),
-    el("tbody", {}, rows.map((row, actual) =>
-      el("tr", {}, header("row", "actual", labels[actual]), row.map((events, predicted) => cell(events, actual, predicted))))),
+    el(
+      "thead",
+      {},
+      el(
+        "tr",
+        {},
+        el("th"),
+        labels.map((label) => header("col", "predicted", label)),
+      ),
+    ),
+    el(
+      "tbody",
+      {},
+      rows.map((row, actual) =>
+        el(
+          "tr",
+          {},
+          header("row", "actual", labels[actual]),
+          row.map((events, predicted) => cell(events, actual, predicted)),
+        ),
+      ),
+    ),
   );
   return scrolls("Confusion matrix", table);
 }
@@ -60,24 +92,38 @@ function percent(share) {
   return share < 1 && share > 0.999 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
 }
 
+const listed = (rows, matrix) => (matrix ? rows.slice(0, ROWS_BESIDE_A_MATRIX) : rows);
+
 function commonestConfusions({ confusions, matrix, class_count: classes }, selection) {
   const toClass = (name) => link({ ...selection, class: name }, named(name));
-  const rows = confusions.map(([actual, predicted, events]) => ({ cells: [toClass(actual), toClass(predicted), count(events)] }));
+  const rows = listed(confusions, matrix).map(([actual, predicted, events]) => ({
+    cells: [toClass(actual), toClass(predicted), count(events)],
+  }));
   return [
     title("Commonest confusions"),
-    rows.length ? listTable("Commonest confusions", ["Actual", "Predicted", "Events"], rows, 2) : why("No prediction was wrong."),
+    rows.length
+      ? listTable("Commonest confusions", ["Actual", "Predicted", "Events"], rows, 2)
+      : why("No prediction was wrong."),
     !matrix && note(`With ${count(classes)} classes, the whole matrix is too large to draw.`),
   ];
 }
 
-function weakestClasses({ weakest, withheld, class_count: classes }, selection) {
+function weakestClasses({ weakest, matrix, withheld, class_count: classes }, selection) {
   const shownRate = (value) => (withheld && !isDefined(value) ? "withheld" : rate(value));
-  const rows = weakest.map((row) => ({
+  const rows = listed(weakest, matrix).map((row) => ({
     current: row.class === selection.class,
-    cells: [link({ ...selection, class: row.class }, named(row.class)), count(row.fn), shownRate(row.recall), shownRate(row.precision)],
+    cells: [
+      link({ ...selection, class: row.class }, named(row.class)),
+      count(row.fn),
+      shownRate(row.recall),
+      shownRate(row.precision),
+    ],
   }));
   return [
-    title("Classes missed most often ", rows.length < classes && el("small", {}, `${rows.length} of ${count(classes)}`)),
+    title(
+      "Classes missed most often ",
+      rows.length < classes && el("small", {}, `${rows.length} of ${count(classes)}`),
+    ),
     listTable("Classes", ["Class", "Missed", "Recall", "Precision"], rows),
   ];
 }

@@ -12,44 +12,64 @@ function showObjectives(shown) {
 
 function headline({ selection, objectives, data }) {
   if (!selection) return ["waiting", data.overview.events ? "No model to show" : "No events yet"];
-  const model = named(selection.model);
+  const model = ["Model ", named(selection.model)];
   const inState = (state) => objectives.filter((each) => each.state === state);
-  const share = (state) => `${count(inState(state).length)} of ${plural(objectives.length, "objective")}`;
+  const share = (state) =>
+    objectives.length === 1
+      ? "its objective"
+      : `${count(inState(state).length)} of ${count(objectives.length)} objectives`;
   if (!objectives.length) return ["waiting", [model, " has no objectives"]];
   if (inState("breached").length) return ["breached", [model, ` is breaching ${share("breached")}`]];
   if (inState("unevaluable").length) return ["unevaluable", [model, `: ${share("unevaluable")} cannot be evaluated`]];
   if (inState("waiting").length) return ["waiting", [model, `: no evidence yet for ${share("waiting")}`]];
-  return ["holds", [model, ": no objective is breached"]];
+  return ["holds", [model, " is breaching no objective"]];
 }
 
 function emptyState({ rejected }) {
+  const lead = Object.keys(rejected).length
+    ? "Records have arrived, but every one was rejected, for the reasons below. An event looks like "
+    : "This page fills as soon as an event arrives, such as ";
   const example = el("code", {}, '{"actual": 1, "predicted": 0, "score": 0.31}');
-  return Object.keys(rejected).length
-    ? el("p", {}, "Records are arriving, but every one was rejected: the reasons are below. An event looks like ", example, ".")
-    : el("p", {}, "This page fills as soon as an event arrives, such as ", example, ". ", el("code", {}, "monitor check"), " shows how a topic is read.");
+  return el("p", {}, lead, example, ". To see how a topic is read, run ", el("code", {}, "monitor check"), ".");
 }
 
 function objectiveRows({ objectives, ownObjectives, selection, data }) {
   const row = (state, ...words) =>
-    el("li", { class: state }, el("span", { class: "state" }, `${SIGNS[state]} ${STATE_NAMES[state]}`), el("span", {}, words));
+    el(
+      "li",
+      { class: state },
+      el("span", { class: "state" }, `${SIGNS[state]} ${STATE_NAMES[state]}`),
+      el("span", {}, words),
+    );
   const states = Object.keys(STATE_NAMES);
   const ordered = states.flatMap((state) => objectives.filter((each) => each.state === state));
   const ofSegments = ordered.filter((each) => selectionOf(each).field);
-  const unlisted = new Set(ofSegments.slice(MOST_SEGMENT_OBJECTIVES));
+  const unlisted = new Set(
+    ofSegments.filter(
+      (each, index) => !ownObjectives.includes(each) && (index >= MOST_SEGMENT_OBJECTIVES || each.state === "holds"),
+    ),
+  );
   const elsewhere = data.models.filter((each) => each.breached && each.name !== selection.model);
   return [
-    !objectives.length && el("li", {}, el("p", {}, prose("Nothing is judged until you set `objectives`, or --min-recall and --max-fpr."))),
-    ordered.filter((each) => !unlisted.has(each)).map((each) => {
-      const target = selectionOf(each);
-      const isElsewhere = each.state === "breached" && !ownObjectives.includes(each);
-      return row(each.state, prose(each.message), isElsewhere && [" ", link(target, "Show this breach")]);
-    }),
+    !objectives.length &&
+      el("li", {}, el("p", {}, prose("Nothing is judged until you set `objectives`, or --min-recall and --max-fpr."))),
+    ordered
+      .filter((each) => !unlisted.has(each))
+      .map((each) => {
+        const target = selectionOf(each);
+        const isElsewhere = each.state === "breached" && !ownObjectives.includes(each);
+        return row(each.state, each.message, isElsewhere && [" ", link(target, "Show this breach")]);
+      }),
     states.map((state) => {
       const more = [...unlisted].filter((each) => each.state === state).length;
       return more > 0 && row(state, `${plural(more, "more objective")} of segments.`);
     }),
     elsewhere.length > 0 &&
-      row("breached", "In other models: ", elsewhere.map(({ name }, index) => [index > 0 && ", ", link({ model: name }, named(name))])),
+      row(
+        "breached",
+        "In other models: ",
+        elsewhere.map(({ name }, index) => [index > 0 && ", ", link({ model: name }, named(name))]),
+      ),
   ];
 }
 
@@ -57,16 +77,22 @@ function showNotices({ data, model, scope, view, selection }, wanted) {
   const { monitor } = data.overview;
   const ofModel = new Set([...Object.values(model?.notices ?? {}), scope?.withheld].filter(Boolean));
   const notices = [
-    monitor && !monitor.connected && ["The monitor is not reading events: ", prose(monitor.problem ?? "it is not connected yet.")],
-    monitor?.catching_up && "The monitor is catching up on a backlog. Until it has, the figures lag and objectives are not reviewed.",
-    monitor?.checkpoint_problem && ["The monitor cannot save its state: ", prose(monitor.checkpoint_problem)],
+    monitor &&
+      !monitor.connected && ["The monitor is not reading events: ", monitor.problem ?? "it is not connected yet."],
+    monitor?.catching_up &&
+      "The monitor is catching up on a backlog. Until it has, the figures lag and objectives are not reviewed.",
+    monitor?.checkpoint_problem && ["The monitor cannot save its state: ", monitor.checkpoint_problem],
     model?.retired && "This model is retired: it has had no events for a long time.",
-    model?.future_events > 0 && `Dated in the future, and so in no time window: ${plural(model.future_events, "event")}.`,
-    ...[...ofModel].map(prose),
+    model?.future_events > 0 &&
+      `Dated in the future, and so in no time window: ${plural(model.future_events, "event")}.`,
+    ...ofModel,
     ...(selection ? missingFrom(wanted, selection) : []),
     selection && !view && ["This view was left out to keep the report small. ", howToSeeEverything()],
   ];
-  fill(byId("notices"), notices.filter(Boolean).map((words) => el("p", { class: "notice" }, words)));
+  fill(
+    byId("notices"),
+    notices.filter(Boolean).map((words) => el("p", { class: "notice" }, words)),
+  );
 }
 
 function howToSeeEverything() {

@@ -45,9 +45,21 @@ function showSelectors({ data, menu, selection }) {
   const models = data.models.map(({ name, breached }) => [{ model: name }, breached ? `${name} (breached)` : name]);
   const segments = menu.segments.map(([field, segment]) => [{ field, segment }, `${field} = ${segment}`]);
   showSelector("model", models, selection);
-  showSelector("window", menu.windows.map((window) => [{ window }, windowName(window)]), selection);
-  showSelector("class", menu.classes.map((name) => [{ class: name }, name]), selection);
-  showSelector("segment", segments.length ? [[{ field: null, segment: null }, "whole model"], ...segments] : [], selection);
+  showSelector(
+    "window",
+    menu.windows.map((window) => [{ window }, windowName(window)]),
+    selection,
+  );
+  showSelector(
+    "class",
+    menu.classes.map((name) => [{ class: name }, name]),
+    selection,
+  );
+  showSelector(
+    "segment",
+    segments.length ? [[{ field: null, segment: null }, "whole model"], ...segments] : [],
+    selection,
+  );
 }
 
 // An option's value is the part of the selection that it sets.
@@ -56,12 +68,17 @@ function showSelector(id, options, selection) {
   const chosen = JSON.stringify(options.find(([part]) => isPartOf(part, selection))?.[0]);
   if (select === document.activeElement && select.dataset.chosen === chosen) return; // It may be open.
   select.parentElement.hidden = !options.length;
-  fill(select, options.map(([part, label]) => el("option", { value: JSON.stringify(part) }, label)));
+  fill(
+    select,
+    options.map(([part, label]) => el("option", { value: JSON.stringify(part) }, label)),
+  );
   select.value = select.dataset.chosen = chosen;
 }
 
 // Says so when the URL names something that does not exist.
 function missingFrom(wanted, selection) {
-  const missing = ["model", "window", "class", "segment"].filter((key) => wanted[key] && wanted[key] !== selection[key]);
+  const missing = ["model", "window", "class", "segment"].filter(
+    (key) => wanted[key] && wanted[key] !== selection[key],
+  );
   return missing.map((key) => [`There is no ${key} `, named(wanted[key]), " here, so another is shown."]);
 }

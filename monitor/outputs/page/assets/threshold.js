@@ -5,8 +5,9 @@ const GOALS = {
   best_f1: () => "Best F1",
   best_f_beta: (cut) => `Best F${cut.beta}`,
   best_youden_j: () => "Best Youden's J",
-  best_recall_at_fpr: (cut) => `Best recall at ${cut ? `FPR ≤ ${cut.max_fpr}` : "the FPR limit"}`,
-  best_recall_at_precision: (cut) => `Best recall at ${cut ? `precision ≥ ${cut.min_precision}` : "the precision limit"}`,
+  best_recall_at_fpr: (cut) => (cut ? `Best recall at FPR ≤ ${cut.max_fpr}` : "Keeps to the FPR limit"),
+  best_recall_at_precision: (cut) =>
+    cut ? `Best recall at precision ≥ ${cut.min_precision}` : "Keeps to the precision limit",
   cheapest: () => "Cheapest",
 };
 
@@ -22,7 +23,10 @@ function cutAt(cuts, row) {
   const [fn, tn] = [cuts.positives - tp, cuts.negatives - fp];
   return {
     threshold: cuts.threshold[row],
-    counts: [[tp, fn], [fp, tn]],
+    counts: [
+      [tp, fn],
+      [fp, tn],
+    ],
     recall: tp / cuts.positives,
     false_positive_rate: fp / cuts.negatives,
     precision: tp / (tp + fp),
@@ -41,10 +45,20 @@ function trialRow({ cuts, advice }) {
   return distances.indexOf(Math.min(...distances));
 }
 
+function onlyPartlyScored({ cuts }, { labelled }) {
+  const scored = cuts.positives + cuts.negatives;
+  return (
+    scored < labelled && ` This covers only the ${count(scored)} of ${count(labelled)} labelled events with a score.`
+  );
+}
+
 function showThreshold(shown) {
   const { view, selection, model, scope, objectiveOn } = shown;
   byId("threshold").hidden = !view.cuts;
-  card("no-threshold", !view.cuts && prose(view.reasons.roc_auc ?? scope.why_no_counts));
+  card(
+    "threshold-note",
+    view.cuts ? onlyPartlyScored(view, scope) : prose(view.reasons.roc_auc ?? scope.why_no_counts),
+  );
   if (!view.cuts) return showCurves(shown, null);
 
   const row = trialRow(view);
@@ -56,7 +70,8 @@ function showThreshold(shown) {
   const side = model.score_direction === "lower" ? "≤" : "≥";
   fill(byId("rule"), "Predict ", named(selection.class), ` at score ${side} `, el("code", {}, String(cut.threshold)));
   const rates = [...RATES, "f1"].map((metric) =>
-    el("div", {}, el("dt", {}, shortName(metric)), el("dd", {}, judged(cut[metric], objectiveOn(metric)))));
+    el("div", {}, el("dt", {}, shortName(metric)), el("dd", {}, judged(cut[metric], objectiveOn(metric)))),
+  );
   const stops = view.cuts.threshold.length;
   fill(
     byId("trial"),
@@ -72,7 +87,7 @@ function showThreshold(shown) {
 }
 
 function restName({ menu, selection }) {
-  return menu.classes.length === 2 ? menu.classes.find((name) => name !== selection.class) : "the rest";
+  return menu.classes.length === 2 ? menu.classes.find((name) => name !== selection.class) : "any other";
 }
 
 function showAdvice({ view, objectiveOn, ownObjectives }, trial) {
@@ -82,12 +97,13 @@ function showAdvice({ view, objectiveOn, ownObjectives }, trial) {
     .filter(([goal]) => goal in advice)
     .map(([goal, label]) => {
       const cut = advice[goal];
-      if (!cut) return { cells: [label(cut), "", "", "", el("span", { class: "why" }, "no threshold does")] };
+      if (!cut) return { cells: [[label(cut), el("span", { class: "why" }, ": no threshold does")], "", "", "", ""] };
       const cells = [thresholdButton(cut.threshold, label(cut)), ...rates(cut), el("code", {}, String(cut.threshold))];
       return { cells, current: heldThreshold !== null && cut.threshold === trial.threshold };
     });
   if (isDefined(figures.recall)) {
-    rows.unshift({ cells: [el("b", {}, "As predicted"), ...rates(figures), cuts.own !== null && thresholdButton(cuts.own, "nearest cut")] });
+    const label = el("b", {}, "As predicted");
+    rows.unshift({ cells: [cuts.own === null ? label : thresholdButton(cuts.own, label), ...rates(figures), ""] });
   }
   const range = advice.meets_objectives;
   const exact = (value) => el("code", {}, String(value));
@@ -95,7 +111,15 @@ function showAdvice({ view, objectiveOn, ownObjectives }, trial) {
     "advice",
     title("Advice ", el("small", {}, "choose a goal to try its threshold")),
     listTable("Advice", ["Goal", ...RATES.map(shortName), "Threshold"], rows),
-    range && note("Thresholds from ", exact(range.lowest), " to ", exact(range.highest), " meet the objectives",
-      ownObjectives.some((each) => !RATES.includes(each.metric)) && " that depend on one", "."),
+    range &&
+      note(
+        "Thresholds from ",
+        exact(range.lowest),
+        " to ",
+        exact(range.highest),
+        " meet the objectives",
+        ownObjectives.some((each) => !RATES.includes(each.metric)) && " that depend on one",
+        ".",
+      ),
   );
 }

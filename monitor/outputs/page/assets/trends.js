@@ -2,26 +2,30 @@
 
 function showTrends(shown) {
   const { view, scope, selection } = shown;
-  const reason = whyNoTrends(shown);
+  byId("trends").hidden = Boolean(scope.why_no_counts);
+  if (scope.why_no_counts) return;
   for (const metric of RATES) {
     const [id, trend] = [`${metric}-trend`, view.trends?.rates[metric]];
     const heading = `${METRIC_NAMES[metric]} over time`;
     if (trend?.at.length) showChart(id, selection, heading, trendChart(shown, metric, trend));
-    else if (trend || metric !== "precision") showChart(id, selection, heading, reason ?? view.reasons[metric] ?? scope.why_no_counts);
+    else if (trend || metric !== "precision")
+      showChart(id, selection, heading, trend ? view.reasons[metric] : whyNoTrends(shown));
     else byId(id).hidden = true;
   }
 }
 
-function whyNoTrends({ view, scope, selection }) {
-  if (scope.withheld) return "Withheld: see the notice above.";
-  if (scope.why_no_counts || view.trends) return scope.why_no_counts;
-  return selection.field ? "A segment keeps no history of all its events: choose another window." : "This window keeps no history.";
+function whyNoTrends({ scope, selection }) {
+  if (scope.withheld) return WITHHELD;
+  return selection.field
+    ? "A segment keeps no history of all its events: choose another window."
+    : "This window keeps no history.";
 }
 
 function trendChart({ view, changes, selection, objectiveOn }, metric, trend) {
   const { timed, counts_every_event: countsEveryEvent } = view.trends;
   const place = (at) => (timed ? `${dateTime(Math.floor(at))}${(at % 1).toFixed(3).slice(1)}` : at);
-  const [first, last] = [trend.at[0], trend.at.at(-1)];
+  const everyPlace = Object.values(view.trends.rates).flatMap((each) => each.at);
+  const [first, last] = [Math.min(...everyPlace), Math.max(...everyPlace)];
   const x = trend.at.map(place);
   const y = trend.hits.map((hits, index) => hits / trend.trials[index]);
   const objective = objectiveOn(metric);
@@ -52,14 +56,25 @@ function trendChart({ view, changes, selection, objectiveOn }, metric, trend) {
     hovertemplate: "%{text}<extra></extra>",
   };
   if (x.length === 1) {
-    points.error_y = { array: [trend.upper[0] - y[0]], arrayminus: [y[0] - trend.lower[0]], color: faint("right", 0.5) };
+    points.error_y = {
+      array: [trend.upper[0] - y[0]],
+      arrayminus: [y[0] - trend.lower[0]],
+      color: faint("right", 0.5),
+    };
   }
-  const top = metric === "false_positive_rate" ? Math.max(...trend.upper, objective?.max ?? 0) * 1.1 : 1.03;
+  // An unseen trace sets the extent. A range would do so too, but would undo the reader's zoom whenever it changed.
+  const top = metric === "false_positive_rate" ? Math.max(...trend.upper, objective?.max ?? 0) : 1;
+  const extent = { x: [place(first), place(last)], y: [0, top], mode: "markers", opacity: 0, hoverinfo: "skip" };
   const xaxis = timed ? { type: "date" } : { type: "linear", title: "labelled events, in order of arrival" };
-  if (x.length === 1) Object.assign(xaxis, { tickvals: x, ticktext: [timed ? clock(last) : count(last)] });
+  if (first === last) Object.assign(xaxis, { tickvals: x, ticktext: [timed ? clock(last) : count(last)] });
   return {
-    traces: [{ ...edge, y: trend.lower }, { ...edge, y: trend.upper, fill: "tonexty", fillcolor: faint("right", 0.16) }, points],
-    layout: { shapes, hovermode: "x", xaxis: { ...xaxis, showgrid: false }, yaxis: { range: [-0.03 * top, top] } },
+    traces: [
+      { ...edge, y: trend.lower },
+      { ...edge, y: trend.upper, fill: "tonexty", fillcolor: faint("right", 0.16) },
+      points,
+      extent,
+    ],
+    layout: { shapes, hovermode: "x", xaxis: { ...xaxis, showgrid: false }, yaxis: { nticks: 7 } },
     legend: [
       legendKey("area", "right", "bounds"),
       objective && legendKey("dash", "breached", `objective: ${goalOf(objective)}`),
@@ -72,26 +87,31 @@ function trendChart({ view, changes, selection, objectiveOn }, metric, trend) {
 const LATEST_CHANGES = 8;
 
 function showChanges({ changes, selection }) {
-  const rows = changes.slice(-LATEST_CHANGES).reverse().map((change) => {
-    const shownValue = change.metric === "score_distribution" ? roughScore : rate;
-    return {
-      cells: [
-        isDefined(change.time) ? clock(change.time) : `event ${count(change.event)}`,
-        [
-          METRIC_NAMES[change.metric],
-          change.class !== null && [" of class ", named(change.class)],
-          change.in_force && [" ", el("small", { class: "mark unevaluable" }, "in force")],
+  const rows = changes
+    .slice(-LATEST_CHANGES)
+    .reverse()
+    .map((change) => {
+      const shownValue = change.metric === "score_distribution" ? roughScore : rate;
+      return {
+        cells: [
+          isDefined(change.time) ? clock(change.time) : `event ${count(change.event)}`,
+          [
+            METRIC_NAMES[change.metric],
+            change.class !== null && [" of class ", named(change.class)],
+            change.in_force && [" ", el("small", { class: "mark unevaluable" }, "in force")],
+          ],
+          shownValue(change.before),
+          shownValue(change.after),
         ],
-        shownValue(change.before),
-        shownValue(change.after),
-      ],
-    };
-  });
+      };
+    });
   card(
     "changes",
     selection && [
       title("Detected changes ", rows.length < changes.length && el("small", {}, `the latest ${rows.length}`)),
-      rows.length ? listTable("Changes", ["Detected", "What", "Before", "After"], rows, 2) : why("No change has been detected."),
+      rows.length
+        ? listTable("Changes", ["Detected", "What", "Before", "After"], rows, 2)
+        : why("No change has been detected."),
     ],
   );
 }

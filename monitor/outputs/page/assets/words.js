@@ -18,6 +18,7 @@ const METRIC_NAMES = {
   score_distribution: "Median score",
 };
 const RATES = ["recall", "false_positive_rate", "precision"];
+const WITHHELD = "Withheld: see the notice above.";
 const SIGNS = { breached: "✕", holds: "✓", unevaluable: "!", waiting: "…" };
 
 const isDefined = (value) => value !== null && value !== undefined && !Number.isNaN(value);
@@ -73,5 +74,9 @@ function judged(value, objective) {
   if (!objective || !isDefined(value)) return rate(value);
   const [state, verb] = meets(objective, value) ? ["holds", "Meets"] : ["breached", "Misses"];
   const label = `${verb} the objective of ${goalOf(objective)}`;
-  return [rate(value), " ", el("span", { class: `mark ${state}`, role: "img", "aria-label": label, title: label }, SIGNS[state])];
+  return [
+    rate(value),
+    " ",
+    el("span", { class: `mark ${state}`, role: "img", "aria-label": label, title: label }, SIGNS[state]),
+  ];
 }
