@@ -1,6 +1,7 @@
 """Headless Chromium, and a tab that remembers what went wrong in it."""
 
 from contextlib import contextmanager
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import sync_playwright
 
@@ -19,10 +20,10 @@ def chromium():
 
 
 class Tab:
-    """`problems` holds console errors and warnings, uncaught exceptions, dialogs, and requests outside `within`."""
+    """`problems` holds console errors and warnings, uncaught exceptions, dialogs, and requests outside `url`."""
 
-    def __init__(self, browser, url, within=None, width=1400, height=1000, **options):
-        self._within = within or url.partition("?")[0]
+    def __init__(self, browser, url, width=1400, height=1000, **options):
+        self._within = url.partition("?")[0]
         self.problems, self.requests = [], []
         self.context = browser.new_context(viewport={"width": width, "height": height}, **options)
         self.context.route(lambda address: not address.startswith(self._within), self._refuse)
@@ -37,6 +38,16 @@ class Tab:
     def _refuse(self, route):
         self.problems.append(f"requested {route.request.url}")
         route.abort()
+
+    @property
+    def query(self):
+        return dict(parse_qsl(urlsplit(self.page.evaluate("location.href")).query))
+
+    def visit(self, query):
+        """Go to another view as the Back button would, without loading the document again."""
+        self.page.evaluate(
+            "query => { history.pushState(null, '', query); dispatchEvent(new PopStateEvent('popstate')); }", query
+        )
 
     def text(self, selector):
         return self.page.locator(selector).inner_text()
