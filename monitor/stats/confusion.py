@@ -116,6 +116,9 @@ class Confusion:
         return actual[proper], predicted[proper], self.counts[proper]
 
     def per_class(self, classes: int) -> PerClass:
+        """For at least so many classes."""
+        classes = max(classes, self.actual.max(initial=NONE) + 1, self.predicted.max(initial=NONE) + 1)
+
         def totals(codes: Ints, counts: Ints) -> Floats:
             return np.bincount(codes + 1, weights=counts, minlength=classes + 1)[1:].astype(np.float64)
 
