@@ -54,5 +54,5 @@ class GroupLag:
     def _measure(self, admin: Admin) -> dict[Partition, int]:
         topic = admin.describe([self._topic]).get(self._topic)
         bounds = admin.bounds(topic.available if topic else [])
-        committed = admin.committed(self._group)
+        committed = admin.committed(self._group, bounds)
         return {each: max(0, end - max(start, committed.get(each, 0))) for each, (start, end) in bounds.items()}

@@ -116,7 +116,7 @@ class _Admin:
         starts, ends = offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
         return {partition: Bounds(starts[partition].offset, ends[partition].offset) for partition in partitions}
 
-    def committed(self, group: str) -> dict[Partition, int]:
+    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
         found = self._call(lambda: self._admin.list_group_offsets(group))[group]
         return {(topic, number): each.offset for (topic, number), each in found.items() if each.offset >= 0}
 

@@ -96,6 +96,7 @@ class _Admin:
     def __init__(self, owner: Librdkafka) -> None:
         self._owner = owner
         self._errors: list[KafkaError] = []
+        self._outsiders: dict[str, Any] = {}
         self._admin = owner.create(AdminClient, {"error_cb": self._errors.append})
         self._answer(self._admin.describe_cluster(request_timeout=owner.patience))
 
@@ -128,20 +129,28 @@ class _Admin:
         starts, ends = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())  # type: ignore[no-untyped-call]
         return {partition: Bounds(starts[partition], ends[partition]) for partition in partitions}
 
-    def committed(self, group: str) -> dict[Partition, int]:
-        found = self._group_offsets(self._admin.list_consumer_group_offsets, group, None)
+    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
+        wanted = [TopicPartition(*partition) for partition in partitions]
+        with self._owner.translated():
+            found = self._outsider(group).committed(wanted, self._owner.patience) if wanted else []
+        found = _without_errors(self._owner, found)
         return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
     def commit(self, group: str, offsets: Mapping[Partition, int]) -> None:
-        self._group_offsets(self._admin.alter_consumer_group_offsets, group, _listed(offsets))
+        with self._owner.translated():
+            _without_errors(self._owner, self._outsider(group).commit(offsets=_listed(offsets), asynchronous=False))
 
     def close(self) -> None:
         self._admin = None
+        while self._outsiders:
+            with suppress(KafkaException):
+                self._outsiders.popitem()[1].close()
 
-    def _group_offsets(self, request: Any, group: str, offsets: list[TopicPartition] | None) -> list[TopicPartition]:
-        wanted = [confluent.ConsumerGroupTopicPartitions(group, offsets)]
-        found = self._answer(request(wanted, request_timeout=self._owner.patience)[group]).topic_partitions
-        return _without_errors(self._owner, found)
+    def _outsider(self, group: str) -> Any:
+        """A consumer that never joins. The library's admin calls on a group can crash while its coordinator moves."""
+        if group not in self._outsiders:
+            self._outsiders[group] = self._owner.create_consumer({"group.id": group})
+        return self._outsiders[group]
 
     def _answer(self, answer: Future[Any], topic: str | None = None) -> Any:
         self._await(answer)
