@@ -4,6 +4,7 @@
 `kafka-python ...` and `librdkafka ...` only consume.
 """
 
+import gc
 import json
 import resource
 import sys
@@ -78,6 +79,7 @@ def librdkafka_polls(address, topic):
 
 
 def main(kind, *arguments):
+    gc.set_threshold(200_000)  # As the monitor does.
     metrics = RiverMetrics() if kind in ("usual", "file") else None
     __import__("confluent_kafka" if kind == "librdkafka" else "kafka")
     began, read = time.monotonic(), 0

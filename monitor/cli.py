@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -235,6 +236,7 @@ def dashboard(**flags: Any) -> None:
 
 
 def main() -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses it, and its threads spin as they start.
     gc.set_threshold(200_000)  # A poll makes tens of thousands of short-lived objects, and none is in a cycle.
     try:
         cli(prog_name="monitor")

@@ -13,7 +13,8 @@ from monitor.stats.events import NONE, Events
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 
-_VALUES_PER_FOLD = 400_000  # Folding has a cost per window and segment, so events wait for company.
+# Folding has a fixed cost for each segment, so events wait for company; but a small fold stays in the cache.
+_VALUES_PER_SCOPE, _LEAST_PER_FOLD, _MOST_PER_FOLD = 8000, 120_000, 600_000
 
 
 class Engine:
@@ -40,7 +41,8 @@ class Engine:
 
     @property
     def is_full(self) -> bool:
-        return self._values_waiting >= _VALUES_PER_FOLD
+        scopes = sum(1 + len(each.names) for model in self._waiting for each in model.state.segments.values())
+        return self._values_waiting >= min(_LEAST_PER_FOLD + _VALUES_PER_SCOPE * scopes, _MOST_PER_FOLD)
 
     def fold(self, now: float) -> None:
         """Count all that was taken."""

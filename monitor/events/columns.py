@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.config.settings import MAX_CLASSES
 from monitor.events.batch import Names, Sieve
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Codes, Floats, Ints
 from monitor.text import excerpt, name_of
 
 Spell = Callable[[object], str | None]
@@ -24,11 +24,7 @@ def read_names(values: Sequence[Any] | None, field: str, spell: Spell, sieve: Si
     """Spells each distinct value once."""
     if values is None:
         return Names.missing(len(sieve.kept))
-    distinct: dict[object, int] = defaultdict(count().__next__)
-    try:
-        codes = np.fromiter(map(distinct.__getitem__, values), np.int32, len(values))
-    except TypeError:
-        return read_names([_NESTED if isinstance(each, list | dict) else each for each in values], field, spell, sieve)
+    codes, distinct = _factorized(values)
     names: list[str | None] = []
     faults: dict[str, dict[int, str]] = defaultdict(dict)
     for code, value in enumerate(distinct):
@@ -42,6 +38,19 @@ def read_names(values: Sequence[Any] | None, field: str, spell: Spell, sieve: Si
     return Names(codes, names)
 
 
+def _factorized(values: Sequence[Any]) -> tuple[Codes, Iterable[object]]:
+    """A code for each value, and the value that each code stands for."""
+    if values and type(values[0]) is int:
+        with suppress(TypeError, ValueError):
+            codes = np.frombuffer(bytes(values), np.uint8).astype(np.int32)  # Small integers are their own codes.
+            return codes, range(codes.max() + 1)
+    distinct: dict[object, int] = defaultdict(count().__next__)
+    try:
+        return np.fromiter(map(distinct.__getitem__, values), np.int32, len(values)), distinct
+    except TypeError:
+        return _factorized([_NESTED if isinstance(each, list | dict) else each for each in values])
+
+
 def read_ids(values: Sequence[Any] | None, field: str, setting: str, sieve: Sieve) -> list[str | None]:
     column = read_names(values, field, name_of, sieve)
     sieve.reject(np.flatnonzero(~column.present()), "no_id", f"no id in `{field}`: set `{setting}`")
@@ -52,11 +61,12 @@ def read_scores(values: Sequence[Any] | None, field: str, sieve: Sieve) -> Float
     """NaN where a score is missing."""
     if values is None:
         return None
-    scores = None
-    if set(map(type, values)) <= {float, int, str, type(None)}:
-        with suppress(ValueError, OverflowError):
-            scores = np.array(values, dtype=np.float64)
-    if scores is None:
+    try:
+        scores = np.fromiter(values, np.float64, len(values))
+        needs_care = ((scores == 0) | (scores == 1)).any() and bool in map(type, values)
+    except (TypeError, ValueError, OverflowError):
+        needs_care = True
+    if needs_care:
         scores = np.fromiter(map(_as_score, values), np.float64, len(values))
     sieve.reject(
         np.flatnonzero(np.isinf(scores)),

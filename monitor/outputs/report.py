@@ -17,7 +17,9 @@ Json = dict[str, Any]
 
 
 def report(snapshot: Snapshot) -> Json:
-    return overview(snapshot) | {"results": [result_json(each) for model in snapshot.models for each in model.results]}
+    return overview(snapshot) | {
+        "results": [result_json(each) for model in snapshot.models for each in model.each_result()]
+    }
 
 
 def overview(snapshot: Snapshot) -> Json:

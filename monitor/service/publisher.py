@@ -1,5 +1,6 @@
 """Posts snapshots for the server, as often as their cost allows."""
 
+import gc
 import logging
 import socket
 import time
@@ -13,7 +14,8 @@ from monitor.tracking.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 _BUSY_SECONDS, _IDLE_SECONDS = 0.4, 1.0
-_REST_PER_SECOND_OF_WORK, _REST_UNDER_BACKLOG = 4, 20
+_REST_PER_SECOND_OF_WORK, _REST_UNDER_BACKLOG = 4, 10
+_SECONDS_BETWEEN_COLLECTIONS = 10
 _BACKLOG = 20_000
 _BEHIND_SECONDS = 60
 _BEHIND_PATIENCE = 5
@@ -25,7 +27,8 @@ class Publisher:
     def __init__(self, listener: socket.socket, origin: Snapshot) -> None:
         self._origin = origin
         self._said: set[tuple[object, ...]] = set()
-        self._posted, self._cost = time.monotonic(), 0.0
+        self._posted = self._collected = time.monotonic()
+        self._cost = 0.0
         self.board = Board(origin, exposition(origin, origin))
         serve(listener, self.board)
 
@@ -42,6 +45,10 @@ class Publisher:
         self.board.exposition, self.board.snapshot = exposition(snapshot, self._origin), snapshot
         self._announce(snapshot)
         self._posted, self._cost = time.monotonic(), time.thread_time() - began
+        # The command line makes automatic collection rare, and a few objects in a cycle may hold a whole batch.
+        if self._posted - self._collected >= _SECONDS_BETWEEN_COLLECTIONS:
+            self._collected = self._posted
+            gc.collect()
 
     def _announce(self, snapshot: Snapshot) -> None:
         """Log each notice, breach and change once, as it begins."""

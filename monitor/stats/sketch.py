@@ -60,9 +60,20 @@ class Sketch:
 
     @staticmethod
     def of(scores: Floats, predictions: Mask, positives: Mask, negatives: Mask, limit: int) -> "Sketch":
-        values = scores + 0.0  # -0.0 and 0.0 are one score
-        counts = np.array([predictions, positives, negatives], dtype=np.int64)
-        return Sketch(values, values, counts)._within(limit)
+        ascending = np.sort(scores)
+        starts = run_starts(ascending)
+        values = ascending[starts] + 0.0  # -0.0 and 0.0 are one score
+        repeats = np.diff(starts, append=len(scores))
+
+        def tallied(mask: Mask) -> Ints:
+            """Sorting the scores once and placing only the rarer side is several times as fast as an argsort."""
+            is_common = 2 * np.count_nonzero(mask) > len(mask)
+            rarer = np.sort(scores[~mask if is_common else mask])
+            counts = np.bincount(np.searchsorted(values, rarer), minlength=len(values))
+            return repeats - counts if is_common else counts
+
+        points = Sketch(values, values, np.array([tallied(predictions), tallied(positives), tallied(negatives)]))
+        return points if len(points) <= limit * _SLACK else points._coarsened(points, limit, heavy_share=0.0)
 
     @staticmethod
     def merge(parts: Sequence["Sketch"], limit: int) -> "Sketch":
@@ -112,12 +123,13 @@ class Sketch:
         if len(rows) < len(self):
             bins = _joined([points, self._take(np.flatnonzero(~is_point))])
             bins = bins._take(np.argsort(bins.low, kind="stable"))
-        if self.shift == 0 and len(bins) <= limit:
-            return bins
+        return bins if self.shift == 0 and len(bins) <= limit else bins._coarsened(points, limit, heavy_share)
 
-        keys = _grid_keys(bins.low)
+    def _coarsened(self, points: "Sketch", limit: int, heavy_share: float) -> "Sketch":
+        """These ascending bins on a grid of at most `limit` cells. `points` are those that hold a single score."""
+        keys = _grid_keys(self.low)
         shift = max(self.shift, _least_shift(keys, limit))
-        bins, cells = Sketch(bins.low, bins.high, bins.counts, shift), keys >> shift
+        bins, cells = Sketch(self.low, self.high, self.counts, shift), keys >> shift
         heavy = self._heavy_values(points, limit // _BINS_PER_HEAVY_VALUE, heavy_share)
         if not len(heavy):
             return bins._pooled(run_starts(cells))

@@ -1,8 +1,8 @@
 """What readers see: the ledger at one moment. Nothing in a snapshot changes."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from monitor.config.settings import Settings, seconds_in
 from monitor.stats.history import History
@@ -34,6 +34,10 @@ class ModelView:
     last_label: float | None
     future: int
     retired: bool
+
+    def each_result(self) -> Iterator[Result]:
+        """For reading them all. Results keep their working, which for many segments is large: theirs is dropped."""
+        return (result if result.segment == WHOLE else replace(result) for result in self.results)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def add_model(families: Families, model: ModelView) -> None:
     if reading.positive is not None:
         positive = own | {"class": reading.classes[reading.positive]}
         families.gauge("positive_class", "1 for the class that the score speaks for.", positive, 1)
-    for result in model.results:
+    for result in model.each_result():
         _add_result(families, result)
         if result.segment == WHOLE:
             families.gauge(
