@@ -3,7 +3,6 @@
 import json
 import sys
 import time
-import uuid
 from statistics import median
 
 import numpy as np
@@ -69,35 +68,48 @@ def full_panes(broker):
 
 def join(broker):
     random = np.random.default_rng(0)
-    ids = [str(uuid.UUID(bytes=random.bytes(16))).encode() for _ in range(PENDING)]
+    digits = random.bytes(16 * PENDING).hex().encode()
+    ids = [digits[start : start + 32] for start in range(0, len(digits), 32)]
     scores = random.random(PENDING).tolist()
-    predictions = filled(
-        broker,
-        [b'{"id": "%s", "predicted": %d, "score": %r}' % (id, s > 0.9, s) for id, s in zip(ids, scores, strict=True)],
-    )
-    labels, chosen = broker.create_topic(3), random.choice(PENDING, 1_000_000, replace=False).tolist()
+    values = [
+        b'{"id": "%s", "predicted": %d, "score": %r}' % (id, s > 0.9, s) for id, s in zip(ids, scores, strict=True)
+    ]
+    predictions, labels = filled(broker, values), broker.create_topic(3)
+    orders = {
+        "oldest first, shuffled by up to 100,000 places": np.argsort(np.arange(10**6) + random.random(10**6) * 10**5),
+        "scattered over all that are pending": 10**6 + random.choice(PENDING - 10**6, 200_000, replace=False),
+    }
     with running(broker, predictions, "librdkafka", "--labels-topic", labels) as service:
         drained = drain(service, PENDING)
         assert drained.report["join"]["pending"] == PENDING
-        peak = drained.peak_memory
-        service.stop()
-        broker.produce(labels, [b'{"id": "%s", "actual": %d}' % (ids[row], scores[row] > 0.8) for row in chosen])
-        restart = seconds_to_restart(service)
-        began = time.monotonic()
-        matched = "classifier_monitor_join_matched_total"
-        wait_until(lambda: time.sleep(0.2) or sample(service.get("/metrics")[1], matched) == len(chosen), 600)
-        rate = len(chosen) / (time.monotonic() - began)
-        assert result_in(service.report())["classes"]["1"]["fn"] == sum(0.8 < scores[row] <= 0.9 for row in chosen)
-        peak = max(peak, peak_memory(service.process.pid))
-    yield "5 million pending predictions: peak memory", f"{peak / MB:.0f} MB"
-    yield "The same: predictions stored a second", f"{drained.rate:,.0f}"
-    yield "The same: labels joined a second, in random order", f"{rate:,.0f}"
-    yield "The same: restart until it serves", f"{restart:.1f} s"
+        yield "Predictions stored a second, up to 5 million pending", f"{drained.rate:,.0f}"
+        peak, misses = drained.peak_memory, 0
+        for order, rows in orders.items():
+            service.stop()
+            broker.produce(
+                labels, [b'{"id": "%s", "actual": %d}' % (ids[row], scores[row] > 0.8) for row in rows.tolist()]
+            )
+            restart = seconds_to_restart(service)
+            yield f"Labels joined a second, {order}", f"{len(rows) / seconds_to_join(service, len(rows)):,.0f}"
+            misses += sum(0.8 < scores[row] <= 0.9 for row in rows.tolist())
+            assert result_in(service.report())["classes"]["1"]["fn"] == misses
+            peak = max(peak, peak_memory(service.process.pid))
+    yield "Peak memory", f"{peak / MB:.0f} MB"
+    yield "Restart until it serves", f"{restart:.1f} s"
+
+
+def seconds_to_join(service, labels):
+    began, matched = time.monotonic(), "classifier_monitor_join_matched_total"
+    wait_until(lambda: time.sleep(0.2) or sample(service.get("/metrics")[1], matched) == labels, 600)
+    return time.monotonic() - began
 
 
 def workers(broker):
-    load, summaries = workload.binary(EVENTS), broker.create_topic()
-    topic, events = filled(broker, load.values, repeats=5), 5 * EVENTS
+    """Events are dated at a worker's pace, so that a summary spans as many panes as it would live."""
+    load, topic, summaries = workload.binary(EVENTS), broker.create_topic(), broker.create_topic()
+    events, start = 5 * EVENTS, time.time() - 20
+    for repeat in range(5):
+        broker.produce(topic, load.values, timestamps=start + (repeat * EVENTS + np.arange(EVENTS)) / 400_000)
     flags = [
         "--bootstrap-servers",
         broker.address,
@@ -114,17 +126,20 @@ def workers(broker):
         drained = drain(merging, events)
         assert workload.counts_in(drained.result) == load.times(5)
         whole = sum(process.cpu_times()[:2]) - idle
-        tally, merge = stopwatches(worker)["tally"], stopwatches(merging)["merge"]
-    size = median(sorted(map(len, broker.consume(summaries)))[-5:])
+        spent, merge = stopwatches(worker), stopwatches(merging)["merge"]
+    size = median(sorted(map(len, broker.consume(summaries)))[-3:])
+    fold = spent["decode"] + spent["tally"]
     yield "One worker: events a second", f"{drained.rate:,.0f}"
-    yield (
-        "Processor time per million events: a worker",
-        f"{whole / events * 1e9:,.0f} ms, of which tallying {tally / events * 1e9:.0f} ms",
-    )
-    yield (
-        "The same: the merge",
-        f"{merge / events * 1e9:.1f} ms: {merge / whole:.2%} of the worker's, {merge / tally:.1%} of tallying",
-    )
+    for step, seconds in (
+        ("a worker in all", whole),
+        ("its decoding and tallying", fold),
+        ("its tallying", spent["tally"]),
+    ):
+        yield (
+            f"Processor time per million events: {step}",
+            f"{seconds / events * 1e9:,.0f} ms; the merge is {merge / seconds:.1%} of it",
+        )
+    yield "Processor time per million events: the merge", f"{merge / events * 1e9:.1f} ms"
     yield "A summary", f"{size / 1000:.0f} kB"
 
 

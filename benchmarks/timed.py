@@ -9,6 +9,7 @@ import time
 from collections import Counter
 
 from monitor.cli import main
+from monitor.engine import Engine
 from monitor.service.merger import Merger
 from monitor.service.saver import Saver
 from monitor.service.worker import Period
@@ -33,6 +34,7 @@ def watch(step, owner, name, clock):
 if __name__ == "__main__":
     watch("checkpoint", Saver, "save", time.perf_counter)
     watch("drift", Drift, "watch", time.perf_counter)
+    watch("decode", Engine, "take", time.thread_time)
     watch("tally", Period, "fold", time.thread_time)
     watch("merge", Merger, "take", time.thread_time)
     watch("merge", Merger, "fold", time.thread_time)

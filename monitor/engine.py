@@ -14,7 +14,7 @@ from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 
 # Folding has a fixed cost for each segment, so events wait for company; but a small fold stays in the cache.
-_VALUES_PER_SCOPE, _LEAST_PER_FOLD, _MOST_PER_FOLD = 8000, 120_000, 600_000
+_VALUES_PER_SCOPE, _LEAST_PER_FOLD, _MOST_PER_FOLD = 8000, 120_000, 450_000
 
 
 class Engine:

@@ -2,7 +2,6 @@
 
 import logging
 import socket
-import sqlite3
 import time
 from contextlib import ExitStack, closing
 from threading import Event
@@ -43,16 +42,14 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
         ledger = Ledger(settings, live=True, joins_labels=bool(kafka.labels_topic), since=time.time())
         checkpoints = Checkpoints(folder, ledger)
         stack.callback(checkpoints.connection.close)
+        stack.enter_context(folder.reporting_damage())  # Pending joins are read only as they are needed.
         join = Join(ledger, Pending(checkpoints.connection), checkpoints.join_state) if kafka.labels_topic else None
         engine = Engine(ledger, join)
         reader = stack.enter_context(closing(TopicReader(kafka, topics, checkpoints.cursor)))
         merger = Merger(ledger, stack.enter_context(closing(GroupLag(kafka))).lag) if kafka.summary_topic else None
         log.info("Reading %s from %s, with checkpoints in %s.", " and ".join(topics), kafka.servers, folder.path)
         announce(settings, listener)
-        try:
-            Monitor(engine, reader, Saver(checkpoints, engine, reader), merger).run(listener, stop)
-        except sqlite3.DatabaseError as error:  # Pending joins are read only as they are needed.
-            raise folder.unreadable(error) from None
+        Monitor(engine, reader, Saver(checkpoints, engine, reader), merger).run(listener, stop)
 
 
 def run_on_file(settings: Settings, path: str, stop: Event) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from monitor.config.settings import MAX_CLASSES
 from monitor.events.batch import Names, Sieve
 from monitor.stats.arrays import Codes, Floats, Ints
-from monitor.text import excerpt, name_of
+from monitor.text import MAX_LABEL_LENGTH, excerpt, name_of
 
 Spell = Callable[[object], str | None]
 
@@ -52,6 +52,10 @@ def _factorized(values: Sequence[Any]) -> tuple[Codes, Iterable[object]]:
 
 
 def read_ids(values: Sequence[Any] | None, field: str, setting: str, sieve: Sieve) -> list[str | None]:
+    with suppress(TypeError):  # Ids are mostly distinct, and mostly plain text that needs no spelling.
+        ids: list[Any] = list(map(str.strip, values or ()))
+        if ids and all(ids) and all(map(str.isascii, ids)) and max(map(len, ids)) <= MAX_LABEL_LENGTH:
+            return ids
     column = read_names(values, field, name_of, sieve)
     sieve.reject(np.flatnonzero(~column.present()), "no_id", f"no id in `{field}`: set `{setting}`")
     return list(map(column.names.__getitem__, column.codes.tolist()))

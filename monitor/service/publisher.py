@@ -4,6 +4,7 @@ import gc
 import logging
 import socket
 import time
+from dataclasses import replace
 
 from monitor.outputs.prometheus import exposition
 from monitor.outputs.report import describe
@@ -25,7 +26,8 @@ class Publisher:
     """The ingestion thread renders /metrics itself: a scrape then costs nothing, and cannot starve or be starved."""
 
     def __init__(self, listener: socket.socket, origin: Snapshot) -> None:
-        self._origin = origin
+        # Only its counters are wanted, and its windows would stay in memory for good.
+        self._origin = replace(origin, models=[replace(model, results=[]) for model in origin.models])
         self._said: set[tuple[object, ...]] = set()
         self._posted = self._collected = time.monotonic()
         self._cost = 0.0

@@ -5,6 +5,7 @@ import socket
 import time
 import uuid
 from collections import Counter, defaultdict
+from dataclasses import replace
 from threading import Event
 
 from monitor.config.settings import Settings
@@ -22,8 +23,10 @@ from monitor.tracking.scope import resolution_of, tallies_of
 from monitor.tracking.snapshot import Snapshot
 from monitor.tracking.summary import ModelSummary, Piece, Summary, terms_of
 
-PERIOD_SECONDS = 2.0
-_HEARTBEAT_SECONDS = 5.0
+# A summary costs the monitor the same however many events it holds, so a busy worker sends them less often.
+_PROMPT_SECONDS, _LONGEST_SECONDS = 2.0, 5.0
+_BUSY_EVENTS = 100_000
+_MOST_BINS = 4096
 
 
 class Period:
@@ -71,8 +74,9 @@ class Period:
 
 
 def _merged(pieces: list[Piece]) -> Piece:
-    segment = pieces[0].segment
-    return Piece(segment, pieces[0].time, Tally.merge([piece.tally for piece in pieces], resolution_of(segment)))
+    segment, full = pieces[0].segment, resolution_of(pieces[0].segment)
+    resolution = replace(full, bins=min(full.bins, _MOST_BINS))
+    return Piece(segment, pieces[0].time, Tally.merge([piece.tally for piece in pieces], resolution))
 
 
 class Worker:
@@ -92,7 +96,8 @@ class Worker:
             has_news |= feed.step()
             if self._period.engine.is_full:
                 self._period.fold(time.time())
-            is_due = time.monotonic() - published >= (PERIOD_SECONDS if has_news else _HEARTBEAT_SECONDS)
+            is_prompt = has_news and self._period.ledger.events < _BUSY_EVENTS
+            is_due = time.monotonic() - published >= (_PROMPT_SECONDS if is_prompt else _LONGEST_SECONDS)
             if (is_due or self._member.spoiled) and not feed.is_holding:
                 self._publish()
                 published, has_news = time.monotonic(), False

@@ -11,6 +11,7 @@ from monitor.errors import MonitorError
 from monitor.state.database import StateFolder
 from monitor.state.join import Join, JoinState
 from monitor.state.meaning import Meaning, conflicts
+from monitor.state.pending import stored_keys
 from monitor.stats.events import Events
 from monitor.stats.judge import AreaJudge, RateJudge
 from monitor.stats.tally import Tally
@@ -131,6 +132,7 @@ class Checkpoints:
         if not head.events:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
         connection.execute("SELECT min(due), max(due) FROM pending").fetchone()
+        stored_keys(connection)
         self._written = dict.fromkeys(keys)
         for key in keys:
             if key.kind == "model":

@@ -6,7 +6,8 @@ import logging
 import os
 import sqlite3
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from monitor.config.settings import Settings
@@ -31,7 +32,8 @@ CREATE TABLE parts (
     kind TEXT, model TEXT, field TEXT, segment TEXT, window TEXT, number INTEGER, data BLOB NOT NULL,
     UNIQUE (kind, model, field, segment, window, number)
 );
-CREATE TABLE pending (key BLOB NOT NULL UNIQUE, due REAL NOT NULL, entry BLOB NOT NULL);
+CREATE TABLE pending (row INTEGER PRIMARY KEY, key BLOB NOT NULL, due REAL NOT NULL, entry BLOB NOT NULL);
+CREATE TABLE pending_keys (first_row INTEGER PRIMARY KEY, prefixes BLOB NOT NULL);
 CREATE INDEX pending_by_due ON pending (due);
 """
 
@@ -80,6 +82,13 @@ class StateFolder:
             "Restore a backup, or start with --reset to move it aside and count afresh."
         )
 
+    @contextmanager
+    def reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise self.unreadable(error) from None
+
     def open_to_read(self) -> sqlite3.Connection:
         """Writes nothing to the state, so that whatever is refused stays untouched."""
         connection = sqlite3.connect(f"{self.file.resolve().as_uri()}?mode=ro", uri=True)
@@ -108,7 +117,9 @@ class StateFolder:
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=268435456;"
             )
             if emptied:
-                connection.executescript("BEGIN; DELETE FROM parts; DELETE FROM pending; COMMIT;")
+                connection.executescript(
+                    "BEGIN; DELETE FROM parts; DELETE FROM pending; DELETE FROM pending_keys; COMMIT;"
+                )
         except (sqlite3.Error, OSError) as error:
             raise MonitorError(f"{self.file} cannot be written: {error}") from None
         return connection

@@ -53,7 +53,7 @@ class Join:
     def add_predictions(self, model: Model, events: Events, ids: list[str], times: Floats, now: float) -> Mask:
         """Which of them are new; the others are repeats. A label that an event carries serves as that id's label."""
         counts, name, classes = self.state.counts, model.name, model.state.classes.names
-        fields = list(model.state.segments)
+        fields, keys = list(model.state.segments), list(events.scores)
         segments = [
             np.array(each.names, dtype=object)[codes]
             for each, codes in zip(model.state.segments.values(), events.segments, strict=True)
@@ -75,8 +75,9 @@ class Join:
                 new[row] = False
                 counts.repeated_predictions += 1
             else:
-                own, places = dict(zip(events.scores, scores, strict=True)), dict(zip(fields, values, strict=True))
-                prediction = Prediction(name, time, predicted, own, places, counted_at=time + (self._delay or 0))
+                own = {keys[0]: scores[0]} if len(keys) == 1 else dict(zip(keys, scores, strict=True))
+                places = dict(zip(fields, values, strict=True)) if fields else {}
+                prediction = Prediction(name, time, predicted, own, places, time + (self._delay or 0))
                 entry.predictions.append(prediction)
                 counts.pending += 1
                 for label_time, label in entry.labels:
@@ -202,7 +203,9 @@ class Join:
         return max([entry.labels[-1][0], *(each.time for each in entry.predictions)]) + self._max_age
 
     def _schedule(self, entry: Entry) -> None:
-        if entry.predictions:
+        if len(entry.predictions) == 1:
+            entry.due = self._due(entry.predictions[0])
+        elif entry.predictions:
             entry.due = min(map(self._due, entry.predictions))
         elif entry.labels:
             entry.due = self._labels_expire(entry)

@@ -32,12 +32,13 @@ def design_effect(errors: Ints, trials: Ints) -> float:
 def _run_length_effect(errors: Ints, trials: Ints) -> float:
     """The design effect of a two-state chain with these mean run lengths: 2 / (1 / errors + 1 / successes) - 1.
 
-    It assumes more than `design_effect`, but is steady after a handful of runs. The longest run may be an incident.
+    It assumes more than `design_effect`, but is steady after a handful of runs. The longest run may be an incident,
+    and the longest gap the good times before one, so both are left out.
     """
     if len(errors) < 2:
         return 1.0
     usual = (errors <= _OUTAGE * np.median(errors)) & (np.arange(len(errors)) != np.argmax(errors))
-    run, gap = errors[usual].mean(), max((trials - errors).mean(), 1)
+    run, gap = errors[usual].mean(), max(np.sort(trials - errors)[:-1].mean(), 1)
     return float(min(2 / (1 / run + 1 / gap) - 1, _MOST))
 
 

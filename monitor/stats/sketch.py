@@ -72,7 +72,9 @@ class Sketch:
             counts = np.bincount(np.searchsorted(values, rarer), minlength=len(values))
             return repeats - counts if is_common else counts
 
-        points = Sketch(values, values, np.array([tallied(predictions), tallied(positives), tallied(negatives)]))
+        points = Sketch(
+            values, values, np.array([tallied(each) for each in (predictions, positives, negatives)], np.int32)
+        )
         return points if len(points) <= limit * _SLACK else points._coarsened(points, limit, heavy_share=0.0)
 
     @staticmethod
@@ -133,9 +135,12 @@ class Sketch:
         heavy = self._heavy_values(points, limit // _BINS_PER_HEAVY_VALUE, heavy_share)
         if not len(heavy):
             return bins._pooled(run_starts(cells))
-        side, high_side = _side_of(heavy, bins.low), _side_of(heavy, bins.high)
+        # 2i + 1 for the bins that start at the i-th heavy value, and the even numbers between.
+        edges = np.column_stack((bins.low.searchsorted(heavy, "left"), bins.low.searchsorted(heavy, "right"))).ravel()
+        side = np.repeat(np.arange(len(edges) + 1), np.diff(edges, prepend=0, append=len(bins)))
         # A bin made before a value became heavy may span it, and must not blur the bins on either side.
-        clear, spanning = np.flatnonzero(side == high_side), np.flatnonzero(side != high_side)
+        spans = (bins.low < bins.high) & (np.append(heavy, np.inf)[side // 2] <= bins.high)
+        clear, spanning = np.flatnonzero(~spans), np.flatnonzero(spans)
         beside = bins._take(clear)._pooled(run_starts(cells[clear], side[clear]))
         return _joined([beside, bins._take(spanning)._pooled(run_starts(cells[spanning]))])
 
@@ -154,8 +159,13 @@ class Sketch:
         """One bin for each run of these ascending bins."""
         if len(starts) == len(self):
             return self
-        counts = np.add.reduceat(self.counts, starts, axis=1)
+        counts = _compact(np.add.reduceat(self.counts, starts, axis=1, dtype=np.int64))
         return Sketch(self.low[starts], np.maximum.reduceat(self.high, starts), counts, self.shift)
+
+
+def _compact(counts: Ints) -> Ints:
+    """Half the memory where it is safe. numpy sums 32-bit integers in 64 bits."""
+    return counts.astype(np.int32) if counts.max(initial=0) < 2**30 else counts
 
 
 def _joined(parts: Sequence[Sketch]) -> Sketch:
@@ -165,11 +175,6 @@ def _joined(parts: Sequence[Sketch]) -> Sketch:
         np.concatenate([part.counts for part in parts], axis=1),
         max(part.shift for part in parts),
     )
-
-
-def _side_of(heavy: Floats, scores: Floats) -> Ints:
-    """2i + 1 at the i-th heavy value, and the even numbers between."""
-    return np.searchsorted(heavy, scores, side="left") + np.searchsorted(heavy, scores, side="right")
 
 
 def distance(one: Sketch, other: Sketch) -> float:

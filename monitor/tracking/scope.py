@@ -14,7 +14,7 @@ ALL = "all"
 _MODEL_TOTAL = Resolution(bins=8192, shared=2**18, least=256)
 _MODEL_PANE = Resolution(bins=4096, shared=2**14, least=32)
 _SEGMENT_TOTAL = Resolution(bins=2048, shared=2**13, least=32)
-_SEGMENT_PANE = Resolution(bins=256, shared=2**9, least=32)
+_SEGMENT_PANE = Resolution(bins=128, shared=2**9, least=32)
 
 
 class Segment(NamedTuple):

@@ -74,7 +74,7 @@ class Service:
 
     def __exit__(self, *exception):
         self.kill()
-        print(self.log)
+        print(self.log, file=sys.stderr)
         self._folder.cleanup()
 
     @property

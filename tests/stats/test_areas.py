@@ -99,6 +99,14 @@ def test_batching_and_order_do_not_change_the_areas(shape):
     assert (parts.roc_auc, parts.pr_auc) == (whole.roc_auc, whole.pr_auc)
 
 
+def test_counts_past_32_bits_stay_exact():
+    sketch = sketch_of(np.array([True, False, False]), np.array([0.6, 0.2, 0.7]), 32)
+    for _ in range(40):
+        sketch = Sketch.merge([sketch, sketch], 32)
+    ranking = Ranking(sketch.settled(32), True)
+    assert (ranking.positives, ranking.negatives, ranking.roc_auc.value) == (2**40, 2**41, 0.5)
+
+
 def test_r_precision_shares_a_tie_at_the_cut():
     labels, scores = np.array([1, 0, 1, 0, 0, 1], bool), np.array([0.9, 0.8, 0.5, 0.5, 0.2, 0.1])
     assert Ranking(sketch_of(labels, scores, 32).settled(32), True).r_precision == pytest.approx(1.5 / 3)

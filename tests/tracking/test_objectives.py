@@ -94,6 +94,11 @@ def test_a_run_of_misses_pages_only_where_runs_are_not_the_habit():
     assert (after_a_run(None), after_a_run(10)) == (["breached"], ["holds"])
 
 
+def test_a_fall_after_a_flawless_spell_is_not_taken_for_clustering():
+    driver = Driver(objectives=[RECALL]).send(at_recall(1.0, 5000)).wait(600)
+    assert driver.send(positives([True, True, True, True, False] * 5)).states() == ["breached"]
+
+
 def test_one_outage_does_not_dull_the_next_page():
     driver = Driver(objectives=[RECALL])
     for seed, recall in enumerate((0.9, 0.0, 0.9, 0.0, 0.9)):
