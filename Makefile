@@ -7,7 +7,7 @@ demo: .venv/.product
 	$(BIN)/monitor demo
 
 test: .venv/.development
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/.development
 	$(BIN)/ruff check .

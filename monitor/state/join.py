@@ -44,7 +44,8 @@ class Join:
         self._default = settings.default_label
         self._delay = seconds_in(settings.default_after) if settings.default_after and ledger.live else None
         self._pairs = Pairs(ledger, self.state.layout)
-        self._delays: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        self._delays: dict[str, list[float]] = defaultdict(list)
+        """For each model, the predicted class and the delay of each new match, in turns."""
         self._now = 0.0
 
     def counts(self) -> JoinCounts:
@@ -115,7 +116,7 @@ class Join:
 
     def drain(self) -> list[Joined]:
         for name, delays in self._delays.items():
-            state, (predicted, seconds) = self._ledger.models[name].state, np.array(delays).T
+            state, (predicted, seconds) = self._ledger.models[name].state, np.array(delays).reshape(-1, 2).T
             state.delays = state.delays.plus(predicted.astype(np.int32), seconds, self.state.newest)
         self._delays.clear()
         return self._pairs.drain()
@@ -169,7 +170,7 @@ class Join:
         counts.matched += 1
         counts.delay_counts[bisect_left(DELAY_BUCKETS, delay)] += 1
         counts.delay_sum += delay
-        self._delays[prediction.model].append((prediction.predicted, delay))
+        self._delays[prediction.model] += prediction.predicted, delay
 
     def _settle(self, entry: Entry, watermark: float = -math.inf) -> None:
         """Bring each prediction's place in the windows into line with its label."""
