@@ -18,7 +18,7 @@ from tests.services.monitor import Service, monitor, result_in
 
 EVENTS = 2_000_000
 FILE_EVENTS = 5_000_000
-ROUNDS = 3
+ROUNDS = 2
 BROKER_JVM = ["-Xmx1g"]
 
 
