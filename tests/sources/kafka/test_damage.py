@@ -1,11 +1,10 @@
-import struct
-
 import crc32c
 import pytest
 
 from tests.services import wait_until
 from tests.services.kafka import Broker
 from tests.sources.kafka.reading import numbered, read
+from tests.sources.kafka.segments import batches_of, segment
 
 
 @pytest.fixture(scope="module")
@@ -13,19 +12,6 @@ def broker():
     """Not the shared one, since a broker with a damaged log cannot start again."""
     with Broker() as running:
         yield running
-
-
-def segment(broker, topic, partition=0):
-    return broker.data / f"{topic}-{partition}" / f"{0:020}.log"
-
-
-def batches_of(path):
-    """The start, end and attributes of each record batch in a log segment."""
-    log, start = path.read_bytes(), 0
-    while start < len(log):
-        _, length, _, _, _, attributes = struct.unpack_from(">qiibIh", log, start)
-        yield start, start + 12 + length, attributes
-        start += 12 + length
 
 
 def damage(path, index, spoil, mend_checksum=False):

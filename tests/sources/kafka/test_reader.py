@@ -8,6 +8,7 @@ import pytest
 from monitor.errors import MonitorError
 from tests.services import wait_until
 from tests.sources.kafka.reading import CLIENTS, await_problem, numbered, read, read_until
+from tests.sources.kafka.segments import batches_of, segment
 
 
 def test_reads_every_partition_of_each_topic_in_order(broker, open_reader):
