@@ -6,9 +6,10 @@
 
 import gc
 import json
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 POLL_RECORDS = 10_000
 WINDOW = 10_000
@@ -96,7 +97,9 @@ def main(kind, *arguments):
             read += len(values)
             if metrics:
                 metrics.update(values)
-    seconds, peak = time.monotonic() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    seconds = time.monotonic() - began
+    # getrusage would give the parent's peak, which a child inherits.
+    peak = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
     print(json.dumps({"seconds": seconds, "read": read, "counts": metrics and metrics.counts(), "peak": peak}))
 
 
