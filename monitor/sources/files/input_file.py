@@ -7,10 +7,11 @@ from itertools import chain
 from typing import Self
 
 from monitor.errors import MonitorError
+from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records, Rows
 from monitor.sources.files.header import SEARCH_LINES, Header, find_header, locate_columns
 from monitor.sources.files.json_records import read_json_lines, read_json_values
-from monitor.sources.files.stream import MAX_RECORD_BYTES, ByteStream, not_text, split_lines
+from monitor.sources.files.stream import ByteStream, not_text, split_lines
 from monitor.sources.files.table import Table, decode_lines
 
 _TOO_LITTLE_TO_TELL = re.compile(rb"\s*+[\[{]?\s*+|\xef\xbb?")

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from monitor.errors import MonitorError
+from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records
-from monitor.sources.files.stream import MAX_RECORD_BYTES, positions
+from monitor.sources.files.stream import positions
 
 _SEPARATORS = re.compile("(?:[ \t\n,]|\xef\xbb\xbf)*")
 

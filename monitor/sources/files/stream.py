@@ -14,9 +14,9 @@ from contextlib import ExitStack
 from typing import IO, cast
 
 from monitor.errors import MonitorError
+from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.text import printable
 
-MAX_RECORD_BYTES = 1 << 20
 CHUNK_ROWS = 20_000
 
 _BLOCK_BYTES = 1 << 20

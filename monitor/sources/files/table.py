@@ -6,10 +6,11 @@ from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from monitor.errors import MonitorError
+from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Rows
 from monitor.sources.files.cells import ColumnCleaner, is_number
 from monitor.sources.files.header import Header
-from monitor.sources.files.stream import MAX_RECORD_BYTES, not_text, positions
+from monitor.sources.files.stream import not_text, positions
 
 if TYPE_CHECKING:
     from _csv import Reader
