@@ -1,4 +1,4 @@
-"""Memory, checkpoints, restarts, segments, the join and workers, at size: `python -m benchmarks.capacity [PART...]`."""
+"""Memory, checkpoints, restarts, segments and workers, at size: `python -m benchmarks.capacity [PART...]`."""
 
 import json
 import sys
@@ -9,14 +9,12 @@ import numpy as np
 import psutil
 
 from benchmarks import workload
-from benchmarks.draining import MB, drain, peak_memory, sample, table
+from benchmarks.draining import MB, drain, table
 from benchmarks.speed import BROKER_JVM, EVENTS, filled, running
-from tests.services import wait_until
 from tests.services.kafka import Broker
-from tests.services.monitor import Service, result_in
+from tests.services.monitor import Service
 
 TIMED = [sys.executable, "-m", "benchmarks.timed"]
-PENDING = 5_000_000
 
 
 def stopwatches(service):
@@ -66,44 +64,6 @@ def full_panes(broker):
     yield "The same: restart until it serves", f"{restart:.1f} s"
 
 
-def join(broker):
-    random = np.random.default_rng(0)
-    digits = random.bytes(16 * PENDING).hex().encode()
-    ids = [digits[start : start + 32] for start in range(0, len(digits), 32)]
-    scores = random.random(PENDING).tolist()
-    values = [
-        b'{"id": "%s", "predicted": %d, "score": %r}' % (id, s > 0.9, s) for id, s in zip(ids, scores, strict=True)
-    ]
-    predictions, labels = filled(broker, values), broker.create_topic(3)
-    orders = {
-        "oldest first, shuffled by up to 100,000 places": np.argsort(np.arange(10**6) + random.random(10**6) * 10**5),
-        "scattered over all that are pending": 10**6 + random.choice(PENDING - 10**6, 200_000, replace=False),
-    }
-    with running(broker, predictions, "librdkafka", "--labels-topic", labels) as service:
-        drained = drain(service, PENDING)
-        assert drained.report["join"]["pending"] == PENDING
-        yield "Predictions stored a second, up to 5 million pending", f"{drained.rate:,.0f}"
-        peak, misses = drained.peak_memory, 0
-        for order, rows in orders.items():
-            service.stop()
-            broker.produce(
-                labels, [b'{"id": "%s", "actual": %d}' % (ids[row], scores[row] > 0.8) for row in rows.tolist()]
-            )
-            restart = seconds_to_restart(service)
-            yield f"Labels joined a second, {order}", f"{len(rows) / seconds_to_join(service, len(rows)):,.0f}"
-            misses += sum(0.8 < scores[row] <= 0.9 for row in rows.tolist())
-            assert result_in(service.report())["classes"]["1"]["fn"] == misses
-            peak = max(peak, peak_memory(service.process.pid))
-    yield "Peak memory", f"{peak / MB:.0f} MB"
-    yield "Restart until it serves", f"{restart:.1f} s"
-
-
-def seconds_to_join(service, labels):
-    began, matched = time.monotonic(), "classifier_monitor_join_matched_total"
-    wait_until(lambda: time.sleep(0.2) or sample(service.get("/metrics")[1], matched) == labels, 600)
-    return time.monotonic() - began
-
-
 def workers(broker):
     """Events are dated at a worker's pace, so that a summary spans as many panes as it would live."""
     load, topic, summaries = workload.binary(EVENTS), broker.create_topic(), broker.create_topic()
@@ -145,7 +105,7 @@ def workers(broker):
 
 def main(wanted):
     with Broker(jvm=BROKER_JVM) as broker:
-        for part in (long_run, full_panes, join, workers):
+        for part in (long_run, full_panes, workers):
             if part.__name__ in wanted or not wanted:
                 table([part.__name__, "Result"], list(part(broker)))
 

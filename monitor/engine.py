@@ -48,7 +48,8 @@ class Engine:
         """Count all that was taken."""
         joined = self.join.drain() if self.join else []
         for each in joined:
-            self._waiting[each.model].append(each.pairs)
+            for pairs in each.pairs:
+                self._waiting[each.model].append(pairs)
         for model, events in self.drain():
             self.ledger.fold(model, events, now)
         for each in joined:

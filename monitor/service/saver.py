@@ -25,7 +25,7 @@ class Saver:
 
     @property
     def _unwritten(self) -> int:
-        return len(self._engine.join.pending.unwritten) if self._engine.join else 0
+        return self._engine.join.pending.unwritten if self._engine.join else 0
 
     @property
     def is_due(self) -> bool:

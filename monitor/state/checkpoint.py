@@ -10,8 +10,8 @@ from typing import NamedTuple
 from monitor.errors import MonitorError
 from monitor.state.database import StateFolder
 from monitor.state.join import Join, JoinState
+from monitor.state.key_index import logged_changes
 from monitor.state.meaning import Meaning, conflicts
-from monitor.state.pending import stored_keys
 from monitor.stats.events import Events
 from monitor.stats.judge import AreaJudge, RateJudge
 from monitor.stats.tally import Tally
@@ -90,11 +90,10 @@ class Checkpoints:
                 "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)",
                 ((*key, part if isinstance(part := parts[key], bytes) else codec.encode(part)) for key in changed),
             )
-            if join:
-                join.pending.write()
+            change = join.pending.write() if join else None
         self._written = parts
-        if join:
-            join.pending.mark_written()
+        if join and change:
+            join.pending.mark_written(change)
 
     def _parts(self) -> Iterator[tuple[Key, object]]:
         """Tallies and chunks never change, so identity tells whether they were written. The rest comes encoded."""
@@ -131,8 +130,8 @@ class Checkpoints:
             raise ValueError("parts are missing")
         if not head.events:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
-        connection.execute("SELECT min(due), max(due) FROM pending").fetchone()
-        stored_keys(connection)
+        connection.execute("SELECT min(row), max(row) FROM pending").fetchone()
+        logged_changes(connection)
         self._written = dict.fromkeys(keys)
         for key in keys:
             if key.kind == "model":

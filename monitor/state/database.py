@@ -12,10 +12,10 @@ from pathlib import Path
 
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
+from monitor.state.schema import FORMAT, SCHEMA, TABLES, upgrade
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
 FILE_NAME = "state.sqlite"
 _APPLICATION_ID = int.from_bytes(b"clmo")
 _FAULTS_OF_THE_DISK = (
@@ -26,16 +26,6 @@ _FAULTS_OF_THE_DISK = (
     sqlite3.SQLITE_PERM,
     sqlite3.SQLITE_READONLY,
 )
-
-SCHEMA = """
-CREATE TABLE parts (
-    kind TEXT, model TEXT, field TEXT, segment TEXT, window TEXT, number INTEGER, data BLOB NOT NULL,
-    UNIQUE (kind, model, field, segment, window, number)
-);
-CREATE TABLE pending (row INTEGER PRIMARY KEY, key BLOB NOT NULL, due REAL NOT NULL, entry BLOB NOT NULL);
-CREATE TABLE pending_keys (first_row INTEGER PRIMARY KEY, prefixes BLOB NOT NULL);
-CREATE INDEX pending_by_due ON pending (due);
-"""
 
 
 def folder_for(settings: Settings) -> Path:
@@ -52,6 +42,15 @@ def scratch_database() -> sqlite3.Connection:
     connection = sqlite3.connect("")
     connection.executescript(SCHEMA)
     return connection
+
+
+@contextmanager
+def reading_joins() -> Iterator[None]:
+    """Raises a pending join that cannot be decoded as damage to the database."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise sqlite3.DatabaseError(f"in a pending join, {error}") from None
 
 
 class StateFolder:
@@ -96,7 +95,7 @@ class StateFolder:
             owner, version = (
                 connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
             )
-            if owner != _APPLICATION_ID:
+            if owner != _APPLICATION_ID or version < 1:
                 raise self.unreadable("it is not a monitor's state")
             if version > FORMAT:
                 raise MonitorError(
@@ -116,10 +115,9 @@ class StateFolder:
             connection.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=268435456;"
             )
+            upgrade(connection)
             if emptied:
-                connection.executescript(
-                    "BEGIN; DELETE FROM parts; DELETE FROM pending; DELETE FROM pending_keys; COMMIT;"
-                )
+                connection.executescript(f"BEGIN; {''.join(f'DELETE FROM {table};' for table in TABLES)} COMMIT;")
         except (sqlite3.Error, OSError) as error:
             raise MonitorError(f"{self.file} cannot be written: {error}") from None
         return connection

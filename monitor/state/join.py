@@ -4,7 +4,7 @@ Which label a prediction gets depends only on their record times, so a replay jo
 """
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import repeat
@@ -13,9 +13,10 @@ import numpy as np
 
 from monitor.config.settings import seconds_in
 from monitor.events.batch import Labels, Rejection
+from monitor.state.entry import Entry, Prediction, key_of
 from monitor.state.pairs import Joined, Layout, Pairs
-from monitor.state.pending import Entry, Pending, Prediction, key_of
-from monitor.stats.arrays import Floats, Mask
+from monitor.state.pending import Pending
+from monitor.stats.arrays import Codes, Floats, Mask
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.stats.events import NONE, Events
 from monitor.status import JoinCounts
@@ -44,24 +45,26 @@ class Join:
         self._default = settings.default_label
         self._delay = seconds_in(settings.default_after) if settings.default_after and ledger.live else None
         self._pairs = Pairs(ledger, self.state.layout)
-        self._delays: dict[str, list[float]] = defaultdict(list)
-        """For each model, the predicted class and the delay of each new match, in turns."""
+        self._delays: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
+        """For each model, the predicted class and the delay of each match since the last drain."""
         self._now = 0.0
 
     def counts(self) -> JoinCounts:
-        return replace(self.state.counts, delay_counts=list(self.state.counts.delay_counts))
+        return replace(self.state.counts)
 
     def add_predictions(self, model: Model, events: Events, ids: list[str], times: Floats, now: float) -> Mask:
         """Which of them are new; the others are repeats. A label that an event carries serves as that id's label."""
         counts, name, classes = self.state.counts, model.name, model.state.classes.names
-        fields, keys = list(model.state.segments), list(events.scores)
+        fields, scored = list(model.state.segments), list(events.scores)
         segments = [
             np.array(each.names, dtype=object)[codes]
             for each, codes in zip(model.state.segments.values(), events.segments, strict=True)
         ]
         new = np.ones(len(events), dtype=bool)
+        keys = list(map(key_of, ids))
         rows = zip(
-            self.pending.edit(list(map(key_of, ids))),
+            self.pending.edit(keys),
+            keys,
             self._read_times(times, now),
             events.actual.tolist(),
             events.predicted.tolist(),
@@ -69,14 +72,14 @@ class Join:
             zip(*segments, strict=True) if segments else repeat(()),
             strict=False,
         )
-        for row, (entry, time, actual, predicted, scores, values) in enumerate(rows):
+        for row, (entry, key, time, actual, predicted, scores, values) in enumerate(rows):
             if entry.predictions and any(
-                each.model == name and self._near(each.time, time) for each in entry.predictions
+                each.model == name and abs(each.time - time) < self._max_age for each in entry.predictions
             ):
                 new[row] = False
                 counts.repeated_predictions += 1
             else:
-                own = {keys[0]: scores[0]} if len(keys) == 1 else dict(zip(keys, scores, strict=True))
+                own = {scored[0]: scores[0]} if len(scored) == 1 else dict(zip(scored, scores, strict=True))
                 places = dict(zip(fields, values, strict=True)) if fields else {}
                 prediction = Prediction(name, time, predicted, own, places, time + (self._delay or 0))
                 entry.predictions.append(prediction)
@@ -85,23 +88,24 @@ class Join:
                     self._meet(entry, prediction, label_time, label)
             if actual != NONE:
                 self._add_label(entry, time, classes[actual])
-            self._settle(entry)
+            self._settle(entry, key)
         return new
 
     def add_labels(self, labels: Labels, now: float) -> None:
         rows = np.flatnonzero(labels.sieve.kept & labels.actual.present())
-        entries = self.pending.edit([key_of(labels.ids[row] or "") for row in rows.tolist()])
+        keys = [key_of(labels.ids[row] or "") for row in rows.tolist()]
         names = [labels.actual.names[code] or "" for code in labels.actual.codes[rows].tolist()]
-        for entry, time, label in zip(entries, self._read_times(labels.record_time[rows], now), names, strict=True):
+        times = self._read_times(labels.record_time[rows], now)
+        for entry, key, time, label in zip(self.pending.edit(keys), keys, times, names, strict=True):
             self._add_label(entry, time, label)
-            self._settle(entry)
+            self._settle(entry, key)
 
     def sweep(self, watermark: float, now: float) -> bool:
         """Release and expire what is due, given that every record up to `watermark` was read. True if more is due."""
         self._now, counts = now, self.state.counts
-        entries = self.pending.edit_due(watermark, SWEEP_SIZE)
-        for entry in entries:
-            self._settle(entry, watermark)
+        keys, more_is_due = self.pending.take_due(watermark, SWEEP_SIZE)
+        for entry, key in zip(self.pending.edit(keys), keys, strict=True):
+            self._settle(entry, key, watermark)
             expired = [each for each in entry.predictions if each.time + self._max_age <= watermark]
             unlabelled = sum(each.counted_as == NONE for each in expired)
             counts.pending -= unlabelled
@@ -112,12 +116,11 @@ class Join:
                 counts.early_labels -= not entry.claimed
                 entry.labels, entry.claimed = [], False
             self._schedule(entry)
-        return len(entries) == SWEEP_SIZE
+        return more_is_due
 
     def drain(self) -> list[Joined]:
-        for name, delays in self._delays.items():
-            state, (predicted, seconds) = self._ledger.models[name].state, np.array(delays).reshape(-1, 2).T
-            state.delays = state.delays.plus(predicted.astype(np.int32), seconds, self.state.newest)
+        for name, (predicted, delays) in self._delays.items():
+            self._count_matches(self._ledger.models[name], np.array(predicted, dtype=np.int32), np.maximum(delays, 0))
         self._delays.clear()
         return self._pairs.drain()
 
@@ -127,9 +130,6 @@ class Join:
         sound = np.where(times > now + MAX_CLOCK_LEAD, now if self._ledger.live else 0.0, np.nan_to_num(times))
         self.state.newest = float(sound.max(initial=self.state.newest))
         return list(sound.tolist())
-
-    def _near(self, time: float, other: float) -> bool:
-        return abs(time - other) < self._max_age
 
     def _add_label(self, entry: Entry, time: float, label: str) -> None:
         counts, labels = self.state.counts, entry.labels
@@ -148,7 +148,8 @@ class Join:
 
     def _meet(self, entry: Entry, prediction: Prediction, time: float, label: str) -> None:
         """A label meets each prediction of its id once, when the second of the two is read. The newest label wins."""
-        if not self._near(time, prediction.time):
+        delay = time - prediction.time
+        if not -self._max_age < delay < self._max_age:
             return
         self.state.counts.early_labels -= not entry.claimed
         entry.claimed = True
@@ -159,25 +160,29 @@ class Join:
             self._ledger.rejections.add([Rejection(reason, 1, whose, detail)], self._now)
             return
         if prediction.label == NONE:
-            self._note_match(prediction, max(time - prediction.time, 0.0))
+            predicted, delays = self._delays[prediction.model]
+            predicted.append(prediction.predicted)
+            delays.append(delay)
             if self._delay is None and prediction.counted_as == NONE:
-                prediction.counted_at = max(prediction.time, time)
-        if prediction.label == NONE or time >= prediction.labelled_at:
-            prediction.label, prediction.labelled_at = code, time
+                prediction.counted_at = time if delay > 0 else prediction.time
+        elif time < prediction.labelled_at:
+            return
+        prediction.label, prediction.labelled_at = code, time
 
-    def _note_match(self, prediction: Prediction, delay: float) -> None:
+    def _count_matches(self, model: Model, predicted: Codes, delays: Floats) -> None:
         counts = self.state.counts
-        counts.matched += 1
-        counts.delay_counts[bisect_left(DELAY_BUCKETS, delay)] += 1
-        counts.delay_sum += delay
-        self._delays[prediction.model] += prediction.predicted, delay
+        counts.matched += len(delays)
+        in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
+        counts.delay_counts = (counts.delay_counts + in_buckets).tolist()
+        counts.delay_sum += float(delays.sum())
+        model.state.delays = model.state.delays.plus(predicted, delays, self.state.newest)
 
-    def _settle(self, entry: Entry, watermark: float = -math.inf) -> None:
+    def _settle(self, entry: Entry, key: bytes, watermark: float = -math.inf) -> None:
         """Bring each prediction's place in the windows into line with its label."""
         for prediction in entry.predictions:
             if prediction.counted_as != NONE:
                 if prediction.label not in (NONE, prediction.counted_as):
-                    self._pairs.correct(prediction, prediction.label)
+                    self._pairs.correct(key, prediction)
             elif self._delay is None or self._due(prediction) <= watermark:
                 self._release(prediction)
         self._schedule(entry)

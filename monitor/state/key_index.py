@@ -1,19 +1,61 @@
-"""Which rows may hold a key, at 12 bytes of memory a row.
+"""Which rows may hold a key, at 12 bytes of memory a key.
 
-An index of random keys on disk would be rewritten nearly whole at every checkpoint.
+An index of random keys on disk would be rewritten nearly whole at every checkpoint, so the disk has a log of changes.
 """
 
+import sqlite3
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
+from monitor.state.database import reading_joins
+from monitor.state.entry import KEY_BYTES
 from monitor.stats.arrays import Codes, Ints
+from monitor.tracking.codec import decode, encode
 
-KEY_BYTES = 12
+NO_ROW = -1
 
 
-def prefixes_of(keys: list[bytes]) -> Codes:
+def prefixes_of(keys: Iterable[bytes]) -> Codes:
     return np.frombuffer(b"".join(keys), dtype="<i4")[:: KEY_BYTES // 4].copy()
+
+
+class KeyChange(msgspec.Struct, array_like=True):
+    """What one checkpoint does to the index."""
+
+    first_row: int
+    prefixes: Codes
+    """Of the keys in the rows from `first_row` on."""
+    outdated: Ints = msgspec.field(default_factory=lambda: np.zeros(0, np.int64))
+    """Earlier rows that no longer hold their key's entry."""
+
+    @property
+    def next_row(self) -> int:
+        return self.first_row + len(self.prefixes)
+
+    @property
+    def rows(self) -> Ints:
+        return np.arange(self.first_row, self.next_row)
+
+
+def log_change(connection: sqlite3.Connection, change: KeyChange) -> None:
+    """A change that adds no row is not needed: the rows that it outdates are deleted ones."""
+    if len(change.prefixes):
+        connection.execute("INSERT INTO pending_keys VALUES (?, ?)", (change.first_row, encode(change)))
+    connection.execute(
+        """DELETE FROM pending_keys WHERE first_row < (
+            SELECT max(first_row) FROM pending_keys WHERE first_row <= coalesce((SELECT min(row) FROM pending), ?)
+        )""",
+        (change.first_row,),
+    )
+
+
+def logged_changes(connection: sqlite3.Connection) -> list[KeyChange]:
+    stored = connection.execute("SELECT prefixes FROM pending_keys ORDER BY first_row")
+    with reading_joins():
+        return [decode(data, KeyChange) for (data,) in stored]
 
 
 class _Run(NamedTuple):
@@ -23,27 +65,43 @@ class _Run(NamedTuple):
 
 
 class KeyIndex:
-    def __init__(self) -> None:
+    def __init__(self, changes: list[KeyChange]) -> None:
         self._runs: list[_Run] = []
         """Each is over twice as long as the next, so there are few."""
+        self.next_row = changes[-1].next_row if changes else 0
+        if changes:
+            rows = np.concatenate([each.rows for each in changes])
+            current = np.isin(rows, np.concatenate([each.outdated for each in changes]), invert=True, kind="table")
+            rows = rows[current]
+            self._add(np.concatenate([each.prefixes for each in changes])[current], rows)
 
-    def add(self, prefixes: Codes, rows: Ints, oldest_row: int) -> None:
-        """Rows before `oldest_row` are gone, and are forgotten as runs merge."""
+    def candidates(self, prefixes: Codes) -> list[int]:
+        """The rows whose keys have these prefixes, in order. A row may be named twice."""
+        found = [run.rows[places] for run, places, _ in self._places(prefixes)]
+        rows = np.concatenate([np.zeros(0, np.int64), *found])
+        return list(np.sort(rows[rows != NO_ROW]).tolist())
+
+    def apply(self, change: KeyChange, outdated_prefixes: Codes) -> None:
+        """`outdated_prefixes` are those of `change.outdated`, in its order."""
+        for run, places, which in self._places(outdated_prefixes):
+            run.rows[places[run.rows[places] == change.outdated[which]]] = NO_ROW
+        self._add(change.prefixes, change.rows)
+        self.next_row = change.next_row
+
+    def _add(self, prefixes: Codes, rows: Ints) -> None:
         while self._runs and len(self._runs[-1].rows) <= 2 * len(rows):
             last = self._runs.pop()
-            alive = last.rows >= oldest_row
-            prefixes, rows = np.concatenate((last.prefixes[alive], prefixes)), np.concatenate((last.rows[alive], rows))
-        order = np.argsort(prefixes)
-        self._runs.append(_Run(prefixes[order], rows[order]))
+            kept = last.rows != NO_ROW
+            prefixes, rows = np.concatenate((last.prefixes[kept], prefixes)), np.concatenate((last.rows[kept], rows))
+        if len(order := np.argsort(prefixes)):
+            self._runs.append(_Run(prefixes[order], rows[order]))
 
-    def candidates(self, keys: list[bytes]) -> list[int]:
-        """Every row that holds one of the keys, in order, and perhaps a few that do not."""
-        wanted, found = np.sort(prefixes_of(keys)), [np.zeros(0, np.int64)]
+    def _places(self, prefixes: Codes) -> Iterator[tuple[_Run, Ints, Ints]]:
+        """Where the runs have these prefixes, and which of them those are."""
+        ascending = np.argsort(prefixes)
         for run in self._runs:
-            start, end = run.prefixes.searchsorted(wanted, "left"), run.prefixes.searchsorted(wanted, "right")
-            while (more := start < end).any():
-                start, end = start[more], end[more]
-                found.append(run.rows[start])
-                start += 1
-        rows: list[int] = np.unique(np.concatenate(found)).tolist()
-        return rows
+            which, places = ascending, run.prefixes.searchsorted(prefixes[ascending])
+            while len(which):
+                found = (places < len(run.rows)) & (run.prefixes.take(places, mode="clip") == prefixes[which])
+                yield run, places[found], which[found]
+                which, places = which[found], places[found] + 1

@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.settings import Settings
-from monitor.state.pending import Prediction
+from monitor.state.entry import Prediction
 from monitor.stats.arrays import Codes
 from monitor.stats.events import NONE, Events
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 
 Pair = tuple[Prediction, int]
+
+# So few are still in the processor's cache when they are turned into columns.
+_PAIRS_PER_PACK = 500
 
 
 @dataclass
@@ -42,7 +45,7 @@ class Joined(NamedTuple):
     """What one model's windows have yet to take: new pairs, then corrections."""
 
     model: Model
-    pairs: Events
+    pairs: list[Events]
     corrections: list[Correction]
 
 
@@ -51,25 +54,34 @@ class Pairs:
         self._ledger, self._layout = ledger, layout
         layout.begin_run(ledger.settings)
         self._new: dict[str, list[Pair]] = defaultdict(list)
-        self._corrected: dict[str, dict[int, Pair]] = defaultdict(dict)
+        self._packed: dict[str, list[Events]] = defaultdict(list)
+        self._corrected: dict[str, dict[tuple[bytes, float], Pair]] = defaultdict(dict)
+        """By key and time, each corrected prediction with the class under which the windows have it."""
 
     def release(self, prediction: Prediction, code: int) -> None:
         prediction.counted_as, prediction.counted_in_run = code, self._layout.run
-        self._new[prediction.model].append((prediction, code))
+        new = self._new[prediction.model]
+        new.append((prediction, code))
+        if len(new) == _PAIRS_PER_PACK:
+            self._pack(prediction.model)
 
-    def correct(self, prediction: Prediction, code: int) -> None:
-        self._corrected[prediction.model].setdefault(id(prediction), (prediction, prediction.counted_as))
-        prediction.counted_as = code
+    def correct(self, key: bytes, prediction: Prediction) -> None:
+        """Move a counted pair to its new label."""
+        corrected, which = self._corrected[prediction.model], (key, prediction.time)
+        _, was = corrected.get(which, (prediction, prediction.counted_as))
+        corrected[which], prediction.counted_as = (prediction, was), prediction.label
 
     def drain(self) -> list[Joined]:
-        models = [self._ledger.models[name] for name in sorted({*self._new, *self._corrected})]
-        joined = [
-            Joined(model, self._events(model, self._new[model.name], self._layout.run), self._corrections(model))
-            for model in models
-        ]
-        self._new.clear()
+        for name in list(self._new):
+            self._pack(name)
+        models = [self._ledger.models[name] for name in sorted({*self._packed, *self._corrected})]
+        joined = [Joined(model, self._packed[model.name], self._corrections(model)) for model in models]
+        self._packed.clear()
         self._corrected.clear()
         return joined
+
+    def _pack(self, name: str) -> None:
+        self._packed[name].append(self._events(self._ledger.models[name], self._new.pop(name), self._layout.run))
 
     def _corrections(self, model: Model) -> list[Correction]:
         by_run = defaultdict(list)

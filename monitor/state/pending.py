@@ -1,145 +1,130 @@
-"""What the label join remembers about each id: on disk, behind the changes made since the last checkpoint."""
+"""The label join's entries: on disk, behind the changes made since the last checkpoint."""
 
-import hashlib
 import sqlite3
-from collections.abc import Iterable
-from itertools import count, islice
-from operator import itemgetter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
-import msgspec
 import numpy as np
 
-from monitor.state.key_index import KEY_BYTES, KeyIndex, prefixes_of
-from monitor.stats.arrays import Codes
-from monitor.stats.events import NONE
-from monitor.tracking.codec import T, decode, encode
+from monitor.state.database import reading_joins
+from monitor.state.due_index import due_rows, reindex
+from monitor.state.entry import Entry
+from monitor.state.key_index import NO_ROW, KeyChange, KeyIndex, log_change, logged_changes, prefixes_of
+from monitor.stats.arrays import Floats, Ints
+from monitor.tracking.codec import decoder_of, encode
 
-_ROWS_PER_QUERY = 900
-_SELECT = "SELECT row, key, entry FROM pending"
-
-
-class Prediction(msgspec.Struct, array_like=True, gc=False):
-    model: str
-    time: float
-    predicted: int
-    scores: dict[int, float]
-    segments: dict[str, str]
-    counted_at: float
-    """The time at which the pair is in the windows, or will be if it takes the default label."""
-    label: int = NONE
-    labelled_at: float = 0.0
-    counted_as: int = NONE
-    """The class under which the pair is in the windows."""
-    counted_in_run: int = 0
+_VALUES_PER_STATEMENT = 900
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
-    predictions: list[Prediction] = []
-    labels: list[tuple[float, str]] = []
-    """Each label with its time, oldest first."""
-    claimed: bool = False
-    """Some prediction has met one of these labels."""
-    due: float = 0.0
-    """When something here is next released or expires."""
+@dataclass
+class _Unwritten:
+    """The changed entries, in columns."""
 
-
-def key_of(event_id: str) -> bytes:
-    """A digest keeps rows small, and ids off the disk. At 96 bits, a billion ids are unlikely to share one."""
-    return hashlib.blake2b(event_id.encode(), digest_size=KEY_BYTES).digest()
+    places: dict[bytes, int] = field(default_factory=dict)
+    """Where each key is in the columns."""
+    data: list[bytes] = field(default_factory=list)
+    """Empty if there is nothing in the entry."""
+    due: list[float] = field(default_factory=list)
+    read_from: list[int] = field(default_factory=list)
 
 
 class Pending:
-    """Rows are appended as ids arrive, so a checkpoint writes few pages. A restart indexes them by `pending_keys`."""
+    """A changed entry gets a new row at the end, and its outdated row stays until it is due.
+
+    A checkpoint thus writes few pages, in whichever order the labels come.
+    """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._connection.execute("PRAGMA cache_size=-32000")
-        self.unwritten: dict[bytes, Entry] = {}
-        self._read_from: dict[bytes, tuple[int, float]] = {}
-        """The row and due time of each unwritten entry that has a row."""
-        self._index, self._next_row = KeyIndex(), 0
-        self._appended = prefixes_of([])
-        if parts := stored_keys(connection):
-            rows = np.concatenate([np.arange(first, first + len(prefixes)) for first, prefixes in parts])
-            self._index.add(np.concatenate([prefixes for _, prefixes in parts]), rows, oldest_row=0)
-            self._next_row = int(rows[-1]) + 1
+        self._unwritten = _Unwritten()
+        self._swept: set[int] = set()
+        self._index = KeyIndex(logged_changes(connection))
 
-    def edit(self, keys: list[bytes]) -> list[Entry]:
-        """These keys' entries, new ones included. Whatever is done to them goes into the next checkpoint."""
-        unwritten = self.unwritten
-        wanted = {key for key in keys if key not in unwritten}
-        rows = iter(self._index.candidates(list(wanted)))
-        while part := list(islice(rows, _ROWS_PER_QUERY)):
-            found = self._connection.execute(f"{_SELECT} WHERE row IN ({','.join('?' * len(part))})", part)
-            self._load(each for each in found if each[1] in wanted)
-        return [unwritten.get(key) or unwritten.setdefault(key, Entry()) for key in keys]
+    @property
+    def unwritten(self) -> int:
+        return len(self._unwritten.places)
 
-    def edit_due(self, time: float, most: int) -> list[Entry]:
-        """Written entries with something due by `time`, earliest first."""
-        found = self._connection.execute(f"{_SELECT} WHERE due <= ? ORDER BY due LIMIT ?", (time, most)).fetchall()
-        self._load(each for each in found if each[1] not in self.unwritten)
-        return [self.unwritten[key] for _, key, _ in found]
+    def edit(self, keys: list[bytes]) -> Iterator[Entry]:
+        """Each key's entry, new ones included. An entry is put back when the next is asked for, so read to the end.
 
-    def write(self) -> None:
+        Only one is unpacked at a time, which keeps the work within the processor's cache.
+        """
+        data, due, decode = self._unwritten.data, self._unwritten.due, decoder_of(Entry)
+        with reading_joins():
+            for place in self._load(keys):
+                entry = decode(data[place]) if data[place] else Entry()
+                yield entry
+                data[place], due[place] = encode(entry) if entry.predictions or entry.labels else b"", entry.due
+
+    def take_due(self, time: float, most: int) -> tuple[list[bytes], bool]:
+        """Written keys that may have something due by `time`, earliest first, and whether more do. Edit them all."""
+        due = due_rows(self._connection, time, most)
+        self._swept.update(due.keys)
+        return list(dict.fromkeys(due.keys.values())), not due.is_all
+
+    def write(self) -> KeyChange:
         """Call inside a transaction, and `mark_written` once it is committed."""
-        database, kept, deleted, appended = self._connection, [], [], []
-        for key, entry in self.unwritten.items():
-            is_alive = bool(entry.predictions or entry.labels)
-            if place := self._read_from.get(key):
-                # An entry that is due anew moves to the end, so that no old row keeps the index from shrinking.
-                if is_alive and place[1] == entry.due:
-                    kept.append((place[0], entry))
-                    continue
-                deleted.append(place[:1])
-            if is_alive:
-                appended.append(key)
-        kept.sort(key=itemgetter(0))
-        database.executemany("UPDATE pending SET entry = ? WHERE row = ?", ((encode(each), row) for row, each in kept))
-        database.executemany("DELETE FROM pending WHERE row = ?", sorted(deleted))
-        rows = zip(count(self._next_row), appended, map(self.unwritten.__getitem__, appended))
-        database.executemany(
-            "INSERT INTO pending VALUES (?, ?, ?, ?)", ((row, key, each.due, encode(each)) for row, key, each in rows)
-        )
-        self._appended = prefixes_of(appended)
-        if appended:
-            database.execute(
-                "INSERT INTO pending_keys VALUES (?, ?)", (self._next_row, encode((self._next_row, self._appended)))
-            )
-        database.execute(
-            "DELETE FROM pending_keys WHERE first_row < (SELECT max(first_row) FROM pending_keys WHERE first_row <= ?)",
-            (self._oldest_row(),),
-        )
+        unwritten = self._unwritten
+        due, read_from = np.array(unwritten.due), np.array(unwritten.read_from, dtype=np.int64)
+        is_empty, had_row = np.fromiter(map(len, unwritten.data), int) == 0, read_from != NO_ROW
+        deleted = sorted(self._swept.union(read_from[had_row & is_empty].tolist()))
+        for part in _in_parts(deleted):
+            self._connection.execute(f"DELETE FROM pending WHERE row IN ({_repeated('?', len(part))})", part)
 
-    def mark_written(self) -> None:
-        first, self._next_row = self._next_row, self._next_row + len(self._appended)
-        if len(self._appended):
-            self._index.add(self._appended, np.arange(first, self._next_row), self._oldest_row())
-        self.unwritten, self._read_from = {}, {}
+        # Rows that fall due together lie together, so that few pages change when they are deleted.
+        kept = np.flatnonzero(~is_empty)
+        kept = kept[np.argsort(due[kept], kind="stable")]
+        change = KeyChange(self._index.next_row, prefixes_of(unwritten.places)[kept], read_from[had_row])
+        self._append(kept, change.rows, due)
+        reindex(self._connection, np.concatenate((np.array(deleted, dtype=np.int64), change.rows)))
+        log_change(self._connection, change)
+        return change
+
+    def mark_written(self, change: KeyChange) -> None:
+        had_row = np.array(self._unwritten.read_from) != NO_ROW
+        self._index.apply(change, prefixes_of(self._unwritten.places)[had_row])
+        self._unwritten, self._swept = _Unwritten(), set()
 
     def commit(self) -> None:
         """For a join that has no checkpoints."""
         with self._connection:
-            self.write()
-        self.mark_written()
+            change = self.write()
+        self.mark_written(change)
 
-    def _oldest_row(self) -> int:
-        oldest = self._connection.execute("SELECT min(row) FROM pending").fetchone()[0]
-        return self._next_row if oldest is None else int(oldest)
+    def _load(self, keys: list[bytes]) -> list[int]:
+        """Gives each key a place among the unwritten, and reads the stored entries of those that had none."""
+        unwritten, places, before = self._unwritten, self._unwritten.places, self.unwritten
+        chosen = [places.setdefault(key, len(places)) for key in keys]
+        unwritten.data += [b""] * (len(places) - before)
+        unwritten.due += [0.0] * (len(places) - before)
+        unwritten.read_from += [NO_ROW] * (len(places) - before)
+        for part in _in_parts(self._index.candidates(prefixes_of(keys)[np.array(chosen) >= before])):
+            query = f"SELECT row, key, entry FROM pending WHERE row IN ({_repeated('?', len(part))})"
+            for row, key, data in self._connection.execute(query, part).fetchall():
+                if (place := places.get(key, -1)) >= before:
+                    unwritten.data[place], unwritten.read_from[place] = data, row
+        return chosen
 
-    def _load(self, found: Iterable[tuple[int, bytes, bytes]]) -> None:
-        for row, key, data in found:
-            self.unwritten[key] = entry = _decode(data, Entry)
-            self._read_from[key] = row, entry.due
+    def _append(self, places: Ints, rows: Ints, due: Floats) -> None:
+        """With OR FAIL, SQLite keeps no journal for each statement. The transaction's is enough."""
+        keys, data, step = list(self._unwritten.places), self._unwritten.data, _VALUES_PER_STATEMENT // 4
+        for start in range(0, len(rows), step):
+            part = places[start : start + step].tolist()
+            values: list[Any] = [None] * (4 * len(part))
+            values[0::4] = rows[start : start + step].tolist()
+            # sqlite3 binds a bytearray several times as fast as bytes.
+            values[1::4] = map(bytearray, [keys[place] for place in part])
+            values[2::4] = due[part].tolist()
+            values[3::4] = map(bytearray, [data[place] for place in part])
+            marks = _repeated("(?, ?, ?, ?)", len(part))
+            self._connection.execute(f"INSERT OR FAIL INTO pending VALUES {marks}", values)
 
 
-def stored_keys(connection: sqlite3.Connection) -> list[tuple[int, Codes]]:
-    """Each checkpoint's first new row, and the prefixes of the keys from there on."""
-    stored = connection.execute("SELECT prefixes FROM pending_keys ORDER BY first_row")
-    return [_decode(data, tuple[int, Codes]) for (data,) in stored]
+def _in_parts(values: list[int]) -> Iterator[list[int]]:
+    return (values[start : start + _VALUES_PER_STATEMENT] for start in range(0, len(values), _VALUES_PER_STATEMENT))
 
 
-def _decode(data: bytes, kind: type[T]) -> T:
-    try:
-        return decode(data, kind)
-    except (ValueError, TypeError) as error:
-        raise sqlite3.DatabaseError(f"in a pending join, {error}") from None
+def _repeated(marks: str, times: int) -> str:
+    return ", ".join([marks] * times)

@@ -1,8 +1,9 @@
 """Tallies and other state as bytes: MessagePack behind a checksum. Field names are part of the stored format."""
 
-import zlib
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -33,19 +34,23 @@ def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
     return msgspec.msgpack.Decoder(kind, dec_hook=_unpack_array)
 
 
-def _checksum(body: bytes | memoryview) -> bytes:
-    return zlib.crc32(body).to_bytes(4)
-
-
 def encode(value: object) -> bytes:
     body = _encoder.encode(value)
-    return _checksum(body) + body
+    return crc32(body).to_bytes(4) + body
+
+
+def decoder_of(kind: type[T]) -> Callable[[bytes], T]:
+    """The decoder raises ValueError if the bytes are not an intact `kind`."""
+    unpack: Callable[[bytes], T] = _decoder(kind).decode  # type: ignore[arg-type]
+
+    def checked(data: bytes) -> T:
+        body = data[4:]
+        if not data.startswith(crc32(body).to_bytes(4)):
+            raise ValueError("a checksum does not match")
+        return unpack(body)
+
+    return checked
 
 
 def decode(data: bytes, kind: type[T]) -> T:
-    """Raises ValueError if the bytes are not an intact `kind`."""
-    body = memoryview(data)[4:]
-    if _checksum(body) != data[:4]:
-        raise ValueError("a checksum does not match")
-    value: T = _decoder(kind).decode(body)  # type: ignore[arg-type]
-    return value
+    return decoder_of(kind)(data)

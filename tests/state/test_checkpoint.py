@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from monitor.errors import MonitorError
-from monitor.state.database import FORMAT, StateFolder
+from monitor.state.database import StateFolder
+from monitor.state.schema import FORMAT
 from tests.end_to_end.streams import (
     OBJECTIVES,
     alarms_in,
@@ -222,6 +223,12 @@ def test_a_damaged_pending_join_is_not_counted(stored):
     change_file(stored, "UPDATE pending SET entry = CAST(replace(entry, 'eu', 'us') AS BLOB)")
     with pytest.raises(sqlite3.DatabaseError, match="checksum"):
         stored.restart().label(labels_of(stream(30, 1, first_id=100)))
+
+
+def test_a_format_that_never_was_is_damage(stored):
+    change_file(stored, "PRAGMA user_version=0")
+    with pytest.raises(MonitorError, match="is damaged"):
+        stored.restart()
 
 
 def test_a_newer_format_is_refused_untouched(stored):

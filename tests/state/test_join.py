@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import brier_score_loss
 
 from tests.end_to_end.streams import REGIONS, assert_describes, confusion_of, counts_in, labels_of, stream, unlabelled
-from tests.services.monitor import result_in
-from tests.state.rig import DAY, HOUR, JOINED, MINUTE, START
+from tests.services.monitor import as_json, result_in
+from tests.state.rig import DAY, HOUR, JOINED, MINUTE, START, records
 
 FLAGGED = {"id": "a", "predicted": 1}
 
@@ -74,6 +74,14 @@ def test_the_newest_usable_label_wins_in_any_order_of_reading(rig, order):
     report = monitor.wait(15 * DAY).age().age().report()
     assert (result_in(report)["confusion"], report["rejected"]) == ({"1": {"1": 1}}, {"unknown_class": 1})
     assert monitor.joins() == {"matched": 1, "corrected": 2}
+
+
+def test_a_pair_that_is_corrected_twice_before_the_windows_take_it_moves_once(rig):
+    monitor = rig(windows=["1h", "10"], **JOINED).send([FLAGGED | {"actual": "cat", "predicted": "cat"}]).save()
+    for second, label in enumerate(["dog", "cow"], 1):
+        monitor.engine.take(records("labels", as_json([{"id": "a", "actual": label}]), START + second), START + 2)
+    monitor.wait(2).engine.fold(monitor.now)
+    assert [monitor.result(window)["confusion"] for window in ("all", "1h", "10")] == [{"cow": {"cat": 1}}] * 3
 
 
 @pytest.mark.parametrize("count", [1500, 18_000], ids=["exact", "past the exact range"])

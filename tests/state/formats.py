@@ -1,6 +1,6 @@
-"""How format-1.sqlite.gz was made: `python -m tests.state.format_1`.
+"""Stores a sample state in the present format: `python -m tests.state.formats`.
 
-Once a release has written format 1, the file must never be made again: it stands for the state that users have.
+Each format's file stands for the state that users have, and is never made again.
 """
 
 import gzip
@@ -8,9 +8,10 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from monitor.state.schema import FORMAT
+from tests.end_to_end.streams import labels_of, unlabelled
 from tests.state.rig import JOINED, MINUTE, Rig
 
-FILE = Path(__file__).with_name("format-1.sqlite.gz")
 CURSOR = b'{"predictions":{"id":"","offsets":{"0":1503}},"labels":{"id":"","offsets":{"0":1}}}'
 SETTINGS = JOINED | {
     "windows": ["5m", "1h", "100"],
@@ -18,6 +19,10 @@ SETTINGS = JOINED | {
     "objectives": [{"metric": "recall", "min": 0.8}, {"metric": "roc_auc", "min": 0.6}],
     "labels": {"max_age": "15m"},
 }
+
+
+def file_of(number):
+    return Path(__file__).with_name(f"format-{number}.sqlite.gz")
 
 
 def rounds(count, caught, first_id):
@@ -40,11 +45,12 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         with closing(Rig(Path(folder), **SETTINGS)) as monitor:
             monitor.send(rounds(100, 5, 0)).wait(20 * MINUTE).send(rounds(49, 1, 1000)).wait(12 * MINUTE)
-            monitor.send(rounds(1, 1, 2000)).wait(4 * MINUTE)
+            monitor.send(unlabelled(last := rounds(1, 1, 2000))).save().label(labels_of(last)).wait(4 * MINUTE)
             monitor.send([{"id": key, "predicted": 1, "score": 0.75, "region": "eu"} for key in "ab"] + [{"id": "c"}])
             monitor.label([("early", 0)]).age().report()
             monitor.save(CURSOR).checkpoints.connection.execute("VACUUM")
-        FILE.write_bytes(gzip.compress(monitor.file.read_bytes(), mtime=0))
+        with file_of(FORMAT).open("xb") as file:
+            file.write(gzip.compress(monitor.file.read_bytes(), mtime=0))
 
 
 if __name__ == "__main__":

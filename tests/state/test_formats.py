@@ -1,0 +1,78 @@
+import gzip
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from monitor.errors import MonitorError
+from monitor.state.schema import FORMAT, upgrade
+from tests.end_to_end.streams import alarms_in, counts_in, states_in
+from tests.services.monitor import result_in
+from tests.state.formats import CURSOR, SETTINGS, file_of
+from tests.state.rig import CATCHING_UP, MINUTE, START, Rig
+
+SAVED_AT = START + 36 * MINUTE
+
+
+@pytest.fixture(params=range(1, FORMAT + 1), ids="format {}".format)
+def stored(tmp_path, request):
+    (file := tmp_path / "state.sqlite").write_bytes(gzip.decompress(file_of(request.param).read_bytes()))
+    return file
+
+
+def test_a_stored_state_opens_whole(stored):
+    with closing(Rig(stored.parent, SAVED_AT + 1, **SETTINGS)) as monitor:
+        assert (monitor.checkpoints.cursor, monitor.ledger.since) == (CURSOR, START)
+        report = monitor.report(CATCHING_UP)  # Nothing is judged anew, so the breach and the alarm come from the file.
+        assert (report["events"], report["rejected"]) == (1502, {"no_prediction": 1})
+        counts = counts_in(report)
+        assert (
+            counts["default", "all"] == counts["default", "1h"] == (1502, {"1": {"1": 550, "0": 200}, "0": {"0": 750}})
+        )
+        assert counts["default", "5m"] == (12, {"1": {"1": 1, "0": 4}, "0": {"0": 5}})
+        assert counts["default", "100"] == (100, {"1": {"1": 10, "0": 40}, "0": {"0": 50}})
+        assert counts["default", "us", "1h"] == (740, {"1": {"1": 274, "0": 96}, "0": {"0": 370}})
+        figures = result_in(report)["classes"]["1"]
+        assert figures["roc_auc"] == pytest.approx((550 + 200 / 2) / 750)
+        assert figures["brier"] == pytest.approx((1300 * 0.25**2 + 200 * 0.75**2) / 1500)
+        assert states_in(report) == ["breached", "holds"] and report["objectives"][0]["since"] == SAVED_AT
+        assert "recall" in alarms_in(report)
+        assert monitor.joins() == {"pending": 2, "early_labels": 1, "matched": 1500}
+
+        monitor.label([("a", 1), (2000, 0)]).send([{"id": "early", "predicted": 0, "region": "us"}]).save().restart()
+        assert monitor.result("5m")["confusion"] == {"1": {"1": 1, "0": 4}, "0": {"0": 6, "1": 1}}
+        assert monitor.joins() == {"pending": 1, "matched": 1502, "corrected": 1}
+
+
+def test_its_pending_joins_expire_when_they_were_due(stored):
+    with closing(Rig(stored.parent, SAVED_AT + 1, **SETTINGS)) as monitor:
+        assert monitor.age(SAVED_AT + 15 * MINUTE - 1).joins() == {"pending": 2, "early_labels": 1, "matched": 1500}
+        assert monitor.age(SAVED_AT + 15 * MINUTE).restart().joins() == {"expired": 2, "orphans": 1, "matched": 1500}
+        assert monitor.checkpoints.connection.execute("SELECT count(*) FROM pending").fetchone() == (0,)
+
+
+def test_it_comes_to_have_the_tables_of_a_new_state(stored):
+    tables = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    with closing(Rig(stored.parent, SAVED_AT, **SETTINGS)) as old, closing(Rig(stored.parent / "new")) as new:
+        for query in (tables, "PRAGMA user_version"):
+            upgraded, fresh = (each.checkpoints.connection.execute(query).fetchall() for each in (old, new))
+            assert upgraded == fresh
+
+
+def test_it_is_not_upgraded_under_settings_that_are_refused(stored):
+    before = stored.read_bytes()
+    with pytest.raises(MonitorError, match="made under other settings"):
+        Rig(stored.parent, SAVED_AT, **SETTINGS, fields={"actual": "truth"})
+    assert stored.read_bytes() == before
+
+
+@pytest.mark.parametrize("stored", [1], indirect=True)
+def test_an_upgrade_that_fails_midway_changes_nothing(stored):
+    with closing(sqlite3.connect(stored)) as connection:
+        before = list(connection.iterdump())
+        connection.execute("PRAGMA max_page_count=1")  # It may not grow.
+        with pytest.raises(sqlite3.OperationalError, match="full"):
+            upgrade(connection)
+        assert list(connection.iterdump()) == before
+    with closing(Rig(stored.parent, SAVED_AT, **SETTINGS)) as monitor:
+        assert monitor.label([("a", 1)]).joins() == {"pending": 1, "early_labels": 1, "matched": 1501}
