@@ -117,10 +117,16 @@ class Reading:
         return self.only_one_class_labelled or skewed or self.delays.differ(code)
 
     def with_reference_mix(self, seen: Outcomes, code: int, own_predictions: bool) -> Outcomes:
-        """Coverage needs a mix of predictions to compare with; where a window has none, the cumulative one serves."""
-        if self.delays is None or (own_predictions and seen.flagged + seen.unflagged):
+        """Coverage needs a mix of predictions to compare with; where a window has none, the cumulative one serves.
+
+        Predictions that are all on one side make any labels look fair. They are trusted only if all labels so far are.
+        """
+        if self.delays is None:
             return seen
-        return seen._replace(flagged=int(self.counts.flagged[code]), unflagged=int(self.counts.unflagged[code]))
+        total, sides = self.counts.outcomes(code), bool(seen.flagged) + bool(seen.unflagged)
+        if own_predictions and (sides == 2 or (sides == 1 and coverage.looks_fair(total))):
+            return seen
+        return seen._replace(flagged=total.flagged, unflagged=total.unflagged)
 
     @cached_property
     def notices(self) -> dict[str, str]:

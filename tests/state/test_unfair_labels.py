@@ -103,3 +103,19 @@ def test_when_only_frauds_are_ever_labelled_no_rate_is_shown(rig):
     figures = result_in(report)["classes"]["1"]
     assert states_in(report) == ["biased_labels"] * 2
     assert figures["precision"] is figures["recall"] is None and figures["flag_rate"] > 0
+
+
+def test_a_first_small_batch_of_misses_does_not_page_in_an_hour_when_nothing_was_flagged(rig):
+    monitor = rig(objectives=OBJECTIVES, **JOINED)
+    monitor.send([{"id": key, "predicted": int(key < 18)} for key in range(40)])
+    monitor.wait(3 * MINUTE).label([(key, int(key < 17)) for key in range(18)])
+    monitor.wait(12 * HOUR).send([{"id": key, "predicted": 0} for key in range(40, 44)])
+    monitor.wait(MINUTE).label([(key, 1) for key in range(18, 23)])
+    assert not pages(monitor.snapshot()) | pages(monitor.wait(MINUTE).snapshot())
+
+
+def test_a_model_that_stops_flagging_under_fair_labels_pages_within_the_hour(rig):
+    monitor = rig(objectives=OBJECTIVES, **JOINED).send(stream(3000))
+    events = [each | {"predicted": 0} for each in stream(100, first_id=3000)]
+    monitor.wait(2 * HOUR).send(unlabelled(events)).wait(10 * MINUTE).label(labels_of(events))
+    assert "recall" in pages(monitor.snapshot())
