@@ -21,7 +21,6 @@ Value = TypeVar("Value")
 class Metric(Generic[Input, Value]):
     name: str
     help: str
-    good: Literal["high", "low"] | None
     of: Callable[[Input], Value]
     """NaN where the metric is undefined."""
 
@@ -88,7 +87,6 @@ def _bounds(rate: str, hits: str, misses: str) -> list[Metric[Rates, Floats]]:
         return Metric(
             f"{rate}_{name}",
             f"Exact one-sided {name} confidence bound on {rate}.",
-            None,
             lambda r: bound(getattr(r.counts, hits), getattr(r.counts, misses), r.confidence),
         )
 
@@ -97,15 +95,14 @@ def _bounds(rate: str, hits: str, misses: str) -> list[Metric[Rates, Floats]]:
 
 def _area(name: str, help: str) -> list[Metric[Scored, float]]:
     return [
-        Metric(name, help, "high", lambda s: getattr(s.ranking, name).value),
+        Metric(name, help, lambda s: getattr(s.ranking, name).value),
         Metric(
             f"{name}_max_error",
             f"The exact {name} of these events is certain to lie within this distance.",
-            "low",
             lambda s: getattr(s.ranking, name).max_error,
         ),
-        Metric(f"{name}_lower", f"One-sided lower sampling bound on {name}.", None, lambda s: s.bound(name, -1)),
-        Metric(f"{name}_upper", f"One-sided upper sampling bound on {name}.", None, lambda s: s.bound(name, 1)),
+        Metric(f"{name}_lower", f"One-sided lower sampling bound on {name}.", lambda s: s.bound(name, -1)),
+        Metric(f"{name}_upper", f"One-sided upper sampling bound on {name}.", lambda s: s.bound(name, 1)),
     ]
 
 
@@ -117,13 +114,11 @@ def _averages(rate: str) -> list[Metric[Rates, Floats]]:
         Metric(
             f"macro_{rate}",
             f"Mean {rate} over the classes that occur.",
-            "high",
             lambda r: average(r, np.sign(r.counts.tp + r.counts.fp + r.counts.fn)),
         ),
         Metric(
             f"weighted_{rate}",
             f"Mean {rate}, weighted by each class's true events.",
-            "high",
             lambda r: average(r, r.counts.tp + r.counts.fn),
         ),
     ]
@@ -150,46 +145,40 @@ def _kappa(rates: Rates) -> Floats:
 
 
 RATE_METRICS: list[Metric[Rates, Floats]] = [
-    Metric("recall", "Share of the class's events that were flagged: TP / (TP + FN).", "high", lambda r: r.recall),
-    Metric("precision", "Share of flags that were right: TP / (TP + FP).", "high", lambda r: r.precision),
-    Metric("specificity", "TN / (TN + FP).", "high", lambda r: share(r.counts.tn, r.counts.fp)),
+    Metric("recall", "Share of the class's events that were flagged: TP / (TP + FN).", lambda r: r.recall),
+    Metric("precision", "Share of flags that were right: TP / (TP + FP).", lambda r: r.precision),
+    Metric("specificity", "TN / (TN + FP).", lambda r: share(r.counts.tn, r.counts.fp)),
     Metric(
         "false_positive_rate",
         "Share of other events that were flagged: FP / (FP + TN).",
-        "low",
         lambda r: r.false_positive_rate,
     ),
-    Metric("false_negative_rate", "FN / (FN + TP).", "low", lambda r: share(r.counts.fn, r.counts.tp)),
-    Metric("negative_predictive_value", "TN / (TN + FN).", "high", lambda r: share(r.counts.tn, r.counts.fn)),
-    Metric("f1", "Harmonic mean of precision and recall.", "high", lambda r: r.f1),
+    Metric("false_negative_rate", "FN / (FN + TP).", lambda r: share(r.counts.fn, r.counts.tp)),
+    Metric("negative_predictive_value", "TN / (TN + FN).", lambda r: share(r.counts.tn, r.counts.fn)),
+    Metric("f1", "Harmonic mean of precision and recall.", lambda r: r.f1),
     Metric(
         "f_beta",
         "Like f1, with recall weighted beta times as much as precision.",
-        "high",
         lambda r: f_score(r.counts.tp, r.counts.fp, r.counts.fn, r.beta),
     ),
     Metric(
         "prevalence",
         "Share of labelled events that belong to the class.",
-        None,
         lambda r: ratio(r.counts.actual, r.counts.labelled),
     ),
     Metric(
         "flag_rate",
         "Share of predictions, labelled or not, that name the class.",
-        None,
         lambda r: share(r.counts.flagged, r.counts.unflagged),
     ),
     Metric(
         "standardized_precision",
         "Precision at 50% prevalence: TPR / (TPR + FPR).",
-        "high",
         lambda r: share(r.recall, r.false_positive_rate),
     ),
     Metric(
         "standardized_negative_predictive_value",
         "Negative predictive value at 50% prevalence: TNR / (TNR + FNR).",
-        "high",
         lambda r: share(share(r.counts.tn, r.counts.fp), share(r.counts.fn, r.counts.tp)),
     ),
     *_bounds("recall", "tp", "fn"),
@@ -201,13 +190,11 @@ COVERAGE_METRICS: list[Metric[Rates, Floats]] = [
     Metric(
         "label_coverage_flagged",
         "Labels joined to predictions of the class, per such prediction.",
-        None,
         lambda r: ratio(r.counts.tp + r.counts.fp, r.counts.flagged),
     ),
     Metric(
         "label_coverage_unflagged",
         "Labels joined to predictions of other classes, per such prediction.",
-        None,
         lambda r: ratio(r.counts.fn + r.counts.tn, r.counts.unflagged),
     ),
 ]
@@ -218,18 +205,16 @@ SCORE_METRICS: list[Metric[Scored, float]] = [
     Metric(
         "r_precision",
         "Precision among the R most positive-looking scores, R being the number of positives.",
-        "high",
         lambda s: s.ranking.r_precision,
     ),
 ]
 
 CALIBRATION_METRICS: list[Metric[Calibration, float]] = [
-    Metric("brier", "Mean squared gap between probability and truth.", "low", lambda c: c.brier),
-    Metric("log_loss", "Mean negative log of the probability given to the truth.", "low", lambda c: c.log_loss),
+    Metric("brier", "Mean squared gap between probability and truth.", lambda c: c.brier),
+    Metric("log_loss", "Mean negative log of the probability given to the truth.", lambda c: c.log_loss),
     Metric(
         "expected_calibration_error",
         "Mean gap between probability and observed frequency, over ten equal bins.",
-        "low",
         lambda c: c.expected_error,
     ),
 ]
@@ -238,18 +223,16 @@ MODEL_METRICS: list[Metric[Rates, Floats]] = [
     Metric(
         "accuracy",
         "Share of predictions that were right.",
-        "high",
         lambda r: share(r.counts.tp.sum(), r.counts.fn.sum()),
     ),
     Metric(
         "error_rate",
         "Share of predictions that were wrong.",
-        "low",
         lambda r: share(r.counts.fn.sum(), r.counts.tp.sum()),
     ),
-    Metric("balanced_accuracy", "Mean recall over the true classes.", "high", lambda r: mean_of_defined(r.recall)),
-    Metric("mcc", "Matthews correlation coefficient.", "high", _mcc),
-    Metric("kappa", "Cohen's kappa: agreement beyond chance.", "high", _kappa),
+    Metric("balanced_accuracy", "Mean recall over the true classes.", lambda r: mean_of_defined(r.recall)),
+    Metric("mcc", "Matthews correlation coefficient.", _mcc),
+    Metric("kappa", "Cohen's kappa: agreement beyond chance.", _kappa),
     *_averages("precision"),
     *_averages("recall"),
     *_averages("f1"),
@@ -259,13 +242,11 @@ MACRO_AREA_METRICS: list[Metric[list[Ranking], Floats]] = [
     Metric(
         "macro_roc_auc",
         "Mean roc_auc over the classes that have one.",
-        "high",
         lambda rankings: mean_of_defined(np.array([each.roc_auc.value for each in rankings])),
     ),
     Metric(
         "macro_pr_auc",
         "Mean pr_auc over the classes that have one.",
-        "high",
         lambda rankings: mean_of_defined(np.array([each.pr_auc.value for each in rankings])),
     ),
 ]

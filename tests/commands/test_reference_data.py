@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+from tests.published import HPC, TWO_CLASS, TWO_CLASS_OVERALL
 from tests.services.monitor import monitor, result_in, settings_file
 
 NUMENTA = 0.542187690735
@@ -67,17 +68,7 @@ def test_yardstick_two_classes(reference_data):
     path = reference_data / "yardstick" / "two_class_example.csv"
     result = overall(path, "--actual", "truth", "--score", "Class1", "--positive", "Class1")
     figures = result["metrics"] | result["classes"]["Class1"]
-    published = {
-        "roc_auc": 0.939313857,
-        "pr_auc": 0.94655702,
-        "precision": 0.81949458,
-        "recall": 0.87984496,
-        "f1": 0.84859813,
-        "mcc": 0.67684756,
-        "kappa": 0.67487637,
-        "brier": 0.10561859,
-        "log_loss": 0.32830965,
-    }
+    published = TWO_CLASS | TWO_CLASS_OVERALL
     assert {name: figures[name] for name in published} == pytest.approx(published, abs=1e-8)
     raw = columns(path)
     assert_advice_agrees_with_brute_force(figures["thresholds"], raw["truth"] == "Class1", raw["Class1"].astype(float))
@@ -87,18 +78,7 @@ def test_yardstick_four_classes(reference_data, tmp_path):
     path, classes = reference_data / "yardstick" / "hpc_cv.csv", ["VF", "F", "M", "L"]
     fields = {"actual": "obs", "predicted": "pred", "scores": {name: name for name in classes}}
     result = overall(path, "--config", settings_file(tmp_path, fields=fields))
-    published = {
-        "accuracy": 0.70868186,
-        "macro_precision": 0.631422,
-        "macro_recall": 0.56033964,
-        "macro_f1": 0.57045121,
-        "weighted_f1": 0.68579868,
-        "kappa": 0.50824843,
-        "mcc": 0.51530814,
-        "macro_roc_auc": 0.86926363,
-        "macro_pr_auc": 0.623566079,
-    }
-    assert {name: result["metrics"][name] for name in published} == pytest.approx(published, abs=1e-8)
+    assert {name: result["metrics"][name] for name in HPC} == pytest.approx(HPC, abs=1e-8)
     raw = columns(path)
     for name in classes:
         assert_advice_agrees_with_brute_force(

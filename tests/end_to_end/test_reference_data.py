@@ -7,30 +7,11 @@ import random
 import pytest
 
 from tests.end_to_end.streams import OBJECTIVES
+from tests.published import HPC, TWO_CLASS, TWO_CLASS_OVERALL
 from tests.services import wait_until
 from tests.services.monitor import Service, as_json, monitor, result_in, value_in
 from tests.services.prometheus import Prometheus, promtool, scraping
 
-TWO_CLASS = {
-    "roc_auc": 0.939313857,
-    "pr_auc": 0.94655702,
-    "precision": 0.81949458,
-    "recall": 0.87984496,
-    "f1": 0.84859813,
-    "brier": 0.10561859,
-    "log_loss": 0.32830965,
-}
-HPC = {
-    "accuracy": 0.70868186,
-    "macro_precision": 0.631422,
-    "macro_recall": 0.56033964,
-    "macro_f1": 0.57045121,
-    "weighted_f1": 0.68579868,
-    "kappa": 0.50824843,
-    "mcc": 0.51530814,
-    "macro_roc_auc": 0.86926363,
-    "macro_pr_auc": 0.623566079,
-}
 CALIFORNIA = {"predicted": "y_pred", "score": "y_pred_proba", "actual": "clf_target"}
 
 
@@ -53,7 +34,7 @@ def test_files_sent_through_kafka_give_the_published_figures_in_prometheus(broke
         for window in ("5m", "10000", "all"):
             for service, of_class, published in (
                 (first, ',class="Class1"', TWO_CLASS),
-                (first, "", {"mcc": 0.67684756, "kappa": 0.67487637}),
+                (first, "", TWO_CLASS_OVERALL),
                 (second, "", HPC),
             ):
                 labels = f'{{instance="{service.address}",window="{window}"{of_class}}}'

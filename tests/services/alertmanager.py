@@ -2,46 +2,22 @@
 
 import json
 import shutil
-import subprocess
-import tempfile
 import threading
 import urllib.error
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
-import yaml
-
-from tests.services import free_port, require, wait_until
+from tests.services import require, wait_until
+from tests.services.server import Server
 
 WHERE_FROM = "Alertmanager (apt install prometheus-alertmanager)"
 
 
-class Alertmanager:
+class Alertmanager(Server):
     def __init__(self, config):
         # Debian gives it the longer name.
-        self._program = shutil.which("alertmanager") or require("prometheus-alertmanager", WHERE_FROM)
-        self._config = config
-        self.address = f"127.0.0.1:{free_port()}"
-
-    def __enter__(self):
-        self._folder = tempfile.TemporaryDirectory(prefix="alertmanager-")
-        folder = Path(self._folder.name)
-        (folder / "alertmanager.yml").write_text(yaml.safe_dump(self._config))
-        arguments = [
-            f"--config.file={folder / 'alertmanager.yml'}",
-            f"--storage.path={folder / 'data'}",
-            f"--web.listen-address={self.address}",
-            "--cluster.listen-address=",
-            "--log.level=warn",
-        ]
-        self._process = subprocess.Popen([self._program, *arguments])
-        return self
-
-    def __exit__(self, *exception):
-        self._process.kill()
-        self._process.wait()
-        self._folder.cleanup()
+        program = shutil.which("alertmanager") or require("prometheus-alertmanager", WHERE_FROM)
+        super().__init__(program, config, "--storage.path", "--cluster.listen-address=")
 
     def alerts(self):
         """The alerts that it holds, muted or not."""
@@ -51,9 +27,7 @@ class Alertmanager:
         self._call(json.dumps(alerts).encode())
 
     def _call(self, body=None):
-        request = urllib.request.Request(
-            f"http://{self.address}/api/v2/alerts", body, {"Content-Type": "application/json"}
-        )
+        request = urllib.request.Request(f"{self.url}/api/v2/alerts", body, {"Content-Type": "application/json"})
 
         def answer():
             assert self._process.poll() is None, "Alertmanager exited"

@@ -2,15 +2,12 @@
 
 import json
 import subprocess
-import tempfile
 import urllib.error
 import urllib.parse
 import urllib.request
-from pathlib import Path
 
-import yaml
-
-from tests.services import free_port, require, wait_until
+from tests.services import require, wait_until
+from tests.services.server import Server
 
 WHERE_FROM = "Prometheus (apt install prometheus)"
 
@@ -27,29 +24,9 @@ def scraping(*addresses):
     return {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
 
 
-class Prometheus:
+class Prometheus(Server):
     def __init__(self, config):
-        self._program = require("prometheus", WHERE_FROM)
-        self._config = config
-        self.url = f"http://127.0.0.1:{free_port()}"
-
-    def __enter__(self):
-        self._folder = tempfile.TemporaryDirectory(prefix="prometheus-")
-        folder = Path(self._folder.name)
-        (folder / "prometheus.yml").write_text(yaml.safe_dump(self._config))
-        arguments = [
-            f"--config.file={folder / 'prometheus.yml'}",
-            f"--storage.tsdb.path={folder / 'data'}",
-            f"--web.listen-address={self.url.removeprefix('http://')}",
-            "--log.level=warn",
-        ]
-        self._process = subprocess.Popen([self._program, *arguments])
-        return self
-
-    def __exit__(self, *exception):
-        self._process.kill()
-        self._process.wait()
-        self._folder.cleanup()
+        super().__init__(require("prometheus", WHERE_FROM), config, "--storage.tsdb.path")
 
     def api(self, path, **parameters):
         """The answer's data, once the server is up."""
