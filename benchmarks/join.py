@@ -1,7 +1,9 @@
 """The label join's speed and memory with 5 million pending predictions: `python -m benchmarks.join [CLIENT...]`."""
 
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -30,9 +32,9 @@ def seconds_to_join(service):
     return time.monotonic() - began
 
 
-def measure(broker, client, predictions, ids, scores, orders):
+def measure(broker, client, folder, predictions, ids, scores, orders):
     labels = broker.create_topic(3)
-    with running(broker, predictions, client, "--labels-topic", labels) as service:
+    with running(broker, predictions, client, "--labels-topic", labels, "--state-dir", folder) as service:
         drained = drain(service, PENDING)
         assert drained.report["join"]["pending"] == PENDING
         yield "Predictions stored a second, up to 5 million pending", f"{drained.rate:,.0f}"
@@ -46,7 +48,9 @@ def measure(broker, client, predictions, ids, scores, orders):
             misses += sum(POSITIVE_ABOVE < scores[row] <= FLAGGED_ABOVE for row in rows.tolist())
             assert result_in(service.report())["classes"]["1"]["fn"] == misses
             peak = max(peak, peak_memory(service.process.pid))
+        service.stop()
     yield "Peak memory", f"{peak / MB:.0f} MB"
+    yield "The state folder at the end", f"{sum(file.stat().st_size for file in Path(folder).iterdir()) / MB:.0f} MB"
     yield "Restart until it serves", f"{restart:.1f} s"
 
 
@@ -62,7 +66,8 @@ def main(clients):
     with Broker(jvm=BROKER_JVM) as broker:
         predictions = filled(broker, values)
         for client in clients:
-            table([client, "Result"], list(measure(broker, client, predictions, ids, scores, orders)))
+            with tempfile.TemporaryDirectory() as folder:
+                table([client, "Result"], list(measure(broker, client, folder, predictions, ids, scores, orders)))
 
 
 if __name__ == "__main__":

@@ -37,7 +37,6 @@ class Pending:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._connection.execute("PRAGMA cache_size=-32000")
         self._unwritten = _Unwritten()
         self._swept: set[int] = set()
         self._index = KeyIndex(logged_changes(connection))
