@@ -17,19 +17,22 @@ from monitor.tracking.codec import decode, encode
 
 NO_ROW = -1
 
+# A restart reads the whole log, and months of checkpoints would be millions of changes. So small ones are combined.
+_SMALL_CHANGE_BYTES = 16_000
+
 
 def prefixes_of(keys: Iterable[bytes]) -> Codes:
     return np.frombuffer(b"".join(keys), dtype="<i4")[:: KEY_BYTES // 4].copy()
 
 
 class KeyChange(msgspec.Struct, array_like=True):
-    """What one checkpoint does to the index."""
+    """What a checkpoint, or a run of them, does to the index."""
 
     first_row: int
     prefixes: Codes
     """Of the keys in the rows from `first_row` on."""
     outdated: Ints = msgspec.field(default_factory=lambda: np.zeros(0, np.int64))
-    """Earlier rows that no longer hold their key's entry."""
+    """Rows that no longer hold their key's entry."""
 
     @property
     def next_row(self) -> int:
@@ -39,16 +42,25 @@ class KeyChange(msgspec.Struct, array_like=True):
     def rows(self) -> Ints:
         return np.arange(self.first_row, self.next_row)
 
+    def followed_by(self, other: "KeyChange") -> "KeyChange":
+        return KeyChange(
+            self.first_row, np.append(self.prefixes, other.prefixes), np.append(self.outdated, other.outdated)
+        )
+
 
 def log_change(connection: sqlite3.Connection, change: KeyChange) -> None:
     """A change that adds no row is not needed: the rows that it outdates are deleted ones."""
     if len(change.prefixes):
-        connection.execute("INSERT INTO pending_keys VALUES (?, ?)", (change.first_row, encode(change)))
+        last = connection.execute("SELECT prefixes FROM pending_keys ORDER BY first_row DESC LIMIT 1").fetchone()
+        if last and len(last[0]) < _SMALL_CHANGE_BYTES:
+            with reading_joins():
+                change = decode(last[0], KeyChange).followed_by(change)
+        connection.execute("INSERT OR REPLACE INTO pending_keys VALUES (?, ?)", (change.first_row, encode(change)))
     connection.execute(
         """DELETE FROM pending_keys WHERE first_row < (
             SELECT max(first_row) FROM pending_keys WHERE first_row <= coalesce((SELECT min(row) FROM pending), ?)
         )""",
-        (change.first_row,),
+        (change.next_row,),
     )
 
 

@@ -75,11 +75,22 @@ def test_entries_fall_due_in_one_order_whichever_were_rewritten(times):
 
 def test_what_has_expired_leaves_nothing_behind():
     pending = Pending(database := scratch_database())
-    for step in range(200):
-        put(pending, {step.to_bytes(12, "little"): step})
-        expire(pending, step - 3)
+    for step in range(10):
+        put(pending, {(step << 16 | number).to_bytes(12, "little"): step for number in range(4096)})
+        expire(pending, step - 3, 10**5)
         pending.commit()
-    assert sizes(database) == {"pending": 3, "pending_keys": 3, "pending_blocks": 1}
+    assert sizes(database) == {"pending": 3 * 4096, "pending_keys": 3, "pending_blocks": 3 * 64}
+
+
+def test_many_small_checkpoints_leave_a_short_log_that_still_finds_every_key():
+    chance, pending = random.Random(0), Pending(database := scratch_database())
+    keys, dues = [chance.randbytes(12) for _ in range(5000)], {}
+    for step in range(1000):
+        put(pending, changed := dict.fromkeys(chance.sample(keys, 10), step + 1))
+        dues |= changed
+        pending.commit()
+    assert 1 < sizes(database)["pending_keys"] < 10
+    assert [entry.due for entry in Pending(database).edit(keys)] == [dues.get(key, 0) for key in keys]
 
 
 def test_an_id_that_changes_at_every_checkpoint_is_still_read_from_one_row():
