@@ -72,10 +72,11 @@ class Pending:
         for part in _in_parts(deleted):
             self._connection.execute(f"DELETE FROM pending WHERE row IN ({_repeated('?', len(part))})", part)
 
-        # Rows that fall due together lie together, so that few pages change when they are deleted.
-        kept = np.flatnonzero(~is_empty)
-        kept = kept[np.argsort(due[kept], kind="stable")]
-        change = KeyChange(self._index.next_row, prefixes_of(unwritten.places)[kept], read_from[had_row])
+        # Rows lie in the order in which they are swept, by due time and key, so that a sweep takes whole pages.
+        prefixes = prefixes_of(unwritten.places)
+        order = np.lexsort((prefixes.view(">u4"), due))
+        kept = order[~is_empty[order]]
+        change = KeyChange(self._index.next_row, prefixes[kept], read_from[had_row])
         self._append(kept, change.rows, due)
         reindex(self._connection, np.concatenate((np.array(deleted, dtype=np.int64), change.rows)))
         log_change(self._connection, change)

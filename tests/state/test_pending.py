@@ -73,6 +73,15 @@ def test_entries_fall_due_in_one_order_whichever_were_rewritten(times):
     assert order == sorted(dues, key=lambda key: (dues[key], key))
 
 
+def test_a_batch_that_falls_due_at_one_moment_is_swept_in_full_steps():
+    chance, pending = random.Random(0), Pending(scratch_database())
+    put(pending, {chance.randbytes(12): 1.0 for _ in range(3 * 640)})
+    for is_more in (True, True, False):
+        pending.commit()
+        ended, found_more = expire(pending, 1, 640)
+        assert (len(ended), found_more) == (640, is_more)
+
+
 def test_what_has_expired_leaves_nothing_behind():
     pending = Pending(database := scratch_database())
     for step in range(10):
