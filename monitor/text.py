@@ -28,10 +28,13 @@ def name_of(value: object) -> str | None:
 
 def label_of(value: object) -> str | None:
     """Spell a JSON scalar as a class: 1, 1.0, "1", true and "yes" are all "1". None if it is missing."""
-    name = name_of(value) or ""
-    if whole := _WHOLE_NUMBER_WITH_POINT.fullmatch(name):
-        return whole[1]
+    name = without_zero_decimals(name_of(value) or "")
     return _SYNONYMS.get(name.lower(), name)
+
+
+def without_zero_decimals(name: str) -> str:
+    whole = _WHOLE_NUMBER_WITH_POINT.fullmatch(name)
+    return whole[1] if whole else name
 
 
 def printable(text: str) -> str:

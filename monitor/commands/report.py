@@ -54,8 +54,7 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
     with closing(scratch_database()) as database:
         engine = Engine(ledger, Join(ledger, Pending(database)) if labels_path else None)
         # With every label known first, pairs complete in the order of their predictions.
-        if labels_path:
-            _read(engine, labels_path, engine.decoder.label_paths, engine.take_labels, {})
+        label_faults = _read_labels(engine, labels_path) if labels_path else {}
         _read(engine, path, engine.decoder.paths, engine.take, named)
 
     examples = ledger.rejections.examples
@@ -64,6 +63,7 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
         if "invalid_timestamp" in examples:
             cause = f"{examples['invalid_timestamp']}. To do without time windows, add --no-times."
         raise MonitorError(f"{path} cannot be used. {cause}" if cause else f"{path} holds no events.")
+    examples |= label_faults
     for field, setting in named.items():
         if field not in engine.decoder.paths_found:
             log.warning("No event has a value in %r, which `%s` names.", field, setting)
@@ -77,6 +77,16 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
         ):
             raise MonitorError(model.reading.notices["ambiguous_labels"])
     return snapshot
+
+
+def _read_labels(engine: Engine, path: str) -> dict[str, str]:
+    """Returns an example of each reason for which a label was rejected."""
+    _read(engine, path, engine.decoder.label_paths, engine.take_labels, {})
+    examples = engine.ledger.rejections.take_examples()
+    if engine.join and not engine.join.counts().early_labels:
+        cause = next(iter(examples.values()), None)
+        raise MonitorError(f"{path} cannot be used. {cause}" if cause else f"{path} holds no labels.")
+    return examples
 
 
 def _named_fields(settings: Settings, unused: set[str]) -> dict[str, str]:
@@ -116,7 +126,7 @@ def _read(
 def _warn(snapshot: Snapshot, with_notices: bool) -> None:
     for reason, example in snapshot.rejection_examples.items():
         log.warning("Rejected %s as %s. The first: %s", f"{snapshot.rejected[reason]:,}", reason, example)
-    if not any(model.reading.counts.labelled for model in snapshot.models):
+    if not snapshot.join and not any(model.reading.counts.labelled for model in snapshot.models):
         log.warning("No event has a label: name its field with --actual, or give a file of labels with --labels.")
     for model in snapshot.models:
         if model.future:

@@ -33,9 +33,9 @@ def text_report(snapshot: Snapshot) -> str:
     lines = [f"{snapshot.events:,} events" + (f"; rejected: {rejected}" if rejected else "")]
     if join := snapshot.join:
         lines.append(
-            f"{join.matched:,} matched with a label, {join.pending + join.defaulted:,} not; {join.orphans:,} labels "
-            f"without a prediction; {join.repeated_predictions + join.repeated_labels:,} repeats; "
-            f"{join.corrected:,} corrections"
+            f"{join.matched:,} matched with a label, {join.pending + join.defaulted:,} not; "
+            f"labels without a prediction: {join.orphans:,}; repeated predictions: {join.repeated_predictions:,}; "
+            f"repeated labels: {join.repeated_labels:,}; changed labels: {join.corrected:,}"
         )
     for model in snapshot.models:
         lines += _model(model)

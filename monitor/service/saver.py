@@ -19,7 +19,8 @@ class Saver:
         self._checkpoints, self._engine, self._reader = checkpoints, engine, reader
         self._tried = -float("inf")
         self._more_is_due = False
-        self._newest: tuple[float, float] = (0.0, time.monotonic())
+        self._aged = time.monotonic()
+        self._newest_when_aged = engine.join.state.newest if engine.join else 0.0
         self.last: float | None = None
         self.problem: str | None = None
 
@@ -40,11 +41,13 @@ class Saver:
     def age_joins(self, status: SourceStatus, now: float) -> None:
         if (join := self._engine.join) is None:
             return
-        if status.behind_since is not None or join.state.newest != self._newest[0]:
-            self._newest = join.state.newest, time.monotonic()
+        state, clock = join.state, time.monotonic()
         # While nothing is left to read, record time runs on with the clock.
-        caught_up = join.state.newest + time.monotonic() - self._newest[1]
-        self._more_is_due = join.sweep(min(caught_up if status.behind_since is None else status.behind_since, now), now)
+        if status.behind_since is None and state.newest == self._newest_when_aged:
+            state.quiet += clock - self._aged
+        self._aged, self._newest_when_aged = clock, state.newest
+        watermark = state.newest + state.quiet if status.behind_since is None else status.behind_since
+        self._more_is_due = join.sweep(min(watermark, now), now)
 
     def save(self, now: float) -> None:
         """Call only when every record that the reader has returned is folded."""

@@ -20,12 +20,15 @@ from monitor.stats.arrays import Codes, Floats, Mask
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.stats.events import NONE, Events
 from monitor.status import JoinCounts
+from monitor.text import without_zero_decimals
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import MAX_CLOCK_LEAD, Model
 from monitor.tracking.vocabulary import refusal
 
 SWEEP_SIZE = 100_000
-_MOST_LABELS = 8
+_MOST_LABELS = 9
+# A topic may begin with a few labels for predictions older than any that are read.
+_STRAY_LABELS = 10
 
 
 @dataclass
@@ -34,6 +37,8 @@ class JoinState:
     newest: float = 0.0
     """The latest record time read."""
     layout: Layout = field(default_factory=Layout)
+    quiet: float = 0.0
+    """For how many seconds since `newest` was read there has been nothing to read."""
 
 
 class Join:
@@ -61,7 +66,7 @@ class Join:
             for each, codes in zip(model.state.segments.values(), events.segments, strict=True)
         ]
         new = np.ones(len(events), dtype=bool)
-        keys = list(map(key_of, ids))
+        keys = self._keys(ids)
         rows = zip(
             self.pending.edit(keys),
             keys,
@@ -78,6 +83,7 @@ class Join:
             ):
                 new[row] = False
                 counts.repeated_predictions += 1
+                model.state.repeats += 1
             else:
                 own = {scored[0]: scores[0]} if len(scored) == 1 else dict(zip(scored, scores, strict=True))
                 places = dict(zip(fields, values, strict=True)) if fields else {}
@@ -93,7 +99,7 @@ class Join:
 
     def add_labels(self, labels: Labels, now: float) -> None:
         rows = np.flatnonzero(labels.sieve.kept & labels.actual.present())
-        keys = [key_of(labels.ids[row] or "") for row in rows.tolist()]
+        keys = self._keys([labels.ids[row] or "" for row in rows.tolist()])
         names = [labels.actual.names[code] or "" for code in labels.actual.codes[rows].tolist()]
         times = self._read_times(labels.record_time[rows], now)
         for entry, key, time, label in zip(self.pending.edit(keys), keys, times, names, strict=True):
@@ -122,13 +128,26 @@ class Join:
         for name, (predicted, delays) in self._delays.items():
             self._count_matches(self._ledger.models[name], np.array(predicted, dtype=np.int32), np.maximum(delays, 0))
         self._delays.clear()
+        for model in self._ledger.models.values():
+            model.state.labels_match_nothing = self._labels_match_nothing()
         return self._pairs.drain()
+
+    def _labels_match_nothing(self) -> bool:
+        """Live, a match is not overdue until a prediction has taken the default label."""
+        counts = self.state.counts
+        strays = 0 if counts.matched else counts.early_labels + counts.orphans
+        return bool(strays >= _STRAY_LABELS and counts.defaulted if self._ledger.live else strays)
+
+    def _keys(self, ids: list[str]) -> list[bytes]:
+        """pandas saves whole numbers as 7.0 in a column that has a gap."""
+        return list(map(key_of, ids if self._ledger.live else map(without_zero_decimals, ids)))
 
     def _read_times(self, times: Floats, now: float) -> list[float]:
         """A bad clock must not age the whole join. In a file, a missing time is before all others."""
         self._now = now
         sound = np.where(times > now + MAX_CLOCK_LEAD, now if self._ledger.live else 0.0, np.nan_to_num(times))
-        self.state.newest = float(sound.max(initial=self.state.newest))
+        if (newest := float(sound.max(initial=0))) > self.state.newest:
+            self.state.newest, self.state.quiet = newest, 0.0
         return list(sound.tolist())
 
     def _add_label(self, entry: Entry, time: float, label: str) -> None:
@@ -139,7 +158,8 @@ class Join:
             counts.repeated_labels += is_repeat
             counts.corrected += not is_repeat
             labels.insert(place, (time, label))
-            del labels[1:-_MOST_LABELS]
+            if len(labels) > _MOST_LABELS:
+                del labels[_least_needed([name for _, name in labels])]
         else:
             counts.early_labels += 1
             labels.append((time, label))
@@ -215,3 +235,8 @@ class Join:
             entry.due = min(map(self._due, entry.predictions))
         elif entry.labels:
             entry.due = self._labels_expire(entry)
+
+
+def _least_needed(labels: list[str]) -> int:
+    """The oldest one that is repeated later, or else the oldest. The very first stays, since it dates the pair."""
+    return next((place for place in range(1, len(labels)) if labels[place] in labels[place + 1 :]), 1)

@@ -37,6 +37,9 @@ class ModelState:
     history: History = field(default_factory=History)
     delays: Delays = field(default_factory=Delays)
     drift: Drift = field(default_factory=Drift)
+    repeats: int = 0
+    """Predictions that the join left out, since it already had their ids."""
+    labels_match_nothing: bool = False
 
 
 class Model:
@@ -61,7 +64,10 @@ class Model:
     def reading(self) -> Reading:
         state = self.state
         delays = state.delays if self._labels_as_they_come else None
-        return Reading(self.settings, tuple(state.classes.names), self.scopes[WHOLE].total, state.thresholded, delays)
+        classes, total = tuple(state.classes.names), self.scopes[WHOLE].total
+        return Reading(
+            self.settings, classes, total, state.thresholded, delays, state.repeats, state.labels_match_nothing
+        )
 
     def scope(self, segment: Segment) -> Scope:
         if segment not in self.scopes:

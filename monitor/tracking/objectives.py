@@ -27,6 +27,7 @@ OBSTACLES = {
     "no_scores": "the labelled events have no score for its class: set `fields.score` or `fields.scores`",
     "ambiguous_labels": "labels differ only in letter case: set `classes`",
     "biased_labels": "the labels are not a fair sample: set `labels.default_label` and `labels.default_after`",
+    "unmatched_labels": "no label has the id of a prediction: check `fields.id` and `labels.fields.id`",
     "no_current_window": "labelled events reach no window able to page: check their times, and `windows`",
 }
 
@@ -186,6 +187,8 @@ class Hearing:
 
     def _obstacle(self, objective: Objective, code: int | None) -> str | None:
         reading, labelled = self.reading, self.reading.counts.labelled
+        if reading.labels_match_nothing:
+            return "unmatched_labels"
         if not labelled:
             return None
         is_rate = objective.metric in ERRORS_AND_SUCCESSES

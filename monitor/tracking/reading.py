@@ -14,6 +14,7 @@ from monitor.stats.tally import Tally
 _STRAY_SHARE = 0.01
 _MOSTLY_LABELLED = 0.8
 _NAMES_SHOWN = 5
+_USUAL_REPEATS = 0.1
 
 NOTICES = {
     "no_positive_class": "No positive class is set or evident, and something needs one.",
@@ -22,6 +23,8 @@ NOTICES = {
     "ambiguous_labels": "Undeclared labels differ only in letter case.",
     "unnamed_classes": "`threshold` cannot give predictions, since the two classes are not named.",
     "biased_labels": "Joined labels are not a fair sample, so the rates that this affects are withheld.",
+    "unmatched_labels": "No label has the id of a prediction, so the rates are withheld.",
+    "repeated_ids": "Over a tenth of the predictions repeat an id, and are left out.",
 }
 
 
@@ -35,6 +38,8 @@ class Reading:
     thresholded: bool
     delays: coverage.Delays | None
     """None unless labels are joined as they come, which is when they may be an unfair sample."""
+    repeats: int
+    labels_match_nothing: bool
 
     @cached_property
     def counts(self) -> PerClass:
@@ -158,12 +163,26 @@ class Reading:
                 "`threshold` needs the names of both classes: set two `classes` (--classes) and `positive`. "
                 "Until then, there are no confusion counts."
             )
+        return notices | self._join_notices()
+
+    def _join_notices(self) -> dict[str, str]:
+        notices, read = {}, self.repeats + self.total.confusion.predictions
         if any(map(self.is_biased, self.occurring)):
             notices["biased_labels"] = (
                 "Only one class is ever labelled"
                 if self.only_one_class_labelled
                 else "Labels reach some predictions more often, or sooner, than others"
             ) + ", so the affected rates are withheld: set `labels.default_label` and `labels.default_after`."
+        if self.labels_match_nothing:
+            notices["unmatched_labels"] = (
+                "No label has the id of a prediction, so the rates are withheld: "
+                "check that `fields.id` and `labels.fields.id` name the same ids, spelled the same way."
+            )
+        if self.repeats > _USUAL_REPEATS * read:
+            notices["repeated_ids"] = (
+                f"{self.repeats:,} of {read:,} predictions repeat an id, and are left out. "
+                "If they are different cases, `fields.id` must name a field that tells them apart."
+            )
         return notices
 
     def _listed(self, codes: list[int]) -> str:

@@ -20,6 +20,11 @@ class Rejections:
         """For each reason, the position and fault of a recent one."""
         self._logged: dict[str, float] = {}
 
+    def take_examples(self) -> dict[str, str]:
+        """The next rejection for each reason then becomes its example."""
+        examples, self.examples, self._logged = self.examples, {}, {}
+        return examples
+
     def add(self, rejections: Iterable[Rejection], now: float) -> None:
         for rejection in rejections:
             reason = rejection.reason

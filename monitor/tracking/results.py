@@ -79,11 +79,15 @@ class Result:
             return "ambiguous_labels"
         if self.reading.misnamed_predictions:
             return "unnamed_classes"
+        if self.reading.labels_match_nothing:
+            return "unmatched_labels"
         return "biased_labels" if self._biased else None
 
     @cached_property
     def _biased(self) -> set[int]:
         reading = self.reading
+        if reading.labels_match_nothing:
+            return set(self.codes)
         if reading.delays is None or not self.counts.labelled:
             return set()
         if reading.only_one_class_labelled:
@@ -98,13 +102,15 @@ class Result:
         }
 
     def _is_sound(self, code: int, metric: str) -> bool:
-        if self.withheld != "biased_labels":
+        if self.withheld not in ("biased_labels", "unmatched_labels"):
             return self.withheld is None
         if code not in self._biased:
             return True
         if metric == "flag_rate":
             return not self.window.isdecimal()  # A count window holds only the labelled events.
-        return metric in _UNHARMED_BY_SKEW and not self.reading.only_one_class_labelled
+        return metric in _UNHARMED_BY_SKEW and not (
+            self.reading.only_one_class_labelled or self.reading.labels_match_nothing
+        )
 
     @cached_property
     def _rates(self) -> metrics.Rates:

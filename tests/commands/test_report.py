@@ -138,3 +138,35 @@ def test_a_long_read_shows_progress_on_a_terminal_only():
     assert b"B/s" in shown
     assert result_in(json.loads(output))["labelled"] >= 100
     assert monitor("report", "-", input=TABLE).stderr == ""
+
+
+def joined(folder, labels, *arguments, predictions="id,predicted\n1,1\n2,0\n", **options):
+    (folder / "labels.csv").write_text(labels)
+    config = settings_file(folder, labels={"default_label": "0", "default_after": "1d"})
+    return monitor(
+        "report", "-", "--labels", folder / "labels.csv", "--config", config, *arguments, input=predictions, **options
+    )
+
+
+def test_ids_that_pandas_saved_as_floats_match(tmp_path):
+    done = joined(tmp_path, "id,actual\n1.0,1\n2.0,1\n,1\n", "--format=json")
+    assert result_in(json.loads(done.stdout))["confusion"] == {"1": {"1": 1, "0": 1}}
+    assert "labels.csv line 4: no id" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        ("id,label\n1,1\n", "labels.csv line 2: no label in `actual`"),
+        ("id,actual\n", "labels.csv holds no labels"),
+        ("id,actual\np-1,1\n", "no label has the id of a prediction"),
+    ],
+    ids=["another column", "only a header", "other ids"],
+)
+def test_a_check_does_not_pass_on_default_labels_alone_when_the_labels_are_unusable(tmp_path, labels, cause):
+    assert cause in joined(tmp_path, labels, "--max-fpr=0.6", "--check", status=2).stderr
+
+
+def test_unusable_predictions_are_not_explained_by_a_fault_in_the_labels(tmp_path):
+    error = joined(tmp_path, "id,actual\n1,1\n,1\n", predictions="key,predicted\n1,1\n", status=2).stderr
+    assert "set `fields.id`" in error and "labels.csv" not in error

@@ -15,13 +15,19 @@ def monitor(tmp_path):
         yield opened
 
 
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(seconds=0)
+    monkeypatch.setattr(saving, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
+    return clock
+
+
 def saver_of(monitor):
     return saving.Saver(monitor.checkpoints, monitor.engine, SimpleNamespace(cursor=lambda: b"{}", commit=lambda: None))
 
 
-def test_joins_age_by_the_backlog_and_without_one_from_the_newest_record(monitor, monkeypatch):
-    then, saver, clock = START - 30 * DAY, saver_of(monitor), SimpleNamespace(seconds=0)
-    monkeypatch.setattr(saving, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
+def test_joins_age_by_the_backlog_and_without_one_from_the_newest_record(monitor, clock):
+    then, saver = START - 30 * DAY, saver_of(monitor)
     monitor.send(unlabelled(stream(3)), [then, then + 2 * HOUR, then + 4 * HOUR]).save()
 
     def pending_after(seconds, behind_since):
@@ -33,6 +39,24 @@ def test_joins_age_by_the_backlog_and_without_one_from_the_newest_record(monitor
     assert pending_after(1, behind_since=then + HOUR) == 2
     assert pending_after(HOUR - 1, behind_since=None) == 1
     assert pending_after(1, behind_since=None) == 0
+
+
+def test_quiet_time_adds_up_over_restarts_and_outages_until_a_newer_record_comes(monitor, clock):
+    then = START - 30 * DAY
+
+    def pending_after(*stretches):
+        saver = saver_of(monitor.save().restart())
+        for seconds, behind_since in stretches:
+            clock.seconds += seconds
+            saver.age_joins(SourceStatus(behind_since=behind_since), START + clock.seconds)
+        return monitor.join.counts().pending
+
+    monitor.send(unlabelled(stream(1)), then)
+    assert pending_after((HOUR / 2, None)) == 1
+    assert pending_after((HOUR / 4, None), (DAY, 0.0), (HOUR / 4 - 1, None)) == 1
+    assert pending_after((1, None)) == 0
+    monitor.send(unlabelled(stream(1, first_id=1)), then + 1)
+    assert pending_after((HOUR - 1, None)) == 1
 
 
 def test_reading_pauses_while_too_many_joins_cannot_be_written(monitor, monkeypatch):

@@ -76,6 +76,25 @@ def test_the_newest_usable_label_wins_in_any_order_of_reading(rig, order):
     assert monitor.joins() == {"matched": 1, "corrected": 2}
 
 
+@pytest.mark.parametrize("label_first", [False, True])
+def test_repeats_of_an_unusable_label_do_not_push_out_the_newest_usable_one(rig, label_first):
+    monitor, labels = rig(classes=["ok", "fraud"], **JOINED), ["ok", "fraud", *["in review"] * 20]
+    steps = [
+        lambda: monitor.send([{"id": "a", "predicted": "ok"}], START - 60),
+        lambda: monitor.label([("a", label) for label in labels], [START - 50 + each for each in range(len(labels))]),
+    ]
+    steps[label_first]()
+    steps[not label_first]()
+    assert monitor.result()["confusion"] == {"fraud": {"ok": 1}}
+
+
+def test_many_repeated_ids_are_pointed_out(rig):
+    monitor = rig(**JOINED).send([{"id": key, "predicted": 1} for key in [*range(90), *range(10)]])
+    assert monitor.report()["models"][0]["notices"] == {}
+    [model] = monitor.send([{"id": 0, "predicted": 1}]).save().restart().report()["models"]
+    assert model["notices"]["repeated_ids"].startswith("11 of 101 predictions")
+
+
 def test_a_pair_that_is_corrected_twice_before_the_windows_take_it_moves_once(rig):
     monitor = rig(windows=["1h", "10"], **JOINED).send([FLAGGED | {"actual": "cat", "predicted": "cat"}]).save()
     for second, label in enumerate(["dog", "cow"], 1):

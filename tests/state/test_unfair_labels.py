@@ -119,3 +119,21 @@ def test_a_model_that_stops_flagging_under_fair_labels_pages_within_the_hour(rig
     events = [each | {"predicted": 0} for each in stream(100, first_id=3000)]
     monitor.wait(2 * HOUR).send(unlabelled(events)).wait(10 * MINUTE).label(labels_of(events))
     assert "recall" in pages(monitor.snapshot())
+
+
+def test_ids_that_never_match_do_not_turn_every_flag_into_a_false_positive(rig):
+    monitor, events = rig(objectives=OBJECTIVES, labels=DEFAULT, **JOINED), stream(2000, recall=1)
+    frauds = labels_of([each for each in events if each["actual"]])
+    monitor.send(unlabelled(events)).label([(f"p-{key}", label) for key, label in frauds])
+    assert states_in(monitor.report()) == ["waiting"] * 2
+    report = monitor.wait(27 * HOUR).age().restart().report()
+    figures = result_in(report, "1h")["classes"]["1"]
+    assert states_in(report) == ["unmatched_labels"] * 2 and "unmatched_labels" in report["models"][0]["notices"]
+    assert figures["false_positive_rate"] is figures["precision"] is figures["brier"] is None
+    assert result_in(report)["classes"]["1"]["flag_rate"] > 0.1
+    assert states_in(monitor.label(frauds).report()) == ["holds"] * 2
+
+
+def test_a_model_that_flags_wrongly_pages_under_a_default_label_although_no_label_has_come(rig):
+    monitor = rig(objectives=OBJECTIVES, labels=DEFAULT, **JOINED).send(unlabelled(stream(2000)))
+    assert "false_positive_rate" in pages(monitor.label([("stray", 1)]).wait(27 * HOUR).age().snapshot())

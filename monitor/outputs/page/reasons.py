@@ -48,7 +48,7 @@ def why_no_scores(result: Result, code: int) -> str:
 def _why_no_ranking(result: Result, code: int) -> str:
     if result.sketch(code) is None:
         return why_no_scores(result, code)
-    if result.withheld in ("ambiguous_labels", "biased_labels"):
+    if result.withheld in ("ambiguous_labels", "biased_labels", "unmatched_labels"):
         return _WITHHELD
     return _why_no_labels(result) or "This needs labelled, scored events both of this class and of another."
 

@@ -14,7 +14,7 @@ from monitor.tracking.snapshot import Snapshot
 _JOIN_COUNTERS = {
     "matched": "Predictions that met their label.",
     "defaulted": "Predictions that took the default label.",
-    "corrected": "Labels that replaced an earlier one.",
+    "corrected": "Labels that differ from another for the same id.",
     "expired": "Predictions that reached the maximum age without a label.",
     "orphans": "Labels that reached the maximum age without a prediction.",
     "repeated_predictions": "Predictions that were repeats, and counted once.",

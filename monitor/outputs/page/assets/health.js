@@ -41,17 +41,18 @@ function lagInWords(lag) {
 
 function joinInWords(join) {
   const others = [
-    [join.pending, "predictions without a label"],
-    [join.defaulted, "given the default label"],
-    [join.expired, "expired"],
-    [join.early_labels + join.orphans, "labels without a prediction"],
-    [join.corrected, "corrected"],
-    [join.repeated_predictions + join.repeated_labels, "repeats"],
+    [join.pending, "prediction", savedData ? " without a label" : " waiting"],
+    [join.defaulted, "prediction", " given the default label"],
+    [join.expired, "prediction", " expired"],
+    [join.early_labels + join.orphans, "label", " without a prediction"],
+    [join.corrected, "changed label", ""],
+    [join.repeated_predictions, "repeated prediction", ""],
+    [join.repeated_labels, "repeated label", ""],
   ];
   return [
     `${count(join.matched)} matched`,
     join.mean_delay_seconds > 0 && !savedData && `, after ${duration(join.mean_delay_seconds)} on average`,
-    others.filter(([number]) => number > 0).map(([number, words]) => `; ${count(number)} ${words}`),
+    others.filter(([number]) => number > 0).map(([number, noun, rest]) => `; ${plural(number, noun)}${rest}`),
   ];
 }
 
