@@ -47,6 +47,8 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
         settings.fields, timestamp=(settings.fields.timestamp or "timestamp") if times else None
     )
     named = _named_fields(settings, unused={"actual" if labels_path else "id", *([] if times else ["timestamp"])})
+    if labels_path:
+        named[fields.id] = "fields.id"
     now = time.time()
     ledger = Ledger(
         msgspec.structs.replace(settings, fields=fields), live=False, joins_labels=bool(labels_path), since=now
@@ -81,7 +83,9 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
 
 def _read_labels(engine: Engine, path: str) -> dict[str, str]:
     """Returns an example of each reason for which a label was rejected."""
-    _read(engine, path, engine.decoder.label_paths, engine.take_labels, {})
+    paths, own = engine.decoder.label_paths, engine.ledger.settings.labels.fields
+    settings = "labels.fields.id" if own.id else "fields.id", "labels.fields.actual" if own.actual else "fields.actual"
+    _read(engine, path, paths, engine.take_labels, dict(zip(paths, settings, strict=True)))
     examples = engine.ledger.rejections.take_examples()
     if engine.join and not engine.join.counts().early_labels:
         cause = next(iter(examples.values()), None)

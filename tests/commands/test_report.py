@@ -157,16 +157,23 @@ def test_ids_that_pandas_saved_as_floats_match(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [
-        ("id,label\n1,1\n", "labels.csv line 2: no label in `actual`"),
+        ("id,label\n1,1\n", "no column 'actual', which `fields.actual` names. Its columns are ['id', 'label']"),
+        ("id,actual\n1,\n", "labels.csv holds no labels"),
+        ("id,actual\n,1\n", "labels.csv line 2: no id in `id`"),
         ("id,actual\n", "labels.csv holds no labels"),
         ("id,actual\np-1,1\n", "no label has the id of a prediction"),
     ],
-    ids=["another column", "only a header", "other ids"],
+    ids=["another column", "empty labels", "empty ids", "only a header", "other ids"],
 )
 def test_a_check_does_not_pass_on_default_labels_alone_when_the_labels_are_unusable(tmp_path, labels, cause):
     assert cause in joined(tmp_path, labels, "--max-fpr=0.6", "--check", status=2).stderr
 
 
 def test_unusable_predictions_are_not_explained_by_a_fault_in_the_labels(tmp_path):
-    error = joined(tmp_path, "id,actual\n1,1\n,1\n", predictions="key,predicted\n1,1\n", status=2).stderr
+    error = joined(tmp_path, "id,actual\n1,1\n,1\n", predictions="id,predicted\n,1\n", status=2).stderr
     assert "set `fields.id`" in error and "labels.csv" not in error
+
+
+def test_predictions_without_an_id_column_list_the_columns_that_they_have(tmp_path):
+    error = joined(tmp_path, "id,actual\n1,1\n", predictions="key,predicted\n1,1\n", status=2).stderr
+    assert "no column 'id', which `fields.id` names. Its columns are ['key', 'predicted']" in error
