@@ -64,7 +64,7 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
         cause = next(iter(examples.values()), None)
         if "invalid_timestamp" in examples:
             cause = f"{examples['invalid_timestamp']}. To do without time windows, add --no-times."
-        raise MonitorError(f"{path} cannot be used. {cause}" if cause else f"{path} holds no events.")
+        raise _unusable(path, cause, "events")
     examples |= label_faults
     for field, setting in named.items():
         if field not in engine.decoder.paths_found:
@@ -88,9 +88,12 @@ def _read_labels(engine: Engine, path: str) -> dict[str, str]:
     _read(engine, path, paths, engine.take_labels, dict(zip(paths, settings, strict=True)))
     examples = engine.ledger.rejections.take_examples()
     if engine.join and not engine.join.counts().early_labels:
-        cause = next(iter(examples.values()), None)
-        raise MonitorError(f"{path} cannot be used. {cause}" if cause else f"{path} holds no labels.")
+        raise _unusable(path, next(iter(examples.values()), None), "labels")
     return examples
+
+
+def _unusable(path: str, cause: str | None, wanted: str) -> MonitorError:
+    return MonitorError(f"{path} cannot be used. {cause}" if cause else f"{path} holds no {wanted}.")
 
 
 def _named_fields(settings: Settings, unused: set[str]) -> dict[str, str]:

@@ -90,10 +90,10 @@ class Checkpoints:
                 "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)",
                 ((*key, part if isinstance(part := parts[key], bytes) else codec.encode(part)) for key in changed),
             )
-            change = join.pending.write() if join else None
+            joins_written = join.pending.write() if join else None
         self._written = parts
-        if join and change:
-            join.pending.mark_written(change)
+        if join and joins_written:
+            join.pending.mark_written(joins_written)
 
     def _parts(self) -> Iterator[tuple[Key, object]]:
         """Tallies and chunks never change, so identity tells whether they were written. The rest comes encoded."""
@@ -130,6 +130,7 @@ class Checkpoints:
             raise ValueError("parts are missing")
         if not head.events:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
+        # Read only to find damage now, while the file is still untouched.
         connection.execute("SELECT min(row), max(row) FROM pending").fetchone()
         logged_changes(connection)
         self._written = dict.fromkeys(keys)

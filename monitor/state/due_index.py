@@ -5,7 +5,6 @@ Rows that fall due together are ordered by key, since the order of writing would
 """
 
 import sqlite3
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +18,11 @@ _IN_BLOCK = f"row BETWEEN {{0}} * {BLOCK_ROWS} AND {{0}} * {BLOCK_ROWS} + {BLOCK
 _LAST_KEY = b"\xff" * KEY_BYTES
 
 
-class Due(NamedTuple):
-    keys: dict[int, bytes]
-    """By row, earliest first."""
-    is_all: bool
+def due_rows(connection: sqlite3.Connection, time: float, most: int) -> tuple[dict[int, bytes], bool]:
+    """The rows that are due by `time` with their keys, earliest first, and whether more are due.
 
-
-def due_rows(connection: sqlite3.Connection, time: float, most: int) -> Due:
-    """The earliest rows that are due by `time`: up to `most`, in whole blocks, and none ahead of a row that is left."""
+    It takes up to `most`, in whole blocks, and none ahead of a row that is left.
+    """
     blocks = max(most // BLOCK_ROWS, 1)
     first_left = connection.execute(
         "SELECT due, key FROM pending_blocks WHERE due <= ? ORDER BY due, key LIMIT 1 OFFSET ?", (time, blocks)
@@ -36,7 +32,7 @@ def due_rows(connection: sqlite3.Connection, time: float, most: int) -> Due:
         CROSS JOIN pending ON {_IN_BLOCK.format("block")} WHERE (due, key) <= (?, ?) ORDER BY due, key""",
         (time, blocks, *(first_left or (time, _LAST_KEY))),
     )
-    return Due(dict(rows), first_left is None)
+    return dict(rows), first_left is not None
 
 
 def reindex(connection: sqlite3.Connection, rows: Ints) -> None:

@@ -128,8 +128,9 @@ class Join:
         for name, (predicted, delays) in self._delays.items():
             self._count_matches(self._ledger.models[name], np.array(predicted, dtype=np.int32), np.maximum(delays, 0))
         self._delays.clear()
+        match_nothing = self._labels_match_nothing()
         for model in self._ledger.models.values():
-            model.state.labels_match_nothing = self._labels_match_nothing()
+            model.state.labels_match_nothing = match_nothing
         return self._pairs.drain()
 
     def _labels_match_nothing(self) -> bool:
@@ -169,7 +170,7 @@ class Join:
     def _meet(self, entry: Entry, prediction: Prediction, time: float, label: str) -> None:
         """A label meets each prediction of its id once, when the second of the two is read. The newest label wins."""
         delay = time - prediction.time
-        if not -self._max_age < delay < self._max_age:
+        if abs(delay) >= self._max_age:
             return
         self.state.counts.early_labels -= not entry.claimed
         entry.claimed = True

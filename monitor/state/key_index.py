@@ -91,7 +91,8 @@ class KeyIndex:
         """The rows whose keys have these prefixes, in order. A row may be named twice."""
         found = [run.rows[places] for run, places, _ in self._places(prefixes)]
         rows = np.concatenate([np.zeros(0, np.int64), *found])
-        return list(np.sort(rows[rows != NO_ROW]).tolist())
+        current: list[int] = np.sort(rows[rows != NO_ROW]).tolist()
+        return current
 
     def apply(self, change: KeyChange, outdated_prefixes: Codes) -> None:
         """`outdated_prefixes` are those of `change.outdated`, in its order."""

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from monitor.state.database import reading_joins
 from monitor.state.due_index import due_rows, reindex
 from monitor.state.entry import Entry
 from monitor.state.key_index import NO_ROW, KeyChange, KeyIndex, log_change, logged_changes, prefixes_of
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Codes, Floats, Ints
 from monitor.tracking.codec import decoder_of, encode
 
 _VALUES_PER_STATEMENT = 900
@@ -27,6 +27,13 @@ class _Unwritten:
     """Empty if there is nothing in the entry."""
     due: list[float] = field(default_factory=list)
     read_from: list[int] = field(default_factory=list)
+
+
+class Written(NamedTuple):
+    """What the index must learn once a write is committed."""
+
+    change: KeyChange
+    outdated_prefixes: Codes
 
 
 class Pending:
@@ -59,11 +66,11 @@ class Pending:
 
     def take_due(self, time: float, most: int) -> tuple[list[bytes], bool]:
         """Written keys that may have something due by `time`, earliest first, and whether more do. Edit them all."""
-        due = due_rows(self._connection, time, most)
-        self._swept.update(due.keys)
-        return list(dict.fromkeys(due.keys.values())), not due.is_all
+        key_by_row, more_is_due = due_rows(self._connection, time, most)
+        self._swept.update(key_by_row)
+        return list(dict.fromkeys(key_by_row.values())), more_is_due
 
-    def write(self) -> KeyChange:
+    def write(self) -> Written:
         """Call inside a transaction, and `mark_written` once it is committed."""
         unwritten = self._unwritten
         due, read_from = np.array(unwritten.due), np.array(unwritten.read_from, dtype=np.int64)
@@ -80,18 +87,17 @@ class Pending:
         self._append(kept, change.rows, due)
         reindex(self._connection, np.concatenate((np.array(deleted, dtype=np.int64), change.rows)))
         log_change(self._connection, change)
-        return change
+        return Written(change, prefixes[had_row])
 
-    def mark_written(self, change: KeyChange) -> None:
-        had_row = np.array(self._unwritten.read_from) != NO_ROW
-        self._index.apply(change, prefixes_of(self._unwritten.places)[had_row])
+    def mark_written(self, written: Written) -> None:
+        self._index.apply(written.change, written.outdated_prefixes)
         self._unwritten, self._swept = _Unwritten(), set()
 
     def commit(self) -> None:
         """For a join that has no checkpoints."""
         with self._connection:
-            change = self.write()
-        self.mark_written(change)
+            written = self.write()
+        self.mark_written(written)
 
     def _load(self, keys: list[bytes]) -> list[int]:
         """Gives each key a place among the unwritten, and reads the stored entries of those that had none."""

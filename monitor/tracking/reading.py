@@ -126,10 +126,10 @@ class Reading:
 
         Predictions that are all on one side make any labels look fair. They are trusted only if all labels so far are.
         """
-        if self.delays is None:
+        if self.delays is None or (own_predictions and seen.flagged and seen.unflagged):
             return seen
-        total, sides = self.counts.outcomes(code), bool(seen.flagged) + bool(seen.unflagged)
-        if own_predictions and (sides == 2 or (sides == 1 and coverage.looks_fair(total))):
+        total = self.counts.outcomes(code)
+        if own_predictions and (seen.flagged or seen.unflagged) and coverage.looks_fair(total):
             return seen
         return seen._replace(flagged=total.flagged, unflagged=total.unflagged)
 
