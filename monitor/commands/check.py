@@ -130,6 +130,6 @@ class _Trial:
 def _its_fields(value: bytes | None) -> Iterator[str]:
     try:
         names = list(msgspec.json.decode(value or b"", type=dict[str, msgspec.Raw]))
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return
     yield f"its fields are {', '.join(map(excerpt, names[:_FIELDS_SHOWN]))}"

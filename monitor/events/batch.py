@@ -70,7 +70,7 @@ class Names:
         return self.names[int(self.codes[row])]
 
     def present(self) -> Mask:
-        return np.array([name is not None for name in self.names]).take(self.codes)
+        return np.array([name is not None for name in self.names], dtype=bool).take(self.codes)
 
 
 @dataclass(frozen=True)

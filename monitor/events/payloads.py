@@ -63,7 +63,7 @@ class PayloadReader:
                 try:
                     payloads.extend(map(self._decode, values))  # type: ignore[arg-type]
                     break
-                except (ValueError, TypeError):
+                except (msgspec.DecodeError, ValueError, TypeError):
                     pass  # What was decoded is kept, and the record that failed gets a closer look.
             row = len(payloads)
             try:
@@ -87,7 +87,7 @@ class PayloadReader:
                 raise UnreadableRecord("too_deep", f"the record nests deeper than the limit of {MAX_DEPTH} levels")
             try:
                 return self._decode(payload)
-            except ValueError:
+            except (msgspec.DecodeError, ValueError):
                 payload = _parse_leniently(payload)
         if not isinstance(payload, dict):
             raise UnreadableRecord("malformed", "the record is not an object")

@@ -47,7 +47,10 @@ def decoder_of(kind: type[T]) -> Callable[[bytes], T]:
         body = data[4:]
         if not data.startswith(crc32(body).to_bytes(4)):
             raise ValueError("a checksum does not match")
-        return unpack(body)
+        try:
+            return unpack(body)
+        except msgspec.DecodeError as error:  # Before msgspec 0.21 it is no ValueError.
+            raise ValueError(str(error)) from None
 
     return checked
 
