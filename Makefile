@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench dashboard pins
+.PHONY: demo test test-lowest lint kafka bench dashboard pins
 
 demo: .venv/.product
 	$(BIN)/monitor demo
 
 test: .venv/.development
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+# The tests that need no broker, browser or Prometheus server, with each library at the floor that pyproject.toml sets.
+test-lowest: .venv-lowest/.development
+	.venv-lowest/bin/pytest --numprocesses 3 --dist loadfile --ignore tests/end_to_end --ignore tests/sources/kafka \
+		--ignore tests/page --ignore tests/deployment
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -39,3 +44,10 @@ $(BIN)/pip:
 .venv/.development: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@ .venv/.product
+
+.venv-lowest/.development: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	grep -oE '"[a-z-]+(\[[a-z0-9,]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/floors.txt
+	.venv-lowest/bin/pip install --quiet -c .venv-lowest/floors.txt -e '.[fast,registry]' \
+		psutil pytest pytest-xdist scikit-learn trustme
+	touch $@

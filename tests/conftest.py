@@ -34,8 +34,10 @@ def fail_if_skipped(report):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    return fail_if_skipped((yield))
+def pytest_runtest_makereport(item):
+    report = yield
+    lacks_data = "reference_data" in item.fixturenames and not os.environ.get("REFERENCE_DATA")
+    return report if lacks_data else fail_if_skipped(report)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,6 @@
 """What happens to the stream of events and labels."""
 
-from tests.alerting.scenario import WORKER, Scenario, after, alert, during, now, own, pair, series, stops_at, target
+from tests.deployment.scenario import WORKER, Scenario, after, alert, during, now, own, pair, series, stops_at, target
 
 DAY = 24 * 60
 CATCHING_UP, STARTED = own("catching_up"), own("start_timestamp_seconds")

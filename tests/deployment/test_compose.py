@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.alerting.files import DASHBOARD, ROOT, RULES, read
+from tests.deployment.files import DASHBOARD, ROOT, RULES, read
 from tests.services import require
 from tests.services.monitor import monitor
 

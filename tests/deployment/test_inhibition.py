@@ -1,6 +1,6 @@
 import pytest
 
-from tests.alerting.files import ALERTS, alertmanager_config
+from tests.deployment.files import ALERTS, alertmanager_config
 from tests.services import wait_until
 from tests.services.alertmanager import Alertmanager, Webhook
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.alerting.files import ROOT, alertmanager_config, prometheus_config
+from tests.deployment.files import ROOT, alertmanager_config, prometheus_config
 from tests.services import free_port, wait_until
 from tests.services.alertmanager import Alertmanager, Webhook
 from tests.services.monitor import Service, as_json

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.alerting.files import DASHBOARD, PANELS, ROOT, read
-from tests.alerting.grafana import Viewer
+from tests.deployment.files import DASHBOARD, PANELS, ROOT, read
+from tests.deployment.grafana import Viewer
 from tests.services import wait_until
 from tests.services.monitor import Service
 from tests.services.prometheus import Prometheus, scraping

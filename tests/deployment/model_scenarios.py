@@ -1,6 +1,6 @@
 """What happens to models."""
 
-from tests.alerting.scenario import Scenario, alert, during, own, pair, series, target
+from tests.deployment.scenario import Scenario, alert, during, own, pair, series, target
 
 OBJECTIVE_ALERTS = {
     "recall": "ClassifierRecallLow",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from tests.alerting.files import ALERTS, RULES
+from tests.deployment.files import ALERTS, RULES
 from tests.services.prometheus import promtool
 
 JOB = "fraud"

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.alerting.files import PANELS, VARIABLES
+from tests.deployment.files import PANELS, VARIABLES
 
 
 class Viewer:

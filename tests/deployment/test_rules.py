@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from tests.alerting import input_scenarios, model_scenarios, monitor_scenarios
-from tests.alerting.files import ALERTS, ROOT, RULES
-from tests.alerting.scenario import Scenario, alert, series, target
+from tests.deployment import input_scenarios, model_scenarios, monitor_scenarios
+from tests.deployment.files import ALERTS, ROOT, RULES
+from tests.deployment.scenario import Scenario, alert, series, target
 from tests.services import wait_until
 from tests.services.monitor import Service, settings_file
 from tests.services.prometheus import promtool

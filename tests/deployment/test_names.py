@@ -16,7 +16,7 @@ from monitor.state.pending import Pending
 from monitor.status import ServiceStatus, SourceStatus
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.snapshot import snapshot_of
-from tests.alerting.files import ALL_RULES, PANELS, VARIABLES
+from tests.deployment.files import ALL_RULES, PANELS, VARIABLES
 from tests.services.monitor import as_json, series_in
 
 NOW = 1_800_000_000.0

@@ -1,6 +1,6 @@
 """What happens to monitors and workers."""
 
-from tests.alerting.scenario import WORKER, Scenario, after, alert, during, now, own, pair, stops_at, target
+from tests.deployment.scenario import WORKER, Scenario, after, alert, during, now, own, pair, stops_at, target
 
 CONNECTED, CATCHING_UP, WORKERS = own("connected"), own("catching_up"), own("workers")
 LAG = own("lag_events", topic="t", partition="0")
