@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.alerting.changes import BLOCKS
 from monitor.config.settings import Settings
 from monitor.stats.confusion import Outcomes
 from monitor.stats.drift import RateWatch
 from monitor.stats.events import SCORE, Events
-from monitor.stats.judge import PATIENCE_SECONDS, RateJudge, Test
+from monitor.stats.judge import PATIENCE_SECONDS, Limit, RateJudge
 from monitor.stats.windows import PANES, pane_of
-from monitor.tracking.changes import BLOCKS
 from monitor.tracking.ledger import Ledger
 
 HEALTHY, BROKEN, OBJECTIVE = 0.85, 0.5, 0.8
@@ -59,7 +59,7 @@ class Stream:
 
 def breaches(stream):
     """When each breach began and ended."""
-    judge, test = RateJudge(), Test("recall", OBJECTIVE, DEFAULTS.confidence)
+    judge, test = RateJudge(), Limit("recall", OBJECTIVE, DEFAULTS.confidence)
     spans = DEFAULTS.time_windows
     horizon = max(spans.values())
     ticks, errors = stream.ticks(), np.concatenate(([0], np.cumsum(stream.missed)))

@@ -8,12 +8,12 @@ import json
 import time
 from collections import Counter
 
+from monitor.alerting.changes import Drift
 from monitor.cli import main
 from monitor.engine import Engine
-from monitor.service.merger import Merger
 from monitor.service.saver import Saver
-from monitor.service.worker import Period
-from monitor.tracking.changes import Drift
+from monitor.workers.merger import Merger
+from monitor.workers.worker import Period
 
 seconds = Counter()
 

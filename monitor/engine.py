@@ -8,7 +8,7 @@ import numpy as np
 from monitor.events.batch import Batch, Labels
 from monitor.events.decoder import Decoder
 from monitor.events.records import Records, Rows
-from monitor.state.join import Join
+from monitor.join.join import Join
 from monitor.stats.events import NONE, Events
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model

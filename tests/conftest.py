@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.rig import Rig
 from tests.services.kafka import Broker
 
 
@@ -11,6 +12,20 @@ def broker():
     """Shared by all tests. One that stops it must leave it running again."""
     with Broker() as running:
         yield running
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """Opens a monitor in a new state folder."""
+    opened = []
+
+    def open_rig(**settings):
+        opened.append(Rig(tmp_path / f"state-{len(opened)}", **settings))
+        return opened[-1]
+
+    yield open_rig
+    for each in opened:
+        each.close()
 
 
 @pytest.fixture(params=["kafka-python", "librdkafka"])

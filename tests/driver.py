@@ -9,8 +9,8 @@ from monitor.engine import Engine
 from monitor.events.records import Records
 from monitor.outputs.prometheus import exposition
 from monitor.outputs.report import report
+from monitor.snapshot import snapshot_of
 from monitor.tracking.ledger import Ledger
-from monitor.tracking.snapshot import snapshot_of
 from tests.services.monitor import result_in, series_in
 
 START = 1_800_000_000.0

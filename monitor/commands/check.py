@@ -76,7 +76,7 @@ class _Trial:
     def conclusions(self) -> Iterator[str]:
         yield f"{self.accepted} would be accepted, and {self.rejected} rejected."
         for model in self._ledger.models.values():
-            yield from (f"Model {model.name}: {notice}" for notice in model.reading().notices.values())
+            yield from (f"Model {model.name}: {notice}" for notice in model.diagnosis().notices.values())
 
     def _label(self, labels: Labels) -> Iterator[str]:
         label, settings = labels.actual[0], self._settings

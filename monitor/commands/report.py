@@ -8,21 +8,21 @@ from contextlib import closing
 import click
 import msgspec
 
-from monitor.commands.reading import with_progress
+from monitor.commands.progress import with_progress
 from monitor.config.settings import Fields, Settings
 from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.events.records import Records, Rows
+from monitor.join.join import Join
+from monitor.join.pending import Pending
 from monitor.outputs.report import describe, report
 from monitor.outputs.text import text_report
+from monitor.snapshot import Snapshot, snapshot_of
 from monitor.sources.files import InputFile, fields_where_na_is_text
 from monitor.state.database import scratch_database
-from monitor.state.join import Join
-from monitor.state.pending import Pending
 from monitor.text import excerpt
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.scope import ALL, WHOLE
-from monitor.tracking.snapshot import Snapshot, snapshot_of
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
         if any(
             each.withheld == "ambiguous_labels" for each in model.results if (each.segment, each.window) == (WHOLE, ALL)
         ):
-            raise MonitorError(model.reading.notices["ambiguous_labels"])
+            raise MonitorError(model.diagnosis.notices["ambiguous_labels"])
     return snapshot
 
 
@@ -133,14 +133,14 @@ def _read(
 def _warn(snapshot: Snapshot, with_notices: bool) -> None:
     for reason, example in snapshot.rejection_examples.items():
         log.warning("Rejected %s as %s. The first: %s", f"{snapshot.rejected[reason]:,}", reason, example)
-    if not snapshot.join and not any(model.reading.counts.labelled for model in snapshot.models):
+    if not snapshot.join and not any(model.diagnosis.counts.labelled for model in snapshot.models):
         log.warning("No event has a label: name its field with --actual, or give a file of labels with --labels.")
     for model in snapshot.models:
         if model.future:
             log.warning(
                 "Model %s: %d events are dated in the future, and count in no time window.", model.name, model.future
             )
-        for notice in model.reading.notices.values() if with_notices else []:
+        for notice in model.diagnosis.notices.values() if with_notices else []:
             log.warning("Model %s: %s", model.name, notice)
 
 

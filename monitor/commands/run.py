@@ -11,20 +11,20 @@ import msgspec
 from monitor.config.settings import Settings
 from monitor.engine import Engine
 from monitor.errors import MonitorError
+from monitor.join.join import Join
+from monitor.join.pending import Pending
 from monitor.outputs.server import listen, url_of
 from monitor.service.loop import Monitor
-from monitor.service.merger import Merger
 from monitor.service.saver import Saver
-from monitor.service.worker import Worker
 from monitor.sources.files import FileSource, fields_where_na_is_text
 from monitor.sources.kafka.group_lag import GroupLag
 from monitor.sources.kafka.member import GroupMember
 from monitor.sources.kafka.reader import TopicReader
 from monitor.state.checkpoint import Checkpoints
 from monitor.state.database import StateFolder, folder_for
-from monitor.state.join import Join
-from monitor.state.pending import Pending
 from monitor.tracking.ledger import Ledger
+from monitor.workers.merger import Merger
+from monitor.workers.worker import Worker
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import logging
 
 import msgspec
 
-from monitor.commands.reading import with_progress
+from monitor.commands.progress import with_progress
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
 from monitor.events.decoder import Decoder

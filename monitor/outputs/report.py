@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
+from monitor.alerting.changes import Change
+from monitor.alerting.objectives import OBSTACLES, Verdict
+from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.status import JoinCounts, ServiceStatus
-from monitor.tracking.changes import Change
-from monitor.tracking.objectives import OBSTACLES, Verdict
-from monitor.tracking.results import Result
 from monitor.tracking.scope import WHOLE, Segment
-from monitor.tracking.snapshot import ModelView, Snapshot
+from monitor.tracking.window_metrics import WindowMetrics
 
 Json = dict[str, Any]
 
@@ -38,7 +38,7 @@ def overview(snapshot: Snapshot) -> Json:
     }
 
 
-def result_json(result: Result) -> Json:
+def result_json(result: WindowMetrics) -> Json:
     confusion: dict[str, dict[str, int]] = defaultdict(dict)
     for actual, predicted, count in result.cells:
         confusion[actual][predicted] = count
@@ -52,7 +52,7 @@ def result_json(result: Result) -> Json:
         "confusion": dict(confusion),
         "metrics": result.model_figures,
         "classes": {
-            result.reading.classes[code]: figures
+            result.diagnosis.classes[code]: figures
             | {"thresholds": result.thresholds(code), "reliability": _reliability(result, code)}
             for code, figures in result.class_figures.items()
         },
@@ -81,7 +81,7 @@ def _segment(segment: Segment) -> dict[str, str]:
     return {} if segment == WHOLE else {segment.field: segment.value}
 
 
-def _reliability(result: Result, code: int) -> list[Json] | None:
+def _reliability(result: WindowMetrics, code: int) -> list[Json] | None:
     if (calibration := result.calibration(code)) is None:
         return None
     columns = (each.tolist() for each in calibration.reliability())
@@ -89,16 +89,16 @@ def _reliability(result: Result, code: int) -> list[Json] | None:
 
 
 def _model(model: ModelView) -> Json:
-    reading = model.reading
+    diagnosis = model.diagnosis
     return {
         "name": model.name,
-        "positive": None if reading.positive is None else reading.classes[reading.positive],
-        "threshold": reading.settings.threshold,
-        "score_direction": reading.settings.score_direction or "higher",
-        "events": reading.total.confusion.predictions,
+        "positive": None if diagnosis.positive is None else diagnosis.classes[diagnosis.positive],
+        "threshold": diagnosis.settings.threshold,
+        "score_direction": diagnosis.settings.score_direction or "higher",
+        "events": diagnosis.total.confusion.predictions,
         "future_events": model.future,
         "retired": model.retired,
-        "notices": reading.notices,
+        "notices": diagnosis.notices,
     }
 
 

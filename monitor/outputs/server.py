@@ -14,7 +14,7 @@ from waitress.server import create_server
 from monitor.errors import MonitorError
 from monitor.outputs.page.routes import page_routes
 from monitor.outputs.report import report
-from monitor.tracking.snapshot import Snapshot
+from monitor.snapshot import Snapshot
 
 STALLED_AFTER = 30.0
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from monitor.outputs.report import describe
+from monitor.snapshot import ModelView, Snapshot
 from monitor.text import printable
-from monitor.tracking.results import Figures, Result
 from monitor.tracking.scope import ALL, WHOLE
-from monitor.tracking.snapshot import ModelView, Snapshot
+from monitor.tracking.window_metrics import Figures, WindowMetrics
 
 _LARGEST_MATRIX = 12
 _COMMONEST_CONFUSIONS = 15
@@ -43,27 +43,27 @@ def text_report(snapshot: Snapshot) -> str:
 
 
 def _model(model: ModelView) -> Iterator[str]:
-    reading = model.reading
+    diagnosis = model.diagnosis
     whole = [result for result in model.results if result.segment == WHOLE]
     overall = whole[-1]
-    positive = "" if reading.positive is None else f", positive class {reading.classes[reading.positive]}"
+    positive = "" if diagnosis.positive is None else f", positive class {diagnosis.classes[diagnosis.positive]}"
     yield from ("", f"Model {model.name}: {overall.counts.labelled:,} labelled{positive}")
-    yield from _section("Notices", list(reading.notices.values()))
+    yield from _section("Notices", list(diagnosis.notices.values()))
     yield from _section("Objectives", [describe(verdict) for verdict in model.verdicts])
     yield from _confusion(overall)
     yield from _section("Classes", _classes(overall))
     figures = [(name, value) for name, value in overall.model_figures.items() if value is not None]
     yield from _section("Overall", _table(figures))
-    if reading.positive is not None:
-        yield from _thresholds(overall, reading.positive)
+    if diagnosis.positive is not None:
+        yield from _thresholds(overall, diagnosis.positive)
     yield from _section("Windows", _comparison([([each.window], each) for each in whole[:-1]], ["window"]))
     segments = [(list(each.segment), each) for each in model.results if each.segment != WHOLE and each.window == ALL]
     yield from _section("Segments", _comparison(segments, ["field", "value"]))
     yield from _changes(model)
 
 
-def _confusion(result: Result) -> Iterator[str]:
-    names = [result.reading.classes[code] for code in result.codes]
+def _confusion(result: WindowMetrics) -> Iterator[str]:
+    names = [result.diagnosis.classes[code] for code in result.codes]
     if len(names) > _LARGEST_MATRIX:
         errors = sorted((cell for cell in result.cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
         rows = errors[:_COMMONEST_CONFUSIONS]
@@ -76,8 +76,8 @@ def _confusion(result: Result) -> Iterator[str]:
         yield from _section("Confusion matrix", _table(matrix, ["actual \\ predicted", *names]))
 
 
-def _classes(result: Result) -> list[str]:
-    classes = {result.reading.classes[code]: figures for code, figures in result.class_figures.items()}
+def _classes(result: WindowMetrics) -> list[str]:
+    classes = {result.diagnosis.classes[code]: figures for code, figures in result.class_figures.items()}
     if len(classes) > _CLASSES_ACROSS:
         columns = {name: name for name in ("tp", "fp", "fn")} | _BRIEF | _areas_in(list(classes.values()))
         rows = [[name, *map(figures.get, columns)] for name, figures in classes.items()]
@@ -100,7 +100,7 @@ def _areas_in(figures: list[Figures]) -> dict[str, str]:
     return _AREAS if any(each.get("roc_auc") is not None for each in figures) else {}
 
 
-def _thresholds(result: Result, code: int) -> Iterator[str]:
+def _thresholds(result: WindowMetrics, code: int) -> Iterator[str]:
     advice = result.thresholds(code) or {}
     rows = [
         [_GOALS[goal].format(**cut), repr(cut["threshold"]), *(cut[name] for name in (*_BRIEF, "tp", "fp", "fn"))]
@@ -112,18 +112,18 @@ def _thresholds(result: Result, code: int) -> Iterator[str]:
         lines.append(f"Thresholds from {cut['lowest']!r} to {cut['highest']!r} meet the objectives.")
     elif "meets_objectives" in advice:
         lines.append("No threshold meets all the objectives.")
-    side = "<=" if result.reading.settings.score_direction == "lower" else ">="
+    side = "<=" if result.diagnosis.settings.score_direction == "lower" else ">="
     yield from _section(f"Thresholds (positive at score {side} threshold)", lines)
 
 
-def _comparison(results: list[tuple[list[str], Result]], titles: list[str]) -> list[str]:
+def _comparison(results: list[tuple[list[str], WindowMetrics]], titles: list[str]) -> list[str]:
     figures = [
         result.model_figures
-        | result.class_figures.get(-1 if result.reading.positive is None else result.reading.positive, {})
+        | result.class_figures.get(-1 if result.diagnosis.positive is None else result.diagnosis.positive, {})
         for _, result in results
     ]
     columns = {"accuracy": "accuracy", "macro_f1": "macro F1"}
-    if results and results[0][1].reading.positive is not None:
+    if results and results[0][1].diagnosis.positive is not None:
         columns = {"accuracy": "accuracy"} | _BRIEF | _areas_in(figures)
     rows = [
         [*names, result.counts.labelled, *map(own.get, columns)]

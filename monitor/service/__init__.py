@@ -1,1 +1,1 @@
-"""The long-running processes: the monitor, and the workers that can feed it."""
+"""The long-running monitor: when to read, review, checkpoint and publish."""

@@ -6,12 +6,12 @@ from threading import Event
 
 from monitor.engine import Engine
 from monitor.service.feed import POLL_SECONDS, Feed
-from monitor.service.merger import Merger
 from monitor.service.publisher import Backlog, Publisher, has_backlog
 from monitor.service.saver import Saver
+from monitor.snapshot import Snapshot, snapshot_of
 from monitor.sources.source import Source
 from monitor.status import ServiceStatus, SourceStatus
-from monitor.tracking.snapshot import Snapshot, snapshot_of
+from monitor.workers.merger import Merger
 
 _SECONDS_BETWEEN_AREA_REVIEWS = 5
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from monitor.outputs.prometheus import exposition
 from monitor.outputs.report import describe
 from monitor.outputs.server import Board, serve
+from monitor.snapshot import Snapshot
 from monitor.status import SourceStatus
-from monitor.tracking.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Publisher:
         news: dict[tuple[object, ...], str] = {}
         for model in snapshot.models:
             name = model.name
-            news |= {(name, kind): words for kind, words in model.reading.notices.items()}
+            news |= {(name, kind): words for kind, words in model.diagnosis.notices.items()}
             for verdict in model.verdicts:
                 key = name, verdict.segment, verdict.class_, verdict.objective.metric
                 if verdict.state in ("breached", "unevaluable"):

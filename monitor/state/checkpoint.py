@@ -7,18 +7,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from monitor import codec
+from monitor.alerting.objectives import judge_key
 from monitor.errors import MonitorError
+from monitor.join.join import Join, JoinState
+from monitor.join.key_index import logged_changes
+from monitor.state.compatibility import CountingSettings, conflicts
 from monitor.state.database import StateFolder
-from monitor.state.join import Join, JoinState
-from monitor.state.key_index import logged_changes
-from monitor.state.meaning import Meaning, conflicts
 from monitor.stats.events import Events
 from monitor.stats.judge import AreaJudge, RateJudge
 from monitor.stats.tally import Tally
-from monitor.tracking import codec
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import ModelState
-from monitor.tracking.objectives import judge_key
 from monitor.tracking.scope import WHOLE, Segment
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Head:
-    meaning: Meaning
+    meaning: CountingSettings
     since: float
     events: int
     rejected: dict[str, int]
@@ -75,7 +75,7 @@ class Checkpoints:
         """On sqlite3.Error the last checkpoint stands, and the next try writes all that is owed."""
         ledger = self._ledger
         parts = dict(self._parts())
-        meaning = Meaning.of(ledger.settings, list(ledger.models))
+        meaning = CountingSettings.of(ledger.settings, list(ledger.models))
         rejected = dict(ledger.rejections.counts)
         head = Head(meaning, ledger.since, ledger.events, rejected, cursor, join.state if join else None, len(parts))
         parts[_HEAD] = codec.encode(head)
@@ -138,7 +138,7 @@ class Checkpoints:
             if key.kind == "model":
                 ledger.add_model(key.model, codec.decode(read(key), ModelState))
         # What a judge has seen is about one positive class, and one direction of its scores.
-        present = Meaning.of(ledger.settings, list(ledger.models)).models
+        present = CountingSettings.of(ledger.settings, list(ledger.models)).models
         wanted = (
             key
             for key in keys

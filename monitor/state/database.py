@@ -44,15 +44,6 @@ def scratch_database() -> sqlite3.Connection:
     return connection
 
 
-@contextmanager
-def reading_joins() -> Iterator[None]:
-    """Raises a pending join that cannot be decoded as damage to the database."""
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        raise sqlite3.DatabaseError(f"in a pending join, {error}") from None
-
-
 class StateFolder:
     """Holds the folder's lock until it is closed, or the process ends."""
 

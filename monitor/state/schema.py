@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from monitor.state.due_index import BLOCK_ROWS
+from monitor.join.due_index import BLOCK_ROWS
 
 FORMAT = 2
 TABLES = ("parts", "pending", "pending_keys", "pending_blocks")

@@ -29,11 +29,11 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Test:
+class Limit:
     """An objective as a limit on an error rate: a recall of at least 0.8 allows 0.2."""
 
     metric: str
-    limit: float
+    value: float
     confidence: float
     check_coverage: bool = False
 
@@ -54,14 +54,14 @@ class Test:
         return Evidence(errors, errors + successes)
 
     def meets(self, evidence: Evidence) -> bool:
-        return evidence.rate <= self.as_error_rate(self.limit) + 1e-12
+        return evidence.rate <= self.as_error_rate(self.value) + 1e-12
 
     def breaches(self, evidence: Evidence, effect: float, strictness: float = 1.0) -> bool:
         """The confidence bound, on the effective sample size, lies past the limit."""
         if self.meets(evidence):
             return False
         errors, successes = evidence.errors / effect, (evidence.trials - evidence.errors) / effect
-        chance = bounds.chance_of_at_least(errors, successes, self.as_error_rate(self.limit))
+        chance = bounds.chance_of_at_least(errors, successes, self.as_error_rate(self.value))
         return chance < (1 - self.confidence) * strictness
 
     def recovered(self, evidence: Evidence, level: float, effect: float) -> bool:
@@ -70,7 +70,7 @@ class Test:
             return False
         errors, successes = evidence.errors / effect, (evidence.trials - evidence.errors) / effect
         # At a level of 1 a single success would prove a change; that is not yet a recovery.
-        chance = bounds.chance_of_at_least(successes, errors, max(1 - level, (1 - self.as_error_rate(self.limit)) / 2))
+        chance = bounds.chance_of_at_least(successes, errors, max(1 - level, (1 - self.as_error_rate(self.value)) / 2))
         return chance < (1 - self.confidence) * _RECOVERY_STRICTNESS
 
     def value_and_bound(self, evidence: Evidence, effect: float) -> tuple[float, float]:
@@ -104,7 +104,7 @@ class RateJudge:
 
     def review(
         self,
-        test: Test,
+        limit: Limit,
         now: float,
         horizon: float,
         total: Outcomes,
@@ -113,30 +113,30 @@ class RateJudge:
     ) -> None:
         """`windows` are those able to page, the longest of which spans `horizon`; `recent` gives their newest parts."""
         if self.breach is None:
-            self._look_for_breach(test, now, total, windows, recent)
+            self._look_for_breach(limit, now, total, windows, recent)
             return
-        held = {name: evidence for name, seen in windows.items() if (evidence := test.evidence(seen))}
+        held = {name: evidence for name, seen in windows.items() if (evidence := limit.evidence(seen))}
         fullest = max(held.values(), key=lambda evidence: evidence.trials, default=None)
-        drained = now - self.breach.since > horizon and (fullest is None or test.meets(fullest))
-        if drained or not any(map(sum, windows.values())) or self._has_recovered(test, self.breach, total):
+        drained = now - self.breach.since > horizon and (fullest is None or limit.meets(fullest))
+        if drained or not any(map(sum, windows.values())) or self._has_recovered(limit, self.breach, total):
             self.breach, self.cleared = None, total
-        elif found := self._worst_breach(test, total, windows):
+        elif found := self._worst_breach(limit, total, windows):
             self.breach.window, _, self.breach.evidence = found
 
     def _worst_breach(
-        self, test: Test, total: Outcomes, windows: Mapping[str, Outcomes], strictness: float = 1.0
+        self, limit: Limit, total: Outcomes, windows: Mapping[str, Outcomes], strictness: float = 1.0
     ) -> tuple[str, Outcomes, Evidence] | None:
         newer = total.minus(self.cleared)
         found = []
         for name, whole in windows.items():
             seen = min(whole, newer, key=_labelled)
-            if (evidence := test.evidence(seen)) and test.breaches(evidence, self.clustering.effect, strictness):
+            if (evidence := limit.evidence(seen)) and limit.breaches(evidence, self.clustering.effect, strictness):
                 found.append((name, seen, evidence))
         return max(found, key=lambda each: each[2].rate, default=None)
 
     def _look_for_breach(
         self,
-        test: Test,
+        limit: Limit,
         now: float,
         total: Outcomes,
         windows: Mapping[str, Outcomes],
@@ -144,10 +144,10 @@ class RateJudge:
     ) -> None:
         effect, suspected = self.clustering.effect, self.suspected
         self.suspected = None
-        while found := self._worst_breach(test, total, windows):
+        while found := self._worst_breach(limit, total, windows):
             name, seen, evidence = found
             suspected = now if suspected is None else suspected
-            if now - suspected < PATIENCE_SECONDS and not self._worst_breach(test, total, windows, _BEYOND_DOUBT):
+            if now - suspected < PATIENCE_SECONDS and not self._worst_breach(limit, total, windows, _BEYOND_DOUBT):
                 self.suspected = suspected
                 return
             # After a backlog, a long window may hold an incident that is already over.
@@ -155,9 +155,9 @@ class RateJudge:
                 part
                 for part in recent()
                 if _labelled(part) < _labelled(seen)
-                and (since := test.evidence(part))
-                and (before := test.evidence(seen.minus(part)))
-                and test.recovered(since, before.rate, effect)
+                and (since := limit.evidence(part))
+                and (before := limit.evidence(seen.minus(part)))
+                and limit.recovered(since, before.rate, effect)
             ]
             if not recoveries:
                 self.breach = Breach(now, name, evidence, effect)
@@ -165,20 +165,20 @@ class RateJudge:
                 return
             self.cleared = total.minus(max(recoveries, key=_labelled))
 
-    def _has_recovered(self, test: Test, breach: Breach, total: Outcomes) -> bool:
-        since_worst = test.evidence(total.minus(self.worst))
+    def _has_recovered(self, limit: Limit, breach: Breach, total: Outcomes) -> bool:
+        since_worst = limit.evidence(total.minus(self.worst))
         if since_worst is None:
             return False
-        if not test.meets(since_worst):
+        if not limit.meets(since_worst):
             self.worst = total
             return False
-        if (incident := test.evidence(total.minus(self.onset))) and test.meets(incident):
+        if (incident := limit.evidence(total.minus(self.onset))) and limit.meets(incident):
             return True
-        level = (test.evidence(self.worst.minus(self.onset)) or breach.evidence).rate
+        level = (limit.evidence(self.worst.minus(self.onset)) or breach.evidence).rate
         # The window that raised the breach may have held healthy events too; what followed did not.
-        if (followed := test.evidence(self.worst.minus(self.declared))) and followed.trials >= _ENOUGH_FOR_A_LEVEL:
+        if (followed := limit.evidence(self.worst.minus(self.declared))) and followed.trials >= _ENOUGH_FOR_A_LEVEL:
             level = max(level, followed.rate)
-        return test.recovered(since_worst, level, breach.effect)
+        return limit.recovered(since_worst, level, breach.effect)
 
 
 def _labelled(seen: Outcomes) -> int:
@@ -195,25 +195,27 @@ class AreaJudge:
     held: Mapping[str, Evidence] = field(default_factory=dict)
     """The evidence at the last review."""
 
-    def review(self, test: Test, now: float, horizon: float, since: Callable[[float], Mapping[str, Evidence]]) -> None:
+    def review(
+        self, limit: Limit, now: float, horizon: float, since: Callable[[float], Mapping[str, Evidence]]
+    ) -> None:
         """`since` gives the evidence after a time, in each window that is able to page."""
         self.held = since(self.cleared)
         if self.breach is None:
-            self._look_for_breach(test, now, self.held)
+            self._look_for_breach(limit, now, self.held)
             return
         breach, newer = self.breach, since(self.breach.since).values()
-        if any(test.recovered(evidence, breach.evidence.rate, breach.effect) for evidence in newer) or (
-            now - breach.since > horizon and all(map(test.meets, sorted(newer, key=lambda each: each.trials)[-1:]))
+        if any(limit.recovered(evidence, breach.evidence.rate, breach.effect) for evidence in newer) or (
+            now - breach.since > horizon and all(map(limit.meets, sorted(newer, key=lambda each: each.trials)[-1:]))
         ):
             self.breach, self.cleared = None, now
 
-    def _look_for_breach(self, test: Test, now: float, held: Mapping[str, Evidence]) -> None:
+    def _look_for_breach(self, limit: Limit, now: float, held: Mapping[str, Evidence]) -> None:
         effect = self.clustering.effect
-        breached = [(name, evidence) for name, evidence in held.items() if test.breaches(evidence, effect)]
+        breached = [(name, evidence) for name, evidence in held.items() if limit.breaches(evidence, effect)]
         if not breached:
             return
         name, worst = max(breached, key=lambda each: each[1].rate)
-        if any(each.trials < worst.trials and test.recovered(each, worst.rate, effect) for each in held.values()):
+        if any(each.trials < worst.trials and limit.recovered(each, worst.rate, effect) for each in held.values()):
             self.cleared = now
         else:
             self.breach = Breach(now, name, worst, effect)

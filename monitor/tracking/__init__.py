@@ -1,1 +1,1 @@
-"""What the monitor knows about each model, and the snapshots that readers see."""
+"""The ledger: what is counted for each model, and what those counts mean."""

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from monitor.alerting import objectives
 from monitor.config.settings import Settings, seconds_in
 from monitor.events.batch import Batch
 from monitor.stats.arrays import Ints, groups
 from monitor.stats.events import NONE, Events
 from monitor.stats.tally import Tally
-from monitor.tracking import objectives
 from monitor.tracking.admission import admit
 from monitor.tracking.model import MAX_CLOCK_LEAD, Model, ModelState
 from monitor.tracking.rejections import Rejections
@@ -86,14 +86,14 @@ class Ledger:
         if events.actual.max() > NONE:
             state.last_label = now
 
-        reading = model.reading()
+        diagnosis = model.diagnosis()
         ordered = self._in_order(events)
-        state.history = state.history.plus(ordered, len(reading.classes))
+        state.history = state.history.plus(ordered, len(diagnosis.classes))
         for scope, own in parts:
-            if objectives.objectives_of(scope, reading):
-                objectives.note_runs(scope, reading, ordered if scope.segment == WHOLE else self._in_order(own))
+            if objectives.objectives_of(scope, diagnosis):
+                objectives.note_runs(scope, diagnosis, ordered if scope.segment == WHOLE else self._in_order(own))
         if self.settings.drift.enabled:
-            state.drift.watch(self._not_late(model, ordered), reading, self.settings.drift, self.events)
+            state.drift.watch(self._not_late(model, ordered), diagnosis, self.settings.drift, self.events)
         self.events += int(np.count_nonzero(events.new))
 
     def absorb(self, model: Model, tallies: dict[Segment, list[tuple[float, Tally]]], now: float) -> None:
@@ -101,21 +101,21 @@ class Ledger:
         state = model.state
         for segment, own in tallies.items():
             model.scope(segment).absorb(own, now)
-        reading = model.reading()
+        diagnosis = model.diagnosis()
         merged = {
             segment: Tally.merge([tally for _, tally in own], resolution_of(segment))
             for segment, own in tallies.items()
-            if segment == WHOLE or objectives.objectives_of(model.scope(segment), reading)
+            if segment == WHOLE or objectives.objectives_of(model.scope(segment), diagnosis)
         }
         for segment, tally in merged.items():
-            objectives.note_stretch(model.scope(segment), reading, tally.confusion)
+            objectives.note_stretch(model.scope(segment), diagnosis, tally.confusion)
         whole, time = merged[WHOLE], float(np.fmax.reduce([math.nan, *(time for time, _ in tallies[WHOLE])]))
         self.events += whole.confusion.predictions
         if (whole.confusion.actual != NONE).any():
             state.last_label = now
-        state.history = state.history.plus_counts(whole.confusion, time, len(reading.classes))
+        state.history = state.history.plus_counts(whole.confusion, time, len(diagnosis.classes))
         if self.settings.drift.enabled:
-            state.drift.watch_tally(whole, reading, self.settings.drift, self.events, time)
+            state.drift.watch_tally(whole, diagnosis, self.settings.drift, self.events, time)
 
     def _in_order(self, events: Events) -> Events:
         """Partitions are read in turns, so times give a live stream's order. A file has its own."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from monitor.alerting.changes import Drift
 from monitor.config.settings import Settings
 from monitor.stats.arrays import Codes, Selection, groups
 from monitor.stats.coverage import Delays
 from monitor.stats.events import NONE, Events
 from monitor.stats.history import History
-from monitor.tracking.changes import Drift
-from monitor.tracking.reading import Reading
+from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.scope import WHOLE, Scope, Segment
 from monitor.tracking.vocabulary import Classes, SegmentValues
 
@@ -61,11 +61,11 @@ class Model:
         code = self.state.classes.code(self.settings.positive or "1")
         return _NO_CLASS if code is None else code
 
-    def reading(self) -> Reading:
+    def diagnosis(self) -> Diagnosis:
         state = self.state
         delays = state.delays if self._labels_as_they_come else None
         classes, total = tuple(state.classes.names), self.scopes[WHOLE].total
-        return Reading(
+        return Diagnosis(
             self.settings, classes, total, state.thresholded, delays, state.repeats, state.labels_match_nothing
         )
 

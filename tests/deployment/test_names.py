@@ -9,13 +9,13 @@ import pytest
 from monitor.config.settings import Settings
 from monitor.engine import Engine
 from monitor.events.records import Records
+from monitor.join.join import Join
+from monitor.join.pending import Pending
 from monitor.outputs.prometheus import exposition
+from monitor.snapshot import snapshot_of
 from monitor.state.database import scratch_database
-from monitor.state.join import Join
-from monitor.state.pending import Pending
 from monitor.status import ServiceStatus, SourceStatus
 from monitor.tracking.ledger import Ledger
-from monitor.tracking.snapshot import snapshot_of
 from tests.deployment.files import ALL_RULES, PANELS, VARIABLES
 from tests.services.monitor import as_json, series_in
 

@@ -90,9 +90,7 @@ def test_avro_records_in_any_batches(registry, seed):
     unregistered = b"\0\0\0\xff\xff" + whole[5:]
 
     def bad():
-        return chance.choice(
-            [None, whole[: chance.randrange(len(whole))], whole + b"\0", b"\0\0\0\xff\xff" + whole[5:]]
-        )
+        return chance.choice([None, whole[: chance.randrange(len(whole))], whole + b"\0", unregistered])
 
     good, records = mixed(chance, schema.framed, bad)
     driver = Driver(schema_registry={"url": registry.url}, **SETTINGS)

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import numpy as np
 
+from monitor.alerting.objectives import OBSTACLES
 from monitor.events.batch import REASONS
 from monitor.outputs.prometheus.models import HELP
-from monitor.tracking.objectives import OBSTACLES
-from monitor.tracking.reading import NOTICES
+from monitor.tracking.diagnosis import NOTICES
 from tests.driver import Driver, events
 from tests.services.monitor import value_in
 from tests.services.prometheus import promtool

@@ -6,7 +6,7 @@ import pytest
 from monitor.service import saver as saving
 from monitor.status import SourceStatus
 from tests.end_to_end.streams import stream, unlabelled
-from tests.state.rig import DAY, HOUR, JOINED, START, Rig
+from tests.rig import DAY, HOUR, JOINED, START, Rig
 
 
 @pytest.fixture

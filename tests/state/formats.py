@@ -10,7 +10,7 @@ from pathlib import Path
 
 from monitor.state.schema import FORMAT
 from tests.end_to_end.streams import labels_of, unlabelled
-from tests.state.rig import JOINED, MINUTE, Rig
+from tests.rig import JOINED, MINUTE, Rig
 
 CURSOR = b'{"predictions":{"id":"","offsets":{"0":1503}},"labels":{"id":"","offsets":{"0":1}}}'
 SETTINGS = JOINED | {

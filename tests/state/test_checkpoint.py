@@ -18,7 +18,7 @@ from tests.end_to_end.streams import (
     stream,
     unlabelled,
 )
-from tests.state.rig import CATCHING_UP, HOUR, JOINED, MINUTE, START, Rig
+from tests.rig import CATCHING_UP, HOUR, JOINED, MINUTE, START, Rig
 
 
 def test_restarts_change_nothing_in_the_report(rig):

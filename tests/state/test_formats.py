@@ -7,9 +7,9 @@ import pytest
 from monitor.errors import MonitorError
 from monitor.state.schema import FORMAT, upgrade
 from tests.end_to_end.streams import alarms_in, counts_in, states_in
+from tests.rig import CATCHING_UP, MINUTE, START, Rig
 from tests.services.monitor import result_in
 from tests.state.formats import CURSOR, SETTINGS, file_of
-from tests.state.rig import CATCHING_UP, MINUTE, START, Rig
 
 SAVED_AT = START + 36 * MINUTE
 

@@ -10,8 +10,8 @@ import numpy as np
 from monitor.outputs.page import rates, reasons, scores
 from monitor.outputs.page.selection import Menu, View, breaches, model_named, selection_of
 from monitor.outputs.report import Json, overview
-from monitor.tracking.results import Result
-from monitor.tracking.snapshot import Snapshot
+from monitor.snapshot import Snapshot
+from monitor.tracking.window_metrics import WindowMetrics
 
 _LIVE_CUTS = 500
 _LARGEST_MATRIX = 20
@@ -48,7 +48,7 @@ def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
     }
 
 
-def scope_data(result: Result) -> Json:
+def scope_data(result: WindowMetrics) -> Json:
     """What a window of a model or segment shows for all its classes."""
     return {
         "selection": selection_of(result),
@@ -83,24 +83,24 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
     }
 
 
-def weakest_classes(result: Result) -> list[int]:
+def weakest_classes(result: WindowMetrics) -> list[int]:
     """Those that are missed most often come first."""
     return sorted(result.codes, key=lambda code: -result.counts.fn[code])
 
 
-def _class_row(result: Result, code: int) -> Json:
+def _class_row(result: WindowMetrics, code: int) -> Json:
     figures = result.class_figures[code]
-    return {"class": result.reading.classes[code]} | {name: figures[name] for name in ("fn", "recall", "precision")}
+    return {"class": result.diagnosis.classes[code]} | {name: figures[name] for name in ("fn", "recall", "precision")}
 
 
-def _matrix(result: Result) -> Json:
-    names = [result.reading.classes[code] for code in result.codes]
+def _matrix(result: WindowMetrics) -> Json:
+    names = [result.diagnosis.classes[code] for code in result.codes]
     counts = {(actual, predicted): count for actual, predicted, count in result.cells}
     return {"classes": names, "rows": [[counts.get((actual, each), 0) for each in names] for actual in names]}
 
 
-def _commonest_confusions(result: Result) -> list[tuple[str, str, int]]:
-    names = result.reading.classes
+def _commonest_confusions(result: WindowMetrics) -> list[tuple[str, str, int]]:
+    names = result.diagnosis.classes
     actual, predicted, counts = result.tally.confusion.cells()
     errors = np.flatnonzero(actual != predicted)
     rows = errors[np.argsort(-counts[errors], kind="stable")[:_COMMONEST_CONFUSIONS]]

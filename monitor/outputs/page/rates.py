@@ -4,12 +4,12 @@ import numpy as np
 
 from monitor.outputs.page.selection import View
 from monitor.outputs.report import Json
+from monitor.snapshot import Snapshot
 from monitor.stats import bounds
 from monitor.stats.arrays import Floats, Ints, ratio
 from monitor.stats.history import Timeline
-from monitor.tracking.results import Result
 from monitor.tracking.scope import ALL, WHOLE
-from monitor.tracking.snapshot import Snapshot
+from monitor.tracking.window_metrics import WindowMetrics
 
 _HITS_AND_MISSES = {"recall": ("tp", "fn"), "false_positive_rate": ("fp", "tn"), "precision": ("tp", "fp")}
 _LEAST_TRIALS = 30
@@ -87,7 +87,7 @@ def worst_segments(view: View, code: int) -> Json | None:
         return None
     confidence = view.result.settings.confidence
 
-    def row(result: Result) -> Json:
+    def row(result: WindowMetrics) -> Json:
         rest = [each for each in ranked if each.segment.field == result.segment.field and each is not result]
         here, elsewhere = _counts([result], code, metric).sum(axis=1), _counts(rest, code, metric).sum(axis=1)
         rates = {name: _counts([result], code, name).sum(axis=1) for name in _HITS_AND_MISSES}
@@ -105,7 +105,7 @@ def worst_segments(view: View, code: int) -> Json | None:
     return {"metric": metric, "of": len(ranked), "rows": list(map(row, ranked[:_WORST_SEGMENTS]))}
 
 
-def ranked_segments(view: View, code: int) -> list[Result]:
+def ranked_segments(view: View, code: int) -> list[WindowMetrics]:
     """Worst first, by the best value that each one's evidence allows: a few unlucky events top no list."""
     results = [each for each in view.model.results if each.segment != WHOLE and each.window == view.result.window]
     metric = _metric_in_question(view)
@@ -119,7 +119,7 @@ def _metric_in_question(view: View) -> str:
     return verdict.objective.metric if verdict else "recall"
 
 
-def _counts(results: list[Result], code: int, metric: str) -> Floats:
+def _counts(results: list[WindowMetrics], code: int, metric: str) -> Floats:
     """A row of hits and a row of misses. A result whose rates are withheld has neither."""
     return np.array(
         [

@@ -1,16 +1,16 @@
 """Why a figure or a chart is missing, in words."""
 
-from monitor.tracking.reading import NOTICES
-from monitor.tracking.results import Result
+from monitor.tracking.diagnosis import NOTICES
+from monitor.tracking.window_metrics import WindowMetrics
 
 _WITHHELD = "Withheld: see the notice above."
 
 
-def why_withheld(result: Result) -> str | None:
-    return result.withheld and result.reading.notices.get(result.withheld, NOTICES[result.withheld])
+def why_withheld(result: WindowMetrics) -> str | None:
+    return result.withheld and result.diagnosis.notices.get(result.withheld, NOTICES[result.withheld])
 
 
-def why_no_counts(result: Result) -> str | None:
+def why_no_counts(result: WindowMetrics) -> str | None:
     """None if the confusion matrix holds anything."""
     if result.withheld == "unnamed_classes":
         return why_withheld(result)
@@ -19,7 +19,7 @@ def why_no_counts(result: Result) -> str | None:
     return _why_no_labels(result) or "The labelled events have no prediction: set `fields.predicted`, or `threshold`."
 
 
-def why_undefined(result: Result, code: int) -> dict[str, str]:
+def why_undefined(result: WindowMetrics, code: int) -> dict[str, str]:
     """For each leading figure, the reason that applies if it is missing."""
     general = _WITHHELD if result.withheld else why_no_counts(result)
     absent = "No labelled event is of this class."
@@ -34,18 +34,18 @@ def why_undefined(result: Result, code: int) -> dict[str, str]:
     }
 
 
-def why_no_scores(result: Result, code: int) -> str:
-    reading = result.reading
-    if reading.score_key(code, reading.total) is not None:
+def why_no_scores(result: WindowMetrics, code: int) -> str:
+    diagnosis = result.diagnosis
+    if diagnosis.score_key(code, diagnosis.total) is not None:
         return "No event in this window has a score for this class."
-    if not reading.total.scores:
+    if not diagnosis.total.scores:
         return "The events have no scores: set `fields.score` or `fields.scores`."
-    if reading.positive is None and "no_positive_class" in reading.notices:
+    if diagnosis.positive is None and "no_positive_class" in diagnosis.notices:
         return "The score speaks for the positive class, and none is known: set `positive`."
     return "The events have no score for this class."
 
 
-def _why_no_ranking(result: Result, code: int) -> str:
+def _why_no_ranking(result: WindowMetrics, code: int) -> str:
     if result.sketch(code) is None:
         return why_no_scores(result, code)
     if result.withheld in ("ambiguous_labels", "biased_labels", "unmatched_labels"):
@@ -53,9 +53,9 @@ def _why_no_ranking(result: Result, code: int) -> str:
     return _why_no_labels(result) or "This needs labelled, scored events both of this class and of another."
 
 
-def _why_no_labels(result: Result) -> str | None:
+def _why_no_labels(result: WindowMetrics) -> str | None:
     if result.counts.labelled:
         return None
-    if result.tally.confusion.predictions or not result.reading.counts.labelled:
+    if result.tally.confusion.predictions or not result.diagnosis.counts.labelled:
         return "No event in this window has a label yet."
     return "This window holds no events."

@@ -7,7 +7,7 @@ from flask import Blueprint, Response, abort, request
 
 from monitor.outputs.page.data import live_data
 from monitor.outputs.page.document import live_document, plotly_script, plotly_url
-from monitor.tracking.snapshot import Snapshot
+from monitor.snapshot import Snapshot
 
 
 def page_routes(latest: Callable[[], Snapshot]) -> Blueprint:

@@ -12,9 +12,9 @@ from monitor.outputs.page.data import frame, scope_data, view_data, weakest_clas
 from monitor.outputs.page.document import saved_document
 from monitor.outputs.page.rates import ranked_segments
 from monitor.outputs.page.selection import Menu, View, breaches, model_named
+from monitor.snapshot import Snapshot
 from monitor.text import printable
 from monitor.tracking.scope import ALL, WHOLE
-from monitor.tracking.snapshot import Snapshot
 
 _BUDGET_BYTES = 3_000_000
 _CUTS = 200

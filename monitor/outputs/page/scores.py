@@ -7,7 +7,7 @@ from monitor.stats.advice import spread_along_curves
 from monitor.stats.arrays import Floats
 from monitor.stats.ranking import Cuts
 from monitor.stats.sketch import NEGATIVES, POSITIVES, PREDICTIONS, Sketch
-from monitor.tracking.results import Result
+from monitor.tracking.window_metrics import WindowMetrics
 
 _BARS = 40
 _CROWDED = 0.5
@@ -15,7 +15,7 @@ _EVEN_SPANS = (1e-9, 1e12)
 """Outside these, a range of scores is too fine or too wide to be divided evenly and labelled."""
 
 
-def cuts(result: Result, code: int, most: int, thresholds: list[float]) -> Json | None:
+def cuts(result: WindowMetrics, code: int, most: int, thresholds: list[float]) -> Json | None:
     """About `most` real cuts, strictest first. Among them are the model's own, and the nearest to each threshold."""
     if (ranking := result.ranking(code)) is None:
         return None
@@ -36,7 +36,7 @@ def cuts(result: Result, code: int, most: int, thresholds: list[float]) -> Json 
     }
 
 
-def _own_row(result: Result, code: int, every: Cuts) -> int | None:
+def _own_row(result: WindowMetrics, code: int, every: Cuts) -> int | None:
     """The cut that flags as many events as the model did, if it made predictions."""
     seen = result.counts.outcomes(code)
     if result.withheld or not seen.tp + seen.fp + seen.fn + seen.tn:
@@ -44,7 +44,7 @@ def _own_row(result: Result, code: int, every: Cuts) -> int | None:
     return int(np.argmin(np.abs(every.tp + every.fp - seen.tp - seen.fp)))
 
 
-def distribution(result: Result, code: int) -> Json | None:
+def distribution(result: WindowMetrics, code: int) -> Json | None:
     """The share of the class's events in each bar, and of the rest; and of all predictions, if some are neither."""
     if (sketch := result.sketch(code)) is None:
         return None

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from monitor.alerting.objectives import Verdict
 from monitor.outputs.report import Json
-from monitor.tracking.objectives import Verdict
-from monitor.tracking.results import Result
+from monitor.snapshot import ModelView, Snapshot
 from monitor.tracking.scope import ALL, WHOLE, Segment
-from monitor.tracking.snapshot import ModelView, Snapshot
+from monitor.tracking.window_metrics import WindowMetrics
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,13 @@ class View:
     """One class in one window of one model or segment."""
 
     model: ModelView
-    result: Result
+    result: WindowMetrics
     code: int | None
     """None while the model has no class."""
 
     @property
     def class_(self) -> str | None:
-        return None if self.code is None else self.model.reading.classes[self.code]
+        return None if self.code is None else self.model.diagnosis.classes[self.code]
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -33,7 +33,7 @@ class View:
         return selection_of(self.result) | {"class": self.class_}
 
 
-def selection_of(result: Result) -> Json:
+def selection_of(result: WindowMetrics) -> Json:
     """As the page's URL spells it."""
     field, value = result.segment
     return {"model": result.model, "field": field or None, "segment": value or None, "window": result.window}
@@ -54,7 +54,7 @@ class Menu:
     live: bool
 
     @cached_property
-    def results(self) -> dict[tuple[Segment, str], Result]:
+    def results(self) -> dict[tuple[Segment, str], WindowMetrics]:
         return {(each.segment, each.window): each for each in self.model.results}
 
     @cached_property
@@ -67,7 +67,7 @@ class Menu:
 
     @cached_property
     def codes(self) -> dict[str, int]:
-        return {self.model.reading.classes[code]: code for code in self.results[WHOLE, ALL].codes}
+        return {self.model.diagnosis.classes[code]: code for code in self.results[WHOLE, ALL].codes}
 
     def as_json(self) -> Json:
         return {
@@ -108,7 +108,7 @@ class Menu:
 
     def _usual_class(self) -> int | None:
         """The positive class, or else the one that is missed most often."""
-        if self.model.reading.positive is not None:
-            return self.model.reading.positive
+        if self.model.diagnosis.positive is not None:
+            return self.model.diagnosis.positive
         missed = self.results[WHOLE, ALL].counts.fn
         return max(self.codes.values(), key=lambda code: missed[code], default=None)

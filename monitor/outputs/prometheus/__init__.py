@@ -5,7 +5,7 @@ from prometheus_client import generate_latest
 from monitor.outputs.prometheus.families import Families
 from monitor.outputs.prometheus.health import add_health
 from monitor.outputs.prometheus.models import add_model
-from monitor.tracking.snapshot import Snapshot
+from monitor.snapshot import Snapshot
 
 
 def exposition(snapshot: Snapshot, origin: Snapshot) -> bytes:

@@ -7,9 +7,9 @@ from prometheus_client.core import HistogramMetricFamily
 from monitor.config.settings import Settings, seconds_in
 from monitor.events.batch import REASONS
 from monitor.outputs.prometheus.families import PREFIX, Families
+from monitor.snapshot import Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.status import JoinCounts, ServiceStatus
-from monitor.tracking.snapshot import Snapshot
 
 _JOIN_COUNTERS = {
     "matched": "Predictions that met their label.",
@@ -60,7 +60,7 @@ def _add_models(families: Families, snapshot: Snapshot, origin: Snapshot) -> Non
         )
         future = model.future - future_before.get(model.name, 0)
         families.counter("monitor_future_events", "Events dated over five minutes past the clock.", labels, future)
-        for kind in model.reading.notices:
+        for kind in model.diagnosis.notices:
             help = "1 while something about the model's labels needs attention; /api/report says what."
             families.gauge("monitor_notice", help, labels | {"kind": kind}, 1)
 

@@ -3,13 +3,13 @@
 import math
 from heapq import nlargest
 
+from monitor.alerting.objectives import Verdict
 from monitor.outputs.prometheus.families import Families, Labels
+from monitor.snapshot import ModelView
 from monitor.stats import metrics
 from monitor.stats.advice import spread_along_curves
-from monitor.tracking.objectives import Verdict
-from monitor.tracking.results import OUTCOMES, SCORE_DISTANCE, Result
 from monitor.tracking.scope import WHOLE, Segment
-from monitor.tracking.snapshot import ModelView
+from monitor.tracking.window_metrics import OUTCOMES, SCORE_DISTANCE, WindowMetrics
 
 _LARGEST_MATRIX = 20
 _FEW_CLASSES = 10
@@ -30,9 +30,9 @@ HELP = {
 
 
 def add_model(families: Families, model: ModelView) -> None:
-    own, reading = {"model": model.name}, model.reading
-    if reading.positive is not None:
-        positive = own | {"class": reading.classes[reading.positive]}
+    own, diagnosis = {"model": model.name}, model.diagnosis
+    if diagnosis.positive is not None:
+        positive = own | {"class": diagnosis.classes[diagnosis.positive]}
         families.gauge("positive_class", "1 for the class that the score speaks for.", positive, 1)
     for result in model.each_result():
         _add_result(families, result)
@@ -55,7 +55,7 @@ def _place(labels: Labels, segment: Segment) -> tuple[str, Labels]:
     )
 
 
-def _add_result(families: Families, result: Result) -> None:
+def _add_result(families: Families, result: WindowMetrics) -> None:
     prefix, labels = _place({"model": result.model, "window": result.window}, result.segment)
     predictions = result.tally.confusion.predictions
     families.gauge(f"{prefix}predictions", "Predictions in the window, labelled or not.", labels, predictions)
@@ -65,7 +65,7 @@ def _add_result(families: Families, result: Result) -> None:
 
     featured = _featured(result)
     for code in result.codes if result.segment == WHOLE else featured:
-        of_class = labels | {"class": result.reading.classes[code]}
+        of_class = labels | {"class": result.diagnosis.classes[code]}
         for name, value in result.class_figures[code].items():
             if name in OUTCOMES:
                 help = "Outcomes for one class against the rest."
@@ -81,26 +81,26 @@ def _add_result(families: Families, result: Result) -> None:
             families.gauge(f"{prefix}confusion", "Labelled events by actual and predicted class.", cell, count)
 
 
-def _featured(result: Result) -> list[int]:
+def _featured(result: WindowMetrics) -> list[int]:
     """Every class where there are few; otherwise the positive one and those with an objective."""
     if len(result.codes) <= _FEW_CLASSES:
         return result.codes
-    reading = result.reading
-    named = {reading.positive, *(reading.code_of(each.class_) for each in reading.settings.objectives or [])}
+    diagnosis = result.diagnosis
+    named = {diagnosis.positive, *(diagnosis.code_of(each.class_) for each in diagnosis.settings.objectives or [])}
     return [code for code in result.codes if code in named]
 
 
-def _bounded_cells(result: Result) -> list[tuple[str, str, int]]:
+def _bounded_cells(result: WindowMetrics) -> list[tuple[str, str, int]]:
     if len(result.codes) > _LARGEST_MATRIX:
         half = _LARGEST_MATRIX**2 // 2
         right = nlargest(half, (cell for cell in result.cells if cell[0] == cell[1]), key=lambda cell: cell[2])
         return right + nlargest(half, (cell for cell in result.cells if cell[0] != cell[1]), key=lambda cell: cell[2])
-    names = [result.reading.classes[code] for code in result.codes] if result.cells else []
+    names = [result.diagnosis.classes[code] for code in result.codes] if result.cells else []
     counts = {(actual, predicted): count for actual, predicted, count in result.cells}
     return [(actual, predicted, counts.get((actual, predicted), 0)) for actual in names for predicted in names]
 
 
-def _add_thresholds(families: Families, result: Result, code: int, labels: Labels) -> None:
+def _add_thresholds(families: Families, result: WindowMetrics, code: int, labels: Labels) -> None:
     if (ranking := result.ranking(code)) is None:
         return
     cuts = spread_along_curves(ranking.cuts, _CURVE_POINTS)

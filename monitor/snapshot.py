@@ -4,24 +4,24 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from monitor.alerting.changes import Change
+from monitor.alerting.objectives import Assessment, Verdict
 from monitor.config.settings import Settings, seconds_in
 from monitor.stats.history import History
 from monitor.stats.windows import Frozen
 from monitor.status import JoinCounts, ServiceStatus
-from monitor.tracking.changes import Change
+from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
-from monitor.tracking.objectives import Hearing, Verdict
-from monitor.tracking.reading import Reading
-from monitor.tracking.results import Result
 from monitor.tracking.scope import ALL, WHOLE, Scope, resolution_of
+from monitor.tracking.window_metrics import WindowMetrics
 
 
 @dataclass(frozen=True)
 class ModelView:
     name: str
-    reading: Reading
-    results: list[Result]
+    diagnosis: Diagnosis
+    results: list[WindowMetrics]
     """The whole model's windows in the configured order, `all` last; then each segment's."""
     verdicts: list[Verdict]
     changes: list[Change]
@@ -35,7 +35,7 @@ class ModelView:
     future: int
     retired: bool
 
-    def each_result(self) -> Iterator[Result]:
+    def each_result(self) -> Iterator[WindowMetrics]:
         """For reading them all. Results keep their working, which for many segments is large: theirs is dropped."""
         return (result if result.segment == WHOLE else replace(result) for result in self.results)
 
@@ -78,18 +78,18 @@ def snapshot_of(
 
 
 def _view(ledger: Ledger, model: Model, now: float, review_rates: bool, review_areas: bool) -> ModelView:
-    settings, state, reading = ledger.settings, model.state, model.reading()
+    settings, state, diagnosis = ledger.settings, model.state, model.diagnosis()
     results, verdicts, current = [], [], []
     for segment, scope in sorted(model.scopes.items()):
         scope.advance(ledger.end(now))
-        hearing = Hearing(scope, reading, settings.confidence, now if ledger.live else None, state.last_label)
-        verdicts += hearing.verdicts(review_rates, review_areas)
-        results += _results(ledger, model, scope, reading)
+        assessment = Assessment(scope, diagnosis, settings.confidence, now if ledger.live else None, state.last_label)
+        verdicts += assessment.verdicts(review_rates, review_areas)
+        results += _results(ledger, model, scope, diagnosis)
         if segment == WHOLE and ledger.live:
-            current = [*scope.time_windows, *hearing.current_count_windows]
+            current = [*scope.time_windows, *assessment.current_count_windows]
     return ModelView(
         model.name,
-        reading,
+        diagnosis,
         results,
         verdicts,
         state.drift.changes,
@@ -103,15 +103,15 @@ def _view(ledger: Ledger, model: Model, now: float, review_rates: bool, review_a
     )
 
 
-def _results(ledger: Ledger, model: Model, scope: Scope, reading: Reading) -> list[Result]:
+def _results(ledger: Ledger, model: Model, scope: Scope, diagnosis: Diagnosis) -> list[WindowMetrics]:
     total, history = scope.total, model.state.history if scope.segment == WHOLE else History()
     frozen = Frozen(lambda: total, history.timeline, resolution_of(scope.segment))
-    overall = Result(model.name, scope.segment, ALL, reading, ledger.settings, frozen)
+    overall = WindowMetrics(model.name, scope.segment, ALL, diagnosis, ledger.settings, frozen)
     windows = {name: window.freeze(model.score_class) for name, window in scope.count_windows.items()}
     if ledger.live or math.isfinite(ledger.newest):
         windows |= {name: window.freeze() for name, window in scope.time_windows.items()}
     sliding = [
-        Result(model.name, scope.segment, name, reading, ledger.settings, windows[name], overall)
+        WindowMetrics(model.name, scope.segment, name, diagnosis, ledger.settings, windows[name], overall)
         for name in ledger.settings.windows
         if name in windows
     ]

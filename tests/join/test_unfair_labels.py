@@ -3,8 +3,8 @@
 import pytest
 
 from tests.end_to_end.streams import OBJECTIVES, labels_of, states_in, stream, unlabelled
+from tests.rig import DAY, HOUR, JOINED, MINUTE, START
 from tests.services.monitor import result_in
-from tests.state.rig import DAY, HOUR, JOINED, MINUTE, START
 
 DEFAULT = {"default_label": "0", "default_after": "27h"}
 

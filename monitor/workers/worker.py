@@ -12,16 +12,16 @@ from monitor.config.settings import Settings
 from monitor.engine import Engine
 from monitor.service.feed import Feed
 from monitor.service.publisher import Publisher
+from monitor.snapshot import Snapshot
 from monitor.sources.kafka.member import GroupMember
 from monitor.stats.tally import Tally
 from monitor.stats.windows import pane_of
 from monitor.status import ServiceStatus
-from monitor.tracking import summary
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 from monitor.tracking.scope import resolution_of, tallies_of
-from monitor.tracking.snapshot import Snapshot
-from monitor.tracking.summary import ModelSummary, Piece, Summary, terms_of
+from monitor.workers import summary
+from monitor.workers.summary import ModelSummary, Piece, Summary, terms_of
 
 # A summary costs the monitor the same however many events it holds, so a busy worker sends them less often.
 _PROMPT_SECONDS, _LONGEST_SECONDS = 2.0, 5.0

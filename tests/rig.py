@@ -9,14 +9,14 @@ import numpy as np
 from monitor.config.settings import Settings
 from monitor.engine import Engine
 from monitor.events.records import Records
+from monitor.join.join import Join
+from monitor.join.pending import Pending
 from monitor.outputs.report import report
+from monitor.snapshot import snapshot_of
 from monitor.state.checkpoint import Checkpoints
 from monitor.state.database import StateFolder
-from monitor.state.join import Join
-from monitor.state.pending import Pending
 from monitor.status import ServiceStatus, SourceStatus
 from monitor.tracking.ledger import Ledger
-from monitor.tracking.snapshot import snapshot_of
 from tests.services.monitor import as_json, result_in
 
 START = 1_800_000_000.0

@@ -19,7 +19,7 @@ from monitor.stats.sketch import Sketch
 from monitor.stats.tally import Tally
 from monitor.stats.windows import Frozen
 from monitor.text import MAX_LABEL_LENGTH
-from monitor.tracking.reading import Reading
+from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.scope import ALL, WHOLE, Segment
 
 Figures = dict[str, float | None]
@@ -34,14 +34,14 @@ _DEFAULT_MAX_FPR, _DEFAULT_MIN_PRECISION = 0.01, 0.9
 
 
 @dataclass(frozen=True)
-class Result:
+class WindowMetrics:
     model: str
     segment: Segment
     window: str
-    reading: Reading
+    diagnosis: Diagnosis
     settings: Settings
     frozen: Frozen
-    overall: "Result | None" = None
+    overall: "WindowMetrics | None" = None
     """The same scope's `all`, unless this is it."""
 
     @cached_property
@@ -50,54 +50,60 @@ class Result:
 
     @cached_property
     def counts(self) -> PerClass:
-        return self.tally.confusion.per_class(len(self.reading.classes))
+        return self.tally.confusion.per_class(len(self.diagnosis.classes))
 
     @cached_property
     def codes(self) -> list[int]:
         """The classes to show: those that occur here, or that the settings speak of."""
-        reading, counts = self.reading, self.counts
+        diagnosis, counts = self.diagnosis, self.counts
         occurring = counts.actual + counts.flagged + counts.fp
-        if reading.misnamed_predictions:
+        if diagnosis.misnamed_predictions:
             occurring = counts.actual
-        named = [None, *(reading.settings.classes or []), *(each.class_ for each in reading.settings.objectives or [])]
-        shown = {*np.flatnonzero(occurring).tolist(), *map(reading.code_of, named)}
+        named = [
+            None,
+            *(diagnosis.settings.classes or []),
+            *(each.class_ for each in diagnosis.settings.objectives or []),
+        ]
+        shown = {*np.flatnonzero(occurring).tolist(), *map(diagnosis.code_of, named)}
         codes = sorted(code for code in shown if code is not None)
-        return codes if reading.settings.classes else sorted(codes, key=lambda code: _natural(reading.classes[code]))
+        return (
+            codes if diagnosis.settings.classes else sorted(codes, key=lambda code: _natural(diagnosis.classes[code]))
+        )
 
     @cached_property
     def cells(self) -> list[tuple[str, str, int]]:
         """The actual class, predicted class and count of each occupied cell of the confusion matrix."""
-        names = self.reading.classes
-        confusion = Confusion.empty() if self.reading.misnamed_predictions else self.tally.confusion
+        names = self.diagnosis.classes
+        confusion = Confusion.empty() if self.diagnosis.misnamed_predictions else self.tally.confusion
         actual, predicted, counts = (each.tolist() for each in confusion.cells())
         return [(names[a], names[p], count) for a, p, count in zip(actual, predicted, counts, strict=True)]
 
     @cached_property
     def withheld(self) -> str | None:
         """Why figures that these counts could give are left out: a key of NOTICES."""
-        if self.reading.is_ambiguous(self.counts):
+        if self.diagnosis.is_ambiguous(self.counts):
             return "ambiguous_labels"
-        if self.reading.misnamed_predictions:
+        if self.diagnosis.misnamed_predictions:
             return "unnamed_classes"
-        if self.reading.labels_match_nothing:
+        if self.diagnosis.labels_match_nothing:
             return "unmatched_labels"
         return "biased_labels" if self._biased else None
 
     @cached_property
     def _biased(self) -> set[int]:
-        reading = self.reading
-        if reading.labels_match_nothing:
+        diagnosis = self.diagnosis
+        if diagnosis.labels_match_nothing:
             return set(self.codes)
-        if reading.delays is None or not self.counts.labelled:
+        if diagnosis.delays is None or not self.counts.labelled:
             return set()
-        if reading.only_one_class_labelled:
+        if diagnosis.only_one_class_labelled:
             return set(self.codes)
         return {
             code
             for code in self.codes
-            if (self.window != ALL and reading.is_biased(code))
+            if (self.window != ALL and diagnosis.is_biased(code))
             or coverage.surely_skewed(
-                reading.with_reference_mix(self.counts.outcomes(code), code, not self.window.isdecimal())
+                diagnosis.with_reference_mix(self.counts.outcomes(code), code, not self.window.isdecimal())
             )
         }
 
@@ -109,7 +115,7 @@ class Result:
         if metric == "flag_rate":
             return not self.window.isdecimal()  # A count window holds only the labelled events.
         return metric in _UNHARMED_BY_SKEW and not (
-            self.reading.only_one_class_labelled or self.reading.labels_match_nothing
+            self.diagnosis.only_one_class_labelled or self.diagnosis.labels_match_nothing
         )
 
     @cached_property
@@ -129,12 +135,14 @@ class Result:
         """Each shown class's outcomes and metrics."""
         rates = self._rates
         columns = {each.name: each.of(rates).tolist() for each in metrics.RATE_METRICS}
-        joined = self.reading.delays is not None and not self.window.isdecimal()
+        joined = self.diagnosis.delays is not None and not self.window.isdecimal()
         covered = {each.name: each.of(rates).tolist() for each in metrics.COVERAGE_METRICS if joined}
         figures = {}
         for index, code in enumerate(self.codes):
             seen = self.counts.outcomes(code)
-            own: Figures = {name: 0 if self.reading.misnamed_predictions else getattr(seen, name) for name in OUTCOMES}
+            own: Figures = {
+                name: 0 if self.diagnosis.misnamed_predictions else getattr(seen, name) for name in OUTCOMES
+            }
             own |= {
                 name: _number(each[index]) if self._is_sound(code, name) else None for name, each in columns.items()
             }
@@ -155,12 +163,12 @@ class Result:
     @cached_property
     def _sketches(self) -> dict[int, Sketch]:
         limit = self.frozen.resolution.per_sketch(len(self.tally.scores))
-        keys = {code: self.reading.score_key(code, self.tally) for code in self.codes}
+        keys = {code: self.diagnosis.score_key(code, self.tally) for code in self.codes}
         return {code: self.tally.scores[key].sketch.settled(limit) for code, key in keys.items() if key is not None}
 
     @cached_property
     def _rankings(self) -> dict[int, Ranking]:
-        higher = self.reading.settings.score_direction != "lower"
+        higher = self.diagnosis.settings.score_direction != "lower"
         rankings = {
             code: Ranking(each, higher) for code, each in self._sketches.items() if self._scores_are_sound(code)
         }
@@ -178,10 +186,10 @@ class Result:
 
     def calibration(self, code: int) -> Calibration | None:
         """None unless the class's scores are probabilities: all of them here, and all but strays since the start."""
-        key = self.reading.score_key(code, self.tally)
-        if key is None or self.reading.settings.score_direction == "lower" or not self._scores_are_sound(code):
+        key = self.diagnosis.score_key(code, self.tally)
+        if key is None or self.diagnosis.settings.score_direction == "lower" or not self._scores_are_sound(code):
             return None
-        own, overall = self.tally.scores[key].calibration, self.reading.total.scores[key].calibration
+        own, overall = self.tally.scores[key].calibration, self.diagnosis.total.scores[key].calibration
         return own if own.events and not own.outside and overall.outside < _STRAY_SCORES * overall.events else None
 
     def timeline(self, code: int) -> Timeline:
@@ -194,10 +202,10 @@ class Result:
     def _goals(self, code: int) -> Goals:
         limits: dict[str, float] = {
             each.metric: each.limit
-            for each in self.reading.settings.objectives or []
+            for each in self.diagnosis.settings.objectives or []
             if each.metric in ERRORS_AND_SUCCESSES
             and each.per_segment == (self.segment != WHOLE)
-            and self.reading.code_of(each.class_) == code
+            and self.diagnosis.code_of(each.class_) == code
         }
         advice = self.settings.advice
         return Goals(

@@ -8,7 +8,7 @@ import sqlite3
 
 import numpy as np
 
-from monitor.state.entry import KEY_BYTES
+from monitor.join.entry import KEY_BYTES
 from monitor.stats.arrays import Ints
 
 BLOCK_ROWS = 64

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.state.database import reading_joins
-from monitor.state.due_index import due_rows, reindex
-from monitor.state.entry import Entry
-from monitor.state.key_index import NO_ROW, KeyChange, KeyIndex, log_change, logged_changes, prefixes_of
+from monitor.codec import decoder_of, encode
+from monitor.join.due_index import due_rows, reindex
+from monitor.join.entry import Entry, reading_joins
+from monitor.join.key_index import NO_ROW, KeyChange, KeyIndex, log_change, logged_changes, prefixes_of
 from monitor.stats.arrays import Codes, Floats, Ints
-from monitor.tracking.codec import decoder_of, encode
 
 _VALUES_PER_STATEMENT = 900
 

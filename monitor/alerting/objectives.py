@@ -13,11 +13,11 @@ from monitor.stats import coverage
 from monitor.stats.clustering import Clustering
 from monitor.stats.confusion import Confusion, Outcomes, PerClass
 from monitor.stats.events import NONE, Events
-from monitor.stats.judge import ERRORS_AND_SUCCESSES, AreaJudge, Breach, Evidence, RateJudge, Test
+from monitor.stats.judge import ERRORS_AND_SUCCESSES, AreaJudge, Breach, Evidence, Limit, RateJudge
 from monitor.stats.metrics import Scored
 from monitor.stats.ranking import Ranking
 from monitor.stats.tally import EXACT, Resolution, Tally
-from monitor.tracking.reading import Reading
+from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.scope import ALL, WHOLE, Scope, Segment, resolution_of
 
 OBSTACLES = {
@@ -54,14 +54,14 @@ def judge_key(objective: Objective) -> str:
     return f"{objective.metric} {objective.limit!r} {objective.class_ or ''}"
 
 
-def objectives_of(scope: Scope, reading: Reading) -> list[Objective]:
-    return [each for each in reading.settings.objectives or [] if each.per_segment == (scope.segment != WHOLE)]
+def objectives_of(scope: Scope, diagnosis: Diagnosis) -> list[Objective]:
+    return [each for each in diagnosis.settings.objectives or [] if each.per_segment == (scope.segment != WHOLE)]
 
 
-def _clusterings(scope: Scope, reading: Reading) -> Iterator[tuple[Clustering, str, int]]:
+def _clusterings(scope: Scope, diagnosis: Diagnosis) -> Iterator[tuple[Clustering, str, int]]:
     """Each objective's record of runs, with the rate and class whose errors it follows. For an AUC that is recall."""
-    for objective in objectives_of(scope, reading):
-        if (code := reading.code_of(objective.class_)) is not None:
+    for objective in objectives_of(scope, diagnosis):
+        if (code := diagnosis.code_of(objective.class_)) is not None:
             rate = objective.metric if objective.metric in ERRORS_AND_SUCCESSES else "recall"
             yield _judge(scope, objective).clustering, rate, code
 
@@ -72,29 +72,29 @@ def _judge(scope: Scope, objective: Objective) -> RateJudge | AreaJudge:
     return scope.area_judges.setdefault(judge_key(objective), AreaJudge())
 
 
-def note_runs(scope: Scope, reading: Reading, events: Events) -> None:
+def note_runs(scope: Scope, diagnosis: Diagnosis, events: Events) -> None:
     """Show the judges the order in which errors came."""
-    for clustering, rate, code in _clusterings(scope, reading):
+    for clustering, rate, code in _clusterings(scope, diagnosis):
         is_class, flagged = events.actual == code, events.predicted == code
         trials = {"recall": is_class, "false_positive_rate": ~is_class, "precision": flagged}[rate]
         clustering.add((is_class != flagged)[trials & (events.actual != NONE) & (events.predicted != NONE)])
 
 
-def note_stretch(scope: Scope, reading: Reading, confusion: Confusion) -> None:
+def note_stretch(scope: Scope, diagnosis: Diagnosis, confusion: Confusion) -> None:
     """Show the judges one more stretch of the stream, where the order within it is unknown."""
-    for clustering, rate, code in _clusterings(scope, reading):
-        seen = confusion.per_class(len(reading.classes)).outcomes(code)
+    for clustering, rate, code in _clusterings(scope, diagnosis):
+        seen = confusion.per_class(len(diagnosis.classes)).outcomes(code)
         errors, successes = (getattr(seen, name) for name in ERRORS_AND_SUCCESSES[rate])
         if errors + successes:
             clustering.add_stretches(np.array([errors]), np.array([errors + successes]))
 
 
 @dataclass
-class Hearing:
+class Assessment:
     """One scope's objectives at one moment."""
 
     scope: Scope
-    reading: Reading
+    diagnosis: Diagnosis
     confidence: float
     now: float | None
     """None for a file, which is judged whole."""
@@ -104,7 +104,7 @@ class Hearing:
         """A judge that is not asked to review keeps its standing."""
         return [
             self._verdict(objective, review_rates if objective.metric in ERRORS_AND_SUCCESSES else review_areas)
-            for objective in objectives_of(self.scope, self.reading)
+            for objective in objectives_of(self.scope, self.diagnosis)
         ]
 
     @cached_property
@@ -121,7 +121,7 @@ class Hearing:
 
     @cached_property
     def _total(self) -> PerClass:
-        return self.scope.total.confusion.per_class(len(self.reading.classes))
+        return self.scope.total.confusion.per_class(len(self.diagnosis.classes))
 
     @cached_property
     def _windows(self) -> dict[str, PerClass]:
@@ -130,20 +130,20 @@ class Hearing:
             return {ALL: self._total}
         confusions = {name: window.confusion() for name, window in self.scope.time_windows.items()}
         confusions |= {name: Confusion.of(events) for name, events in self.current_count_windows.items()}
-        return {name: confusion.per_class(len(self.reading.classes)) for name, confusion in confusions.items()}
+        return {name: confusion.per_class(len(self.diagnosis.classes)) for name, confusion in confusions.items()}
 
     def _outcomes(self, code: int) -> dict[str, Outcomes]:
         return {
-            name: self.reading.with_reference_mix(counts.outcomes(code), code, name not in self.scope.count_windows)
+            name: self.diagnosis.with_reference_mix(counts.outcomes(code), code, name not in self.scope.count_windows)
             for name, counts in self._windows.items()
             if counts.labelled
         }
 
     def _verdict(self, objective: Objective, review: bool) -> Verdict:
-        reading, judge = self.reading, _judge(self.scope, objective)
-        code = reading.code_of(objective.class_)
+        diagnosis, judge = self.diagnosis, _judge(self.scope, objective)
+        code = diagnosis.code_of(objective.class_)
         verdict = Verdict(
-            objective, self.scope.segment, objective.class_ if code is None else reading.classes[code], "waiting"
+            objective, self.scope.segment, objective.class_ if code is None else diagnosis.classes[code], "waiting"
         )
         if obstacle := self._obstacle(objective, code):
             judge.breach = None
@@ -151,34 +151,34 @@ class Hearing:
         if code is None:
             return verdict
 
-        test = Test(objective.metric, objective.limit, self.confidence, check_coverage=reading.delays is not None)
+        limit = Limit(objective.metric, objective.limit, self.confidence, check_coverage=diagnosis.delays is not None)
         if isinstance(judge, RateJudge):
             outcomes = self._outcomes(code)
             if review and self.now is not None:
                 total = self._total.outcomes(code)
-                judge.review(test, self.now, self._horizon, total, outcomes, lambda: self._newest_parts(code))
-            held = {name: evidence for name, seen in outcomes.items() if (evidence := test.evidence(seen))}
+                judge.review(limit, self.now, self._horizon, total, outcomes, lambda: self._newest_parts(code))
+            held = {name: evidence for name, seen in outcomes.items() if (evidence := limit.evidence(seen))}
             if (
                 not held
                 and not judge.breach
-                and test.check_coverage
+                and limit.check_coverage
                 and any(map(coverage.surely_skewed, outcomes.values()))
             ):
                 return replace(verdict, state="unevaluable", obstacle="biased_labels")
         else:
             if review and self.now is not None:
-                judge.review(test, self.now, self._horizon, lambda since: self._areas(objective.metric, code, since))
+                judge.review(limit, self.now, self._horizon, lambda since: self._areas(objective.metric, code, since))
             held = dict(judge.held) if self.now is not None else self._areas(objective.metric, code, 0.0)
 
         effect, breach = judge.clustering.effect, judge.breach
-        if self.now is None and held and test.breaches(held[ALL], effect):
+        if self.now is None and held and limit.breaches(held[ALL], effect):
             breach = Breach(math.nan, ALL, held[ALL], effect)
         if breach is None and not held:
             return verdict
         window, evidence = (
             (breach.window, breach.evidence) if breach else max(held.items(), key=lambda each: each[1].trials)
         )
-        value, bound = test.value_and_bound(evidence, effect)
+        value, bound = limit.value_and_bound(evidence, effect)
         since = breach.since if breach and self.now is not None else None
         state: Literal["breached", "holds"] = "breached" if breach else "holds"
         return replace(
@@ -186,28 +186,28 @@ class Hearing:
         )
 
     def _obstacle(self, objective: Objective, code: int | None) -> str | None:
-        reading, labelled = self.reading, self.reading.counts.labelled
-        if reading.labels_match_nothing:
+        diagnosis, labelled = self.diagnosis, self.diagnosis.counts.labelled
+        if diagnosis.labels_match_nothing:
             return "unmatched_labels"
         if not labelled:
             return None
         is_rate = objective.metric in ERRORS_AND_SUCCESSES
-        if is_rate and reading.misnamed_predictions:
+        if is_rate and diagnosis.misnamed_predictions:
             return "no_predictions"
         if code is None and objective.class_ is None:
             return "no_positive_class"
         if code is None:
             return "unknown_class" if self.now is None or labelled >= _ENOUGH_TO_EXPECT_A_CLASS else None
-        if code == reading.positive and reading.unknown_positive:
+        if code == diagnosis.positive and diagnosis.unknown_positive:
             return "unknown_class"
-        if any(map(reading.is_ambiguous, self._windows.values())):
+        if any(map(diagnosis.is_ambiguous, self._windows.values())):
             return "ambiguous_labels"
-        if reading.only_one_class_labelled or (objective.metric != "precision" and reading.is_biased(code)):
+        if diagnosis.only_one_class_labelled or (objective.metric != "precision" and diagnosis.is_biased(code)):
             return "biased_labels"
         current = [counts for counts in self._windows.values() if counts.labelled]
         if is_rate and current and not any((counts.tp + counts.fn).any() for counts in current):
             return "no_predictions"
-        if not is_rate and reading.score_key(code, reading.total) is None:
+        if not is_rate and diagnosis.score_key(code, diagnosis.total) is None:
             return "no_scores"
         arriving = self.now and self.last_label and self.now - self.last_label < self._horizon
         return "no_current_window" if arriving and not current and self.scope.segment == WHOLE else None
@@ -215,7 +215,7 @@ class Hearing:
     def _newest_parts(self, code: int) -> Iterator[Outcomes]:
         for window in self.scope.time_windows.values():
             for confusion in window.newest_parts():
-                yield confusion.per_class(len(self.reading.classes)).outcomes(code)
+                yield confusion.per_class(len(self.diagnosis.classes)).outcomes(code)
 
     def _areas(self, metric: str, code: int, since: float) -> dict[str, Evidence]:
         """Each window's area after `since`, at the best value that its approximation allows."""
@@ -224,14 +224,14 @@ class Hearing:
             tallies = {name: (each.since(since), each.resolution) for name, each in self.scope.time_windows.items()}
             for name, events in self.current_count_windows.items():
                 tallies[name] = Tally.of(events.where(~(events.time <= since)), code, EXACT), EXACT
-        outcomes = self._outcomes(code) if self.reading.delays is not None else {}
+        outcomes = self._outcomes(code) if self.diagnosis.delays is not None else {}
         areas = {}
         for name, (tally, resolution) in tallies.items():
-            key = self.reading.score_key(code, tally)
+            key = self.diagnosis.score_key(code, tally)
             if key is None or not coverage.looks_fair(outcomes.get(name, Outcomes())):
                 continue
             sketch = tally.scores[key].sketch.settled(resolution.per_sketch(len(tally.scores)))
-            ranking = Ranking(sketch, self.reading.settings.score_direction != "lower")
+            ranking = Ranking(sketch, self.diagnosis.settings.score_direction != "lower")
             if ranking.has_both_classes:
                 trials = Scored(ranking, self.confidence).sample_size(metric)
                 areas[name] = Evidence(max(1 - sum(getattr(ranking, metric)), 0) * trials, trials)

@@ -7,14 +7,14 @@ from sklearn.metrics import roc_auc_score
 
 from monitor.config.settings import Settings
 from monitor.outputs.report import report
-from monitor.service.merger import Merger
-from monitor.service.worker import Period
+from monitor.snapshot import snapshot_of
 from monitor.status import SourceStatus
 from monitor.tracking.ledger import Ledger
-from monitor.tracking.snapshot import snapshot_of
+from monitor.workers.merger import Merger
+from monitor.workers.worker import Period
 from tests.end_to_end.streams import OBJECTIVES, alarms_in, assert_describes, confusion_of, states_in, stream
+from tests.rig import START, records
 from tests.services.monitor import as_json, result_in
-from tests.state.rig import START, records
 
 KAFKA_MESSAGE_LIMIT = 1_000_000
 

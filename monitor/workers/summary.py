@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
+from monitor import codec
 from monitor.config.settings import Settings
 from monitor.stats.confusion import Confusion
 from monitor.stats.tally import Tally
-from monitor.tracking import codec
 from monitor.tracking.scope import Segment
 
 FORMAT = 1

@@ -29,7 +29,7 @@ NOTICES = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class Diagnosis:
     """Everything here follows from the cumulative counts, so it is the same in every window."""
 
     settings: ModelSettings

@@ -1,6 +1,9 @@
 """What the label join remembers about one id. The order of these fields is part of the stored format."""
 
 import hashlib
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -40,3 +43,12 @@ def key_of(event_id: str) -> bytes:
     digest = _EMPTY_DIGEST.copy()  # Quicker than making one.
     digest.update(event_id.encode())
     return digest.digest()
+
+
+@contextmanager
+def reading_joins() -> Iterator[None]:
+    """Raises a pending join that cannot be decoded as damage to the database."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise sqlite3.DatabaseError(f"in a pending join, {error}") from None

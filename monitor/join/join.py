@@ -13,9 +13,9 @@ import numpy as np
 
 from monitor.config.settings import seconds_in
 from monitor.events.batch import Labels, Rejection
-from monitor.state.entry import Entry, Prediction, key_of
-from monitor.state.pairs import Joined, Layout, Pairs
-from monitor.state.pending import Pending
+from monitor.join.entry import Entry, Prediction, key_of
+from monitor.join.pairs import Joined, Layout, Pairs
+from monitor.join.pending import Pending
 from monitor.stats.arrays import Codes, Floats, Mask
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.stats.events import NONE, Events

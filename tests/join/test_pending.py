@@ -3,10 +3,10 @@ import sqlite3
 
 import pytest
 
+from monitor.join.entry import Entry
+from monitor.join.key_index import KeyIndex, logged_changes, prefixes_of
+from monitor.join.pending import Pending
 from monitor.state.database import scratch_database
-from monitor.state.entry import Entry
-from monitor.state.key_index import KeyIndex, logged_changes, prefixes_of
-from monitor.state.pending import Pending
 from monitor.state.schema import TABLES
 
 

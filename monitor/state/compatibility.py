@@ -14,7 +14,7 @@ from monitor.tracking.scope import WHOLE
 
 
 @dataclass(frozen=True)
-class Meaning:
+class CountingSettings:
     """The settings that decide what a stored count stands for. It holds no secret."""
 
     fixed: dict[str, Any]
@@ -24,7 +24,7 @@ class Meaning:
     """Each model's positive class and score direction."""
 
     @staticmethod
-    def of(settings: Settings, models: list[str]) -> "Meaning":
+    def of(settings: Settings, models: list[str]) -> "CountingSettings":
         kafka, labels = settings.kafka, settings.labels
         fixed = {f"fields.{name}": value for name, value in msgspec.structs.asdict(settings.fields).items()}
         fixed |= {"kafka.topic": kafka.topic, "kafka.summary_topic": kafka.summary_topic}
@@ -37,22 +37,22 @@ class Meaning:
                 "labels.default_label": labels.default_label,
             }
         own = {name: settings.for_model(name) for name in models}
-        return Meaning(
+        return CountingSettings(
             fixed,
             msgspec.to_builtins(settings.label_map),
             {name: (each.positive or "1", each.score_direction or "higher") for name, each in own.items()},
         )
 
 
-def conflicts(stored: Meaning, settings: Settings, models: list[Model]) -> Iterator[str]:
+def conflicts(stored: CountingSettings, settings: Settings, models: list[Model]) -> Iterator[str]:
     """Each setting whose change would mix counts that mean different things."""
-    present = Meaning.of(settings, [model.name for model in models])
+    present = CountingSettings.of(settings, [model.name for model in models])
     for name, value in stored.fixed.items():
         if present.fixed.get(name) != value:
             yield f"`{name}` was {value!r} and is now {present.fixed.get(name)!r}"
     for model in models:
-        reading = model.reading()
-        counted = [reading.classes[code] for code in reading.occurring]
+        diagnosis = model.diagnosis()
+        counted = [diagnosis.classes[code] for code in diagnosis.occurring]
         (positive, direction), (new_positive, new_direction) = stored.models[model.name], present.models[model.name]
         state, whose = model.state, f"for the model {model.name!r}"
         if positive != new_positive and (SCORE in model.scopes[WHOLE].total.scores or state.thresholded):

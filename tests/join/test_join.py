@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import brier_score_loss
 
 from tests.end_to_end.streams import REGIONS, assert_describes, confusion_of, counts_in, labels_of, stream, unlabelled
+from tests.rig import DAY, HOUR, JOINED, MINUTE, START, records
 from tests.services.monitor import as_json, result_in
-from tests.state.rig import DAY, HOUR, JOINED, MINUTE, START, records
 
 FLAGGED = {"id": "a", "predicted": 1}
 

@@ -11,12 +11,12 @@ from monitor.events.records import Records, Rows
 from monitor.stats.events import NONE
 from monitor.stats.tally import Tally
 from monitor.status import Partition, SourceStatus
-from monitor.tracking import summary
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 from monitor.tracking.scope import WHOLE, Segment
-from monitor.tracking.summary import ModelSummary, disagreement, terms_of
 from monitor.tracking.vocabulary import refusal
+from monitor.workers import summary
+from monitor.workers.summary import ModelSummary, disagreement, terms_of
 
 _HEARD_WITHIN = 30
 _BYTES_PER_FOLD = 16_000_000

@@ -2,8 +2,8 @@
 
 from monitor.outputs.prometheus import exposition
 from tests.end_to_end.streams import confusion_of, stream
+from tests.rig import DAY
 from tests.services.monitor import series_in
-from tests.state.rig import DAY
 
 
 def exported_models(monitor):

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.state.database import reading_joins
-from monitor.state.entry import KEY_BYTES
+from monitor.codec import decode, encode
+from monitor.join.entry import KEY_BYTES, reading_joins
 from monitor.stats.arrays import Codes, Ints
-from monitor.tracking.codec import decode, encode
 
 NO_ROW = -1
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.settings import Settings
-from monitor.state.entry import Prediction
+from monitor.join.entry import Prediction
 from monitor.stats.arrays import Codes
 from monitor.stats.events import NONE, Events
 from monitor.tracking.ledger import Ledger

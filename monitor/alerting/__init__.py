@@ -1,0 +1,1 @@
+"""What is worth an alert: objectives that are breached, and rates that have changed."""
