@@ -8,20 +8,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.alerting.changes import BLOCKS
+from monitor.alerting.changes import BLOCKS, Drift
 from monitor.config.settings import Settings
 from monitor.stats.confusion import Outcomes
 from monitor.stats.drift import RateWatch
-from monitor.stats.events import SCORE, Events
 from monitor.stats.judge import PATIENCE_SECONDS, Limit, RateJudge
-from monitor.stats.windows import PANES, pane_of
-from monitor.tracking.ledger import Ledger
+from monitor.stats.time_window import PANES
+from monitor.wiring import engine_for
+from tests.score_shapes import as_events
 
 HEALTHY, BROKEN, OBJECTIVE = 0.85, 0.5, 0.8
 PREVALENCE = 0.05
 REVIEW_SECONDS = 0.5
 DAY, MONTH = 86400, 30 * 86400
 DEFAULTS = Settings()
+
+
+def pane_of(time, seconds):
+    return np.floor(time * PANES / seconds)
 
 
 def misses(random, count, recall, run_length=None):
@@ -138,8 +142,8 @@ def delays(random, per_minute, trials, run_length):
 
 
 def false_drift_alarms(random, events, run_length):
-    ledger = Ledger(DEFAULTS, live=False, joins_labels=False, since=0)
-    model, size = ledger.model_for("default", 0), 250_000
+    ledger = engine_for(DEFAULTS, 0, live=False).ledger
+    model, size = ledger.add_model("default"), 250_000
     codes = np.array([model.state.classes.admit(name, 1) for name in "01"], dtype=np.int32)
     for _ in range(events // size):
         actual = random.random(size) < PREVALENCE
@@ -147,11 +151,9 @@ def false_drift_alarms(random, events, run_length):
         wrong[actual] = misses(random, actual.sum(), HEALTHY, run_length)
         wrong[~actual] = misses(random, (~actual).sum(), 0.98, run_length)
         flagged = actual ^ wrong
-        scores = {SCORE: (flagged + random.random(size)) / 2}
-        ledger.fold(
-            model, Events(codes[1 * actual], codes[1 * flagged], np.full(size, np.nan), np.ones(size, bool), scores), 0
-        )
-    return len(model.state.drift.changes)
+        scores = (flagged + random.random(size)) / 2
+        ledger.fold(model, as_events(codes[1 * actual], scores, np.nan, codes[1 * flagged]), 0)
+    return len(model.accumulator(Drift).changes)
 
 
 def positives_to_find_the_fall(random, trials):

@@ -11,9 +11,9 @@ from collections import Counter
 from monitor.alerting.changes import Drift
 from monitor.cli import main
 from monitor.engine import Engine
-from monitor.service.saver import Saver
+from monitor.service import saver
+from monitor.state.checkpoint import Checkpoints
 from monitor.workers.merger import Merger
-from monitor.workers.worker import Period
 
 seconds = Counter()
 
@@ -31,12 +31,28 @@ def watch(step, owner, name, clock):
     setattr(owner, name, timed)
 
 
+def watch_gaps(step, owner, name):
+    """Keeps the longest time between the ends of two calls, from the second call on."""
+    method, ends = getattr(owner, name), []
+
+    def timed(*arguments):
+        result = method(*arguments)
+        ends.append(time.monotonic())
+        if len(ends) > 2:
+            seconds[step] = max(seconds[step], ends[-1] - ends[-2])
+        return result
+
+    setattr(owner, name, timed)
+
+
 if __name__ == "__main__":
-    watch("checkpoint", Saver, "save", time.perf_counter)
-    watch("drift", Drift, "watch", time.perf_counter)
+    watch("checkpoint", Checkpoints, "capture", time.thread_time)
+    watch("checkpoint", saver, "_timed", time.thread_time)
+    watch("drift", Drift, "add", time.perf_counter)
     watch("decode", Engine, "take", time.thread_time)
-    watch("tally", Period, "fold", time.thread_time)
+    watch("tally", Engine, "fold", time.thread_time)
     watch("merge", Merger, "take", time.thread_time)
     watch("merge", Merger, "fold", time.thread_time)
+    watch_gaps("between reviews", Engine, "review")
     atexit.register(lambda: print(json.dumps(seconds)))
     main()

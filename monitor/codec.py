@@ -1,4 +1,4 @@
-"""Tallies and other state as bytes: MessagePack behind a checksum. Field names are part of the stored format."""
+"""Tallies and other state as bytes: MessagePack behind a checksum."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,7 +10,27 @@ import numpy as np
 
 T = TypeVar("T")
 
-_DTYPES = {"<f8", "<i8", "<i4", "|b1"}
+_DTYPES = {"<f8", "<i8", "<i4", "<i2", "|i1", "|b1"}
+
+
+def stored_as(names: str = "", **renamed: str) -> Callable[[str], str]:
+    """Declares the names that a class's fields have on disk. A field that is renamed passes `new_name="stored"`."""
+    declared = {name: name for name in names.split()} | renamed
+
+    def stored_name(field: str) -> str:
+        if field not in declared:
+            raise TypeError(f"the field {field!r} has no stored name: declare it in stored_as()")
+        return declared[field]
+
+    return stored_name
+
+
+class Stored(msgspec.Struct, forbid_unknown_fields=True, rename=stored_as()):
+    """A subclass passes `rename=stored_as(...)`. Decoding a name that it does not declare is an error."""
+
+
+class StoredValue(msgspec.Struct, forbid_unknown_fields=True, rename=stored_as(), frozen=True, weakref=True):
+    """The same, for what never changes."""
 
 
 def _pack_array(array: object) -> object:

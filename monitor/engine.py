@@ -1,27 +1,29 @@
-"""The one path that every command's events take: decode, admit, join, fold."""
+"""The one path that every command's events take: decode, admit, join, fold, review, snapshot."""
 
+import math
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
+from monitor.alerting.review import Reviewer, Transition
 from monitor.events.batch import Batch, Labels
 from monitor.events.decoder import Decoder
 from monitor.events.records import Records, Rows
 from monitor.join.join import Join
-from monitor.stats.events import NONE, Events
+from monitor.snapshot import Snapshot, Views
+from monitor.stats.events import Events
+from monitor.status import ServiceStatus
 from monitor.tracking.ledger import Ledger
-from monitor.tracking.model import Model
 
-# Folding has a fixed cost for each segment, so events wait for company; but a small fold stays in the cache.
-_VALUES_PER_SCOPE, _LEAST_PER_FOLD, _MOST_PER_FOLD = 8000, 120_000, 450_000
+# Folding has a fixed cost for each model and segment, so events wait for company; but a small fold stays in the cache.
+_VALUES_PER_SEGMENT, _LEAST_PER_FOLD, _MOST_PER_FOLD = 8000, 120_000, 450_000
 
 
 class Engine:
-    def __init__(self, ledger: Ledger, join: Join | None = None) -> None:
-        self.ledger, self.join = ledger, join
-        self.decoder = Decoder(ledger.settings, joins_labels=join is not None)
-        self._waiting: dict[Model, list[Events]] = defaultdict(list)
+    def __init__(self, decoder: Decoder, ledger: Ledger, join: Join | None) -> None:
+        self.decoder, self.ledger, self.join = decoder, ledger, join
+        self._reviewer, self._views = Reviewer(ledger), Views(ledger)
+        self._waiting: dict[str, list[Events]] = defaultdict(list)
         self._values_waiting = 0
 
     def take(self, chunk: Records | Rows, now: float) -> None:
@@ -41,38 +43,61 @@ class Engine:
 
     @property
     def is_full(self) -> bool:
-        scopes = sum(1 + len(each.names) for model in self._waiting for each in model.state.segments.values())
-        return self._values_waiting >= min(_LEAST_PER_FOLD + _VALUES_PER_SCOPE * scopes, _MOST_PER_FOLD)
+        if self._values_waiting < _LEAST_PER_FOLD:
+            return False
+        fields = (each for name in self._waiting for each in self.ledger.models[name].state.segments.values())
+        segments = len(self._waiting) + sum(len(each.names) for each in fields)
+        return self._values_waiting >= min(_LEAST_PER_FOLD + _VALUES_PER_SEGMENT * segments, _MOST_PER_FOLD)
 
     def fold(self, now: float) -> None:
-        """Count all that was taken."""
-        joined = self.join.drain() if self.join else []
-        for each in joined:
-            for pairs in each.pairs:
-                self._waiting[each.model].append(pairs)
-        for model, events in self.drain():
-            self.ledger.fold(model, events, now)
-        for each in joined:
-            for was, actual, spans in each.corrections:
-                each.model.relabel(was, actual, spans, self.ledger.end(now))
+        """Counts all that was taken."""
+        ledger, waiting = self.ledger, self._waiting
+        self._waiting, self._values_waiting = defaultdict(list), 0
+        joined, rejections = self.join.drain() if self.join else ({}, [])
+        if self.join:
+            ledger.rejections.add(rejections, now)
+            ledger.note_whether_labels_match(self.join.labels_match_nothing)
+            for name, each in joined.items():
+                matched, delays = np.array(each.matched, dtype=np.int32), np.array(each.delays)
+                ledger.note_matches(ledger.models[name], each.repeats, matched, delays, self.join.state.newest)
+                waiting[name] += each.arrivals + each.pairs()
+        for name, parts in waiting.items():
+            if parts and len(events := Events.concatenate(parts)):
+                ledger.fold(ledger.models[name], events, now)
+        for name, each in joined.items():
+            for retraction in each.retractions():
+                ledger.retract(ledger.models[name], retraction)
 
-    def drain(self) -> list[tuple[Model, Events]]:
-        waiting, self._waiting, self._values_waiting = self._waiting, defaultdict(list), 0
-        return [(model, events) for model, parts in waiting.items() if len(events := Events.concatenate(parts))]
+    def review(self, now: float, catching_up: bool = False, area_seconds: float = math.inf) -> list[Transition]:
+        """Decides the alerts on all that was folded, and returns those that began or ended."""
+        return self._reviewer.review(now, catching_up, area_seconds)
+
+    def snapshot(self, now: float, service: ServiceStatus | None = None) -> Snapshot:
+        """The counts as they were last folded, and the alerts as they were last reviewed."""
+        ledger = self.ledger
+        return Snapshot(
+            ledger.settings,
+            ledger.end(now),
+            ledger.since,
+            ledger.events,
+            dict(ledger.rejections.counts),
+            dict(ledger.rejections.examples),
+            self._views.of(self._reviewer.standings, now),
+            self.join.counts() if self.join else None,
+            service,
+        )
 
     def _arrival(self, now: float) -> float:
         return now if self.ledger.live else np.nan
 
     def _take_batch(self, batch: Batch, now: float) -> None:
-        for model, events, rows in self.ledger.admit(batch, now):
+        for model, events in self.ledger.admit(batch, now):
+            waiting = self._waiting[model.name]
             if self.join:
-                ids = [batch.ids[row] or "" for row in rows.tolist()]
-                times = (batch.record_time if self.ledger.live else batch.time)[rows]
-                new = self.join.add_predictions(model, events, ids, times, now)
-                # A prediction counts toward flag rate and score distribution now; the join brings it back labelled.
-                events = replace(events, actual=np.full(len(events), NONE, dtype=np.int32)).where(new)
-            self._waiting[model].append(events)
-            self._values_waiting += len(events) * (1 + len(events.scores))
+                self.join.add_predictions(model.name, model.state.classes.names, events, now)
+            else:
+                waiting.append(events)
+            self._values_waiting += events.bulk
         self.ledger.rejections.add(batch.sieve.rejections, now)
 
     def _take_labels(self, labels: Labels, now: float) -> None:

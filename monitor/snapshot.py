@@ -1,43 +1,66 @@
-"""What readers see: the ledger at one moment. Nothing in a snapshot changes."""
+"""What readers see: the ledger and its alerts at one moment. Taking a snapshot changes nothing, nor does it change."""
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from monitor.alerting.changes import Change
-from monitor.alerting.objectives import Assessment, Verdict
-from monitor.config.settings import Settings, seconds_in
-from monitor.stats.history import History
-from monitor.stats.windows import Frozen
+from monitor.alerting.changes import Change, Drift
+from monitor.alerting.review import Standing
+from monitor.config.settings import Settings
 from monitor.status import JoinCounts, ServiceStatus
 from monitor.tracking.diagnosis import Diagnosis
+from monitor.tracking.doubts import Doubts
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
-from monitor.tracking.scope import ALL, WHOLE, Scope, resolution_of
+from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.windows import ALL, FrozenBreakdown, Windows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ModelView:
     name: str
+    settings: Settings
     diagnosis: Diagnosis
-    results: list[WindowMetrics]
-    """The whole model's windows in the configured order, `all` last; then each segment's."""
-    verdicts: list[Verdict]
+    doubts: Doubts
+    breakdowns: Mapping[str, FrozenBreakdown]
+    """By segment field, with the whole model's first."""
+    standing: Standing
     changes: list[Change]
-    alarms: list[Change]
-    """The changes that are in force."""
-    current_windows: list[str]
-    """The windows that speak of the present."""
     first_event: float | None
     last_event: float | None
     last_label: float | None
     future: int
     retired: bool
 
-    def each_result(self) -> Iterator[WindowMetrics]:
-        """For reading them all. Results keep their working, which for many segments is large: theirs is dropped."""
-        return (result if result.segment == WHOLE else replace(result) for result in self.results)
+    def results(self) -> Iterator[WindowMetrics]:
+        """The whole model's windows in the configured order, `all` last; then each segment's.
+
+        They are made afresh, since each keeps its working, which is large.
+        """
+        for name, breakdown in self.breakdowns.items():
+            for place in sorted(range(len(breakdown.values)), key=breakdown.values.__getitem__):
+                yield from (self.result(name, place, window) for window in breakdown.windows)
+
+    @cached_property
+    def _overall(self) -> WindowMetrics:
+        return self.result(WHOLE.field, 0, ALL)
+
+    def result(self, field: str, place: int, window: str) -> WindowMetrics:
+        breakdown = self.breakdowns[field]
+        is_compared = field == WHOLE.field and window in self.settings.time_windows
+        return WindowMetrics(
+            self.name,
+            Segment(field, breakdown.values[place]),
+            window,
+            self.diagnosis,
+            self.doubts,
+            self.settings,
+            breakdown.windows[window],
+            place,
+            self._overall if is_compared else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -53,66 +76,45 @@ class Snapshot:
     join: JoinCounts | None = None
     service: ServiceStatus | None = None
     """None for a file."""
+    export_notices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By model: what /metrics leaves out."""
+
+    def notices(self, model: ModelView) -> dict[str, str]:
+        return {**model.doubts.notices, **self.export_notices.get(model.name, {})}
 
 
-def snapshot_of(
-    ledger: Ledger,
-    now: float,
-    join: JoinCounts | None = None,
-    service: ServiceStatus | None = None,
-    review_areas: bool = True,
-) -> Snapshot:
-    """Moves the windows up to `now`, and has the objectives reviewed unless a backlog hides the present."""
-    review = not (service and service.catching_up)
-    return Snapshot(
-        ledger.settings,
-        ledger.end(now) if ledger.live or math.isfinite(ledger.newest) else None,
-        ledger.since,
-        ledger.events,
-        dict(ledger.rejections.counts),
-        dict(ledger.rejections.examples),
-        [_view(ledger, model, now, review, review and review_areas) for _, model in sorted(ledger.models.items())],
-        join,
-        service,
-    )
+class Views:
+    """Keeps each model's view for as long as it is true, so that an idle model costs its readers nothing."""
 
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._kept: dict[str, tuple[ModelView, int, float, float]] = {}
 
-def _view(ledger: Ledger, model: Model, now: float, review_rates: bool, review_areas: bool) -> ModelView:
-    settings, state, diagnosis = ledger.settings, model.state, model.diagnosis()
-    results, verdicts, current = [], [], []
-    for segment, scope in sorted(model.scopes.items()):
-        scope.advance(ledger.end(now))
-        assessment = Assessment(scope, diagnosis, settings.confidence, now if ledger.live else None, state.last_label)
-        verdicts += assessment.verdicts(review_rates, review_areas)
-        results += _results(ledger, model, scope, diagnosis)
-        if segment == WHOLE and ledger.live:
-            current = [*scope.time_windows, *assessment.current_count_windows]
-    return ModelView(
-        model.name,
-        diagnosis,
-        results,
-        verdicts,
-        state.drift.changes,
-        state.drift.in_force(now - seconds_in(settings.drift.hold), may_raise=review_rates) if ledger.live else [],
-        current,
-        state.first_event,
-        state.last_event,
-        state.last_label,
-        state.future,
-        ledger.is_retired(model, now),
-    )
+    def of(self, standings: Mapping[str, Standing], now: float) -> list[ModelView]:
+        return [self._view(model, standings.get(name), now) for name, model in sorted(self._ledger.models.items())]
 
-
-def _results(ledger: Ledger, model: Model, scope: Scope, diagnosis: Diagnosis) -> list[WindowMetrics]:
-    total, history = scope.total, model.state.history if scope.segment == WHOLE else History()
-    frozen = Frozen(lambda: total, history.timeline, resolution_of(scope.segment))
-    overall = WindowMetrics(model.name, scope.segment, ALL, diagnosis, ledger.settings, frozen)
-    windows = {name: window.freeze(model.score_class) for name, window in scope.count_windows.items()}
-    if ledger.live or math.isfinite(ledger.newest):
-        windows |= {name: window.freeze() for name, window in scope.time_windows.items()}
-    sliding = [
-        WindowMetrics(model.name, scope.segment, name, diagnosis, ledger.settings, windows[name], overall)
-        for name in ledger.settings.windows
-        if name in windows
-    ]
-    return [*sliding, overall]
+    def _view(self, model: Model, standing: Standing | None, now: float) -> ModelView:
+        ledger, state = self._ledger, model.state
+        retired, end = ledger.is_retired(model, now), ledger.end(now)
+        if end is not None and model.name in self._kept:
+            view, writes, since, until = self._kept[model.name]
+            if (writes, view.retired) == (model.writes, retired) and view.standing is standing and since <= end < until:
+                return view
+        diagnosis, breakdowns = Diagnosis.of(model), model.accumulator(Windows).freeze(end)
+        view = ModelView(
+            model.name,
+            ledger.settings,
+            diagnosis,
+            Doubts(diagnosis),
+            breakdowns,
+            standing or Standing(),
+            model.accumulator(Drift).changes,
+            state.first_event,
+            state.last_event,
+            state.last_label,
+            state.future,
+            retired,
+        )
+        until = min(each.until for each in breakdowns.values())
+        self._kept[model.name] = view, model.writes, math.inf if end is None else end, until
+        return view

@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import msgspec
+
+from monitor.codec import Stored, stored_as
+
 Partition = tuple[str, int]
 
 
@@ -34,8 +38,13 @@ class ServiceStatus:
     """How many workers were heard from lately; None unless their summaries are being merged."""
 
 
-@dataclass
-class JoinCounts:
+class JoinCounts(
+    Stored,
+    rename=stored_as(
+        "pending early_labels matched defaulted corrected expired orphans repeated_predictions repeated_labels "
+        "delay_counts delay_sum"
+    ),
+):
     pending: int = 0
     """Predictions that wait for their label, or for their cohort's release."""
     early_labels: int = 0
@@ -47,6 +56,6 @@ class JoinCounts:
     orphans: int = 0
     repeated_predictions: int = 0
     repeated_labels: int = 0
-    delay_counts: list[int] = field(default_factory=list)
+    delay_counts: list[int] = msgspec.field(default_factory=list)
     """Matches in each bucket of label delay."""
     delay_sum: float = 0.0

@@ -5,12 +5,10 @@ import json
 import msgspec
 
 from monitor.config.settings import Settings
-from monitor.engine import Engine
 from monitor.events.records import Records
-from monitor.outputs.prometheus import exposition
-from monitor.outputs.report import report
-from monitor.snapshot import snapshot_of
-from monitor.tracking.ledger import Ledger
+from monitor.outputs.prometheus import Exposition
+from monitor.outputs.report import overview, result_json
+from monitor.wiring import engine_for
 from tests.services.monitor import result_in, series_in
 
 START = 1_800_000_000.0
@@ -25,12 +23,17 @@ def scored(positives, negatives):
     return events(*((1, None, score) for score in positives), *((0, None, score) for score in negatives))
 
 
+def report_of(snapshot):
+    """msgspec would write a NaN as null, and hide it."""
+    results = [result_json(each) for model in snapshot.models for each in model.results()]
+    return json.loads(json.dumps(overview(snapshot) | {"results": results}, allow_nan=False))
+
+
 class Driver:
     def __init__(self, live=True, **settings):
         self.now = START
-        self.ledger = Ledger(msgspec.convert(settings, Settings), live=live, joins_labels=False, since=self.now)
-        self.engine = Engine(self.ledger)
-        self._origin = self.snapshot()
+        self.engine = engine_for(msgspec.convert(settings, Settings), self.now, live=live)
+        self.ledger, self._exposition = self.engine.ledger, Exposition(self.engine.snapshot(self.now))
 
     def send(self, events, batch=None):
         """Events are dicts, or the bytes of a record."""
@@ -50,10 +53,11 @@ class Driver:
         return self
 
     def snapshot(self):
-        return snapshot_of(self.ledger, self.now)
+        self.engine.review(self.now)
+        return self.engine.snapshot(self.now)
 
     def report(self):
-        return json.loads(json.dumps(report(self.snapshot()), allow_nan=False))
+        return report_of(self.snapshot())
 
     def result(self, window="all", **where):
         return result_in(self.report(), window, **where)
@@ -68,7 +72,7 @@ class Driver:
         return [each["reason"] or each["state"] for each in self.report()["objectives"]]
 
     def exposition(self):
-        return exposition(self.snapshot(), self._origin).decode()
+        return self._exposition.render(self.snapshot()).decode()
 
     def series(self):
         return series_in(self.exposition())

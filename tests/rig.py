@@ -1,22 +1,15 @@
 """The monitor with its state folder and its label join, driven in process under a clock that the test sets."""
 
-import json
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import msgspec
 import numpy as np
 
 from monitor.config.settings import Settings
-from monitor.engine import Engine
 from monitor.events.records import Records
-from monitor.join.join import Join
-from monitor.join.pending import Pending
-from monitor.outputs.report import report
-from monitor.snapshot import snapshot_of
-from monitor.state.checkpoint import Checkpoints
-from monitor.state.database import StateFolder
 from monitor.status import ServiceStatus, SourceStatus
-from monitor.tracking.ledger import Ledger
+from monitor.wiring import stored_engine
+from tests.driver import report_of
 from tests.services.monitor import as_json, result_in
 
 START = 1_800_000_000.0
@@ -40,16 +33,11 @@ class Rig:
         self._open(settings)
 
     def _open(self, settings):
-        settings = msgspec.convert(settings, Settings)
-        joins = bool(settings.kafka.labels_topic)
-        with ExitStack() as stack:
-            folder = stack.enter_context(closing(StateFolder(self.folder)))
-            self.ledger = Ledger(settings, live=True, joins_labels=joins, since=self.now)
-            self.checkpoints = checkpoints = Checkpoints(folder, self.ledger)
-            stack.callback(checkpoints.connection.close)
-            self.join = Join(self.ledger, Pending(checkpoints.connection), checkpoints.join_state) if joins else None
-            self.engine = Engine(self.ledger, self.join)
-            self.close = stack.pop_all().close
+        stack = ExitStack()
+        self.close = stack.close
+        opened = stored_engine(msgspec.convert(settings, Settings), self.now, self.folder)
+        self.engine, self.checkpoints = stack.enter_context(opened)
+        self.ledger, self.join = self.engine.ledger, self.engine.join
 
     def restart(self, **changes):
         """From the last checkpoint, under the first settings with these changes."""
@@ -72,21 +60,22 @@ class Rig:
         return self
 
     def save(self, cursor=b"{}"):
-        self.checkpoints.save(cursor, self.join)
+        self.checkpoints.capture(cursor, self.join)()
         return self
 
     def age(self, watermark=None):
         """Release and expire joins, given that every record up to `watermark`, or up to now, was read."""
         self.save()
-        self.join.sweep(self.now if watermark is None else watermark, self.now)
+        self.join.sweep(self.now if watermark is None else watermark)
         self.engine.fold(self.now)
         return self.save()
 
     def snapshot(self, service=None):
-        return snapshot_of(self.ledger, self.now, self.join and self.join.counts(), service)
+        self.engine.review(self.now, catching_up=bool(service and service.catching_up))
+        return self.engine.snapshot(self.now, service)
 
     def report(self, service=None):
-        return json.loads(json.dumps(report(self.snapshot(service)), allow_nan=False))
+        return report_of(self.snapshot(service))
 
     def result(self, window="all", **where):
         return result_in(self.report(), window, **where)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, ndtr
 
-from monitor.stats.events import SCORE, Events
+from monitor.stats.events import Events
 from tests.driver import START, Driver
 
 
@@ -36,15 +36,17 @@ def draw(shape, events, prevalence, seed):
     return labels, SHAPES[shape](random.normal(size=events) + 1.8 * labels, random)
 
 
-def as_events(labels, scores, time=START):
-    codes = labels.astype(np.int32)
-    return Events(codes, codes, np.broadcast_to(time, len(labels)), np.ones(len(labels), bool), {SCORE: scores})
+def as_events(actual, scores=None, time=START, predicted=None):
+    """As the ledger takes them. Unless given, the predictions are right."""
+    actual, time = actual.astype(np.int32), np.broadcast_to(time, len(actual))
+    predicted, arriving = actual if predicted is None else predicted.astype(np.int32), np.ones(len(actual), bool)
+    return Events.of(actual=actual, predicted=predicted, time=time, record_time=time, arriving=arriving, score=scores)
 
 
 def figures_by_window(labels, scores):
     """The positive class's figures in `1h` and `all`, after the events have come in batches over that hour."""
     driver = Driver(windows=["1h"], classes=["0", "1"], drift={"enabled": False})
-    model = driver.ledger.model_for("default", START)
+    model = driver.ledger.add_model("default")
     stream = as_events(labels, scores, np.linspace(START - 3500, START, len(labels)))
     for start in range(0, len(stream), 7000):
         driver.ledger.fold(model, stream[start : start + 7000], START)

@@ -15,11 +15,15 @@ from monitor.events.decoder import Decoder
 from monitor.events.faults import RegistryUnavailable
 from monitor.events.records import Records
 from monitor.sources.kafka.newest import newest_records
-from monitor.stats.events import NONE, SCORE, Events
+from monitor.stats.events import MISSING_SEGMENT, NONE, SCORE, SEGMENT, Events
+from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.text import excerpt, printable
-from monitor.tracking.ledger import DEFAULT_MODEL, Ledger
-from monitor.tracking.model import MAX_CLOCK_LEAD, Model
+from monitor.tracking.diagnosis import Diagnosis
+from monitor.tracking.doubts import Doubts
+from monitor.tracking.ledger import DEFAULT_MODEL
+from monitor.tracking.model import Model
 from monitor.tracking.vocabulary import UNDECLARED, refusal
+from monitor.wiring import engine_for
 
 _FIELDS_SHOWN = 20
 
@@ -51,7 +55,7 @@ class _Trial:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._now = settings, time.time()
         joins_labels = bool(settings.kafka.labels_topic)
-        self._ledger = Ledger(settings, live=True, joins_labels=False, since=self._now)
+        self._ledger = engine_for(settings, self._now).ledger
         self._decoder = Decoder(settings, joins_labels)
         self.accepted = self.rejected = 0
 
@@ -76,10 +80,10 @@ class _Trial:
     def conclusions(self) -> Iterator[str]:
         yield f"{self.accepted} would be accepted, and {self.rejected} rejected."
         for model in self._ledger.models.values():
-            yield from (f"Model {model.name}: {notice}" for notice in model.diagnosis().notices.values())
+            yield from (f"Model {model.name}: {notice}" for notice in Doubts(Diagnosis.of(model)).notices.values())
 
     def _label(self, labels: Labels) -> Iterator[str]:
-        label, settings = labels.actual[0], self._settings
+        label, settings = labels.actual.at(0), self._settings
         models = [settings.for_model(name) for name in self._ledger.models or [DEFAULT_MODEL]]
         if label and all(each.classes and each.spelling(label) is None for each in models):
             labels.sieve.reject([0], *refusal(UNDECLARED, label))
@@ -87,10 +91,9 @@ class _Trial:
         yield f"id         {labels.ids[0]!r}"
 
     def _event(self, batch: Batch) -> Iterator[str]:
-        for model, events, _ in self._ledger.admit(batch, self._now):
-            if len(events):
-                self._ledger.fold(model, events, self._now)
-                yield from (f"{name:<10} {words}" for name, words in self._readings(batch, model, events))
+        for model, events in self._ledger.admit(batch, self._now):
+            self._ledger.fold(model, events, self._now)
+            yield from (f"{name:<10} {words}" for name, words in self._readings(batch, model, events))
 
     def _readings(self, batch: Batch, model: Model, events: Events) -> Iterator[tuple[str, str]]:
         fields, classes = self._settings.fields, model.state.classes.names
@@ -102,20 +105,27 @@ class _Trial:
         actual, predicted = (
             None if code == NONE else classes[code] for code in (events.actual[0], events.predicted[0])
         )
-        score = float(events.scores[SCORE][0]) if SCORE in events.scores else math.nan
-        yield "model", source(model.name, "model") if batch.model[0] else repr(model.name)
+        score, given = (
+            float(events.scores_of(SCORE)[0]),
+            {name: each.at(0) for name, each in batch.columns.names.items()},
+        )
+        yield "model", source(model.name, "model") if given["model"] else repr(model.name)
         yield "actual", source(actual, "actual")
-        derived = predicted is not None and batch.predicted[0] is None
+        derived = predicted is not None and given["predicted"] is None
         yield "predicted", f"{predicted!r}, derived from the scores" if derived else source(predicted, "predicted")
-        if class_scores := {classes[code]: float(each[0]) for code, each in events.scores.items() if code != SCORE}:
-            yield "scores", excerpt(class_scores, 200)
-        if batch.score is not None or not class_scores:
+        if events.class_scores:
+            yield (
+                "scores",
+                excerpt({classes[code]: each for code, each in events.class_scores.tolist()[0].items()}, 200),
+            )
+        if "score" in batch.columns.arrays or not events.class_scores:
             yield "score", source(None if math.isnan(score) else score, "score")
-        yield "time", self._time(float(batch.time[0]), own=batch.time[0] != batch.record_time[0])
-        if batch.ids:
-            yield "id", source(batch.ids[0], "id")
-        for name, column in zip(self._settings.segments, batch.segments, strict=True):
-            yield "segment", f"{name} = {column[0]!r}" if column[0] else f"none: nothing in `{name}` (`segments`)"
+        yield "time", self._time(float(events.time[0]), own=events.time[0] != events.record_time[0])
+        if "id" in events.arrays:
+            yield "id", source(events.arrays["id"][0], "id")
+        for name in self._settings.segments:
+            missing = (value := given[SEGMENT + name]) == MISSING_SEGMENT
+            yield "segment", f"none: nothing in `{name}` (`segments`)" if missing else f"{name} = {value!r}"
 
     def _time(self, seconds: float, own: bool) -> str:
         origin = f"from `{self._settings.fields.timestamp}`" if own else "the record's time"

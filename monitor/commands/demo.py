@@ -14,13 +14,12 @@ from river.datasets import Shuttle
 
 from monitor.commands.run import announce
 from monitor.config.settings import Settings
-from monitor.engine import Engine
 from monitor.events.records import Records
 from monitor.outputs.server import listen
-from monitor.service.loop import Monitor
+from monitor.service.loop import Loop
 from monitor.sources.kafka.producer import Producer
 from monitor.status import SourceStatus
-from monitor.tracking.ledger import Ledger
+from monitor.wiring import engine_for
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +86,7 @@ def demo(settings: Settings, rate: float, stop: Event) -> None:
     log.info("Half-space trees are scoring river's Shuttle data, at %g events a second. Ctrl-C stops them.", rate)
     announce(settings, listener)
     with closing(DemoSource(rate)) as source:
-        Monitor(Engine(Ledger(settings, live=True, joins_labels=False, since=time.time())), source).run(listener, stop)
+        Loop(engine_for(settings, time.time()), source).run(listener, stop)
 
 
 def feed_topic(settings: Settings, rate: float, stop: Event) -> None:

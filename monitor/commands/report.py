@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import closing
 
 import click
 import msgspec
@@ -13,16 +12,12 @@ from monitor.config.settings import Fields, Settings
 from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.events.records import Records, Rows
-from monitor.join.join import Join
-from monitor.join.pending import Pending
-from monitor.outputs.report import describe, report
+from monitor.outputs.report import Reports, describe
 from monitor.outputs.text import text_report
-from monitor.snapshot import Snapshot, snapshot_of
+from monitor.snapshot import Snapshot
 from monitor.sources.files import InputFile, fields_where_na_is_text
-from monitor.state.database import scratch_database
 from monitor.text import excerpt
-from monitor.tracking.ledger import Ledger
-from monitor.tracking.scope import ALL, WHOLE
+from monitor.wiring import engine_for
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +26,11 @@ def show_report(settings: Settings, path: str, labels_path: str | None, form: st
     """Returns the exit status."""
     snapshot = _snapshot_of_file(settings, path, labels_path, times)
     if form == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(report(snapshot))))
+        click.echo(msgspec.json.format(b"".join(Reports().encoded(snapshot))))
     elif form == "html":
         from monitor.outputs.page import html_report
 
-        click.echo(html_report(snapshot, path).encode())
+        click.echo(html_report(snapshot, path, labels_path).encode())
     else:
         click.echo(text_report(snapshot))
     _warn(snapshot, with_notices=form != "text")
@@ -50,34 +45,31 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
     if labels_path:
         named[fields.id] = "fields.id"
     now = time.time()
-    ledger = Ledger(
-        msgspec.structs.replace(settings, fields=fields), live=False, joins_labels=bool(labels_path), since=now
+    engine = engine_for(
+        msgspec.structs.replace(settings, fields=fields), now, live=False, joins_labels=bool(labels_path)
     )
-    with closing(scratch_database()) as database:
-        engine = Engine(ledger, Join(ledger, Pending(database)) if labels_path else None)
-        # With every label known first, pairs complete in the order of their predictions.
-        label_faults = _read_labels(engine, labels_path) if labels_path else {}
-        _read(engine, path, engine.decoder.paths, engine.take, named)
+    # With every label known first, pairs complete in the order of their predictions.
+    label_faults = _read_labels(engine, labels_path) if labels_path else {}
+    _read(engine, path, engine.decoder.paths, engine.take, named)
 
-    examples = ledger.rejections.examples
-    if not ledger.events or "`date_order`" in examples.get("invalid_timestamp", ""):
+    rejections = engine.ledger.rejections
+    examples = rejections.examples
+    if not engine.ledger.events or rejections.ambiguity:
         cause = next(iter(examples.values()), None)
-        if "invalid_timestamp" in examples:
-            cause = f"{examples['invalid_timestamp']}. To do without time windows, add --no-times."
+        if bad_time := rejections.ambiguity or examples.get("invalid_timestamp"):
+            cause = f"{bad_time}. To do without time windows, add --no-times."
         raise _unusable(path, cause, "events")
     examples |= label_faults
     for field, setting in named.items():
         if field not in engine.decoder.paths_found:
             log.warning("No event has a value in %r, which `%s` names.", field, setting)
-    counts = engine.join.counts() if engine.join else None
-    if counts:
+    engine.review(now)
+    snapshot = engine.snapshot(now)
+    if counts := snapshot.join:
         counts.orphans, counts.early_labels = counts.early_labels, 0
-    snapshot = snapshot_of(ledger, now, counts)
     for model in snapshot.models:
-        if any(
-            each.withheld == "ambiguous_labels" for each in model.results if (each.segment, each.window) == (WHOLE, ALL)
-        ):
-            raise MonitorError(model.diagnosis.notices["ambiguous_labels"])
+        if model.diagnosis.is_ambiguous(model.diagnosis.counts):
+            raise MonitorError(model.doubts.notices["ambiguous_labels"])
     return snapshot
 
 
@@ -140,12 +132,12 @@ def _warn(snapshot: Snapshot, with_notices: bool) -> None:
             log.warning(
                 "Model %s: %d events are dated in the future, and count in no time window.", model.name, model.future
             )
-        for notice in model.diagnosis.notices.values() if with_notices else []:
+        for notice in snapshot.notices(model).values() if with_notices else []:
             log.warning("Model %s: %s", model.name, notice)
 
 
 def _check(snapshot: Snapshot) -> int:
-    verdicts = [(model.name, verdict) for model in snapshot.models for verdict in model.verdicts]
+    verdicts = [(model.name, verdict) for model in snapshot.models for verdict in model.standing.verdicts]
     if not verdicts:
         raise MonitorError("--check needs an objective: set --min-recall, --max-fpr or `objectives`.")
     if all(verdict.state in ("waiting", "unevaluable") for _, verdict in verdicts):

@@ -9,20 +9,16 @@ from threading import Event
 import msgspec
 
 from monitor.config.settings import Settings
-from monitor.engine import Engine
 from monitor.errors import MonitorError
-from monitor.join.join import Join
-from monitor.join.pending import Pending
 from monitor.outputs.server import listen, url_of
-from monitor.service.loop import Monitor
+from monitor.service.loop import Loop
 from monitor.service.saver import Saver
 from monitor.sources.files import FileSource, fields_where_na_is_text
 from monitor.sources.kafka.group_lag import GroupLag
 from monitor.sources.kafka.member import GroupMember
 from monitor.sources.kafka.reader import TopicReader
-from monitor.state.checkpoint import Checkpoints
-from monitor.state.database import StateFolder, folder_for
-from monitor.tracking.ledger import Ledger
+from monitor.state.database import folder_for
+from monitor.wiring import engine_for, stored_engine
 from monitor.workers.merger import Merger
 from monitor.workers.worker import Worker
 
@@ -36,30 +32,26 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
     topics = list(dict.fromkeys(filter(None, [kafka.summary_topic or kafka.topic, kafka.labels_topic])))
     with ExitStack() as stack:
         listener = listen(settings.listen)
-        folder = stack.enter_context(closing(StateFolder(folder_for(settings))))
-        if reset:
-            folder.move_aside()
-        ledger = Ledger(settings, live=True, joins_labels=bool(kafka.labels_topic), since=time.time())
-        checkpoints = Checkpoints(folder, ledger)
-        stack.callback(checkpoints.connection.close)
-        stack.enter_context(folder.reporting_damage())  # Pending joins are read only as they are needed.
-        join = Join(ledger, Pending(checkpoints.connection), checkpoints.join_state) if kafka.labels_topic else None
-        engine = Engine(ledger, join)
+        folder = folder_for(settings)
+        engine, checkpoints = stack.enter_context(stored_engine(settings, time.time(), folder, reset))
         reader = stack.enter_context(closing(TopicReader(kafka, topics, checkpoints.cursor)))
-        merger = Merger(ledger, stack.enter_context(closing(GroupLag(kafka))).lag) if kafka.summary_topic else None
-        log.info("Reading %s from %s, with checkpoints in %s.", " and ".join(topics), kafka.servers, folder.path)
+        merger = (
+            Merger(engine.ledger, stack.enter_context(closing(GroupLag(kafka))).lag) if kafka.summary_topic else None
+        )
+        log.info("Reading %s from %s, with checkpoints in %s.", " and ".join(topics), kafka.servers, folder)
         announce(settings, listener)
-        Monitor(engine, reader, Saver(checkpoints, engine, reader), merger).run(listener, stop)
+        saver = stack.enter_context(closing(Saver(checkpoints, engine, reader)))
+        Loop(engine, reader, saver, merger).run(listener, stop)
 
 
 def run_on_file(settings: Settings, path: str, stop: Event) -> None:
-    engine = Engine(Ledger(settings, live=True, joins_labels=False, since=time.time()))
+    engine = engine_for(settings, time.time())
     with closing(FileSource(path, engine.decoder.paths, na_is_text=fields_where_na_is_text(settings))) as source:
         listener = listen(settings.listen)
         if settings.state_dir or settings.kafka.labels_topic:
             log.info("With --input nothing is stored, and no labels are joined.")
         announce(settings, listener)
-        Monitor(engine, source).run(listener, stop)
+        Loop(engine, source).run(listener, stop)
 
 
 def work(settings: Settings, stop: Event) -> None:

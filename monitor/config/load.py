@@ -1,8 +1,9 @@
 """Gather the settings from a YAML file, the environment and the command line."""
 
+import operator
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import msgspec
 import yaml
 from msgspec import inspect
 
-from monitor.config.settings import Settings
+from monitor.config.settings import BadSetting, Settings
 from monitor.errors import MonitorError
 from monitor.text import excerpt, printable
 
@@ -23,6 +24,14 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0"), False
 )
+_LIMITS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
+    "ge": (">=", operator.ge),
+    "gt": (">", operator.gt),
+    "le": ("<=", operator.le),
+    "lt": ("<", operator.lt),
+    "min_length": (">=", operator.ge),
+    "max_length": ("<=", operator.le),
+}
 _ROOT = inspect.type_info(Settings)
 
 
@@ -176,12 +185,19 @@ def _build(value: object, kind: inspect.Type, keys: Keys, environ: Mapping[str, 
     is_list = isinstance(value, list | tuple)
     if (listing := options.get(inspect.ListType)) and (is_list or inspect.StrType not in options):
         items = value if isinstance(value, list | tuple) else [value]
+        _check_limits(len(items), "a list of length", listing, keys)
         return [_build(item, listing.item_type, (*keys, index), environ) for index, item in enumerate(items)]
     if is_list or isinstance(value, dict):
         nested = options.keys() & {inspect.StructType, inspect.DictType}
         raise _Invalid(keys, f"{_name(keys)} must be {'a mapping, not a list' if nested else 'a single value'}")
     text = _expand(str(value), keys, environ) if _is_secret(keys) else str(value)
-    return _scalar(text, options, keys)
+    scalar = _scalar(text, options, keys)
+    for option in options.values():
+        if isinstance(option, inspect.StrType):
+            _check_limits(len(text), "text of length", option, keys)
+        elif isinstance(option, inspect.IntType | inspect.FloatType):
+            _check_limits(scalar, "a number", option, keys)
+    return scalar
 
 
 def _scalar(text: str, options: Mapping[type, Any], keys: Keys) -> object:
@@ -220,14 +236,15 @@ def _section(given: dict[str, object], section: inspect.StructType, keys: Keys, 
     try:
         return msgspec.convert(values, section.cls, strict=False)
     except msgspec.ValidationError as error:
-        problem = str(error)
-        if limit := re.fullmatch(r"Expected `(\w+)`(.*) - at `\$\.(\w+).*`", problem):
-            keys = (*keys, limit[3])
-            noun = {"str": "text", "array": "a list"}.get(limit[1], "a number")
-            raise _Invalid(keys, f"{_name(keys)} must be {noun}{limit[2]}") from None
-        if not keys and (named := re.match(r"`(\w+)`: ", problem)):
-            raise _Invalid((named[1],), problem) from None
-        raise _Invalid(keys, f"{_name(keys)}: {problem}" if keys else problem) from None
+        at = (*keys, error.__cause__.setting) if isinstance(error.__cause__, BadSetting) else keys
+        raise _Invalid(at, f"{_name(at)}: {error}" if at else str(error)) from None
+
+
+def _check_limits(size: Any, noun: str, kind: inspect.Type, keys: Keys) -> None:
+    """Holds a number, or a length, to the limits that its setting's type declares."""
+    for name, (sign, holds) in _LIMITS.items():
+        if (limit := getattr(kind, name, None)) is not None and not holds(size, limit):
+            raise _Invalid(keys, f"{_name(keys)} must be {noun} {sign} {type(size)(limit)}")
 
 
 def _unknown(keys: Keys, key: str, value: object, known: list[str]) -> _Invalid:

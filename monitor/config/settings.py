@@ -1,6 +1,7 @@
 """Every setting, with its default and its limits."""
 
 import re
+from difflib import get_close_matches
 from typing import Annotated, Literal, Self
 from unicodedata import normalize
 from zoneinfo import ZoneInfo
@@ -14,7 +15,10 @@ MAX_WINDOWS = 10
 MAX_COUNT_WINDOW = 1_000_000
 MAX_TIME_WINDOW_DAYS = 400
 MAX_SEGMENT_FIELDS = 10
+MAX_SEGMENT_VALUES = 1000
+MAX_MODELS = 1000
 
+_SEGMENT_METRICS = ("outcomes", "recall", "false_positive_rate", "precision", "flag_rate")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -22,6 +26,14 @@ Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Text = Annotated[str, Meta(min_length=1)]
 Direction = Literal["higher", "lower"]
+
+
+class BadSetting(ValueError):
+    """A fault in one of a section's settings."""
+
+    def __init__(self, setting: str, problem: str) -> None:
+        super().__init__(problem)
+        self.setting = setting
 
 
 def seconds_in(duration: str) -> int:
@@ -84,6 +96,13 @@ class Fields(Section):
     timestamp: Text | None = None
     model: Text = "model"
     id: Text = "id"
+
+    @property
+    def counted(self) -> dict[str, object]:
+        """By dotted name, those that decide what a count stands for."""
+        return {
+            f"fields.{name}": path for name, path in structs.asdict(self).items() if name not in ("timestamp", "id")
+        }
 
 
 class LabelFields(Section):
@@ -203,6 +222,20 @@ class AdviceSettings(Section):
     false_negative_cost: Positive = 1.0
 
 
+class ExportSettings(Section):
+    max_series: Annotated[int, Meta(ge=1)] = 100_000
+    segment_metrics: list[str] = field(default_factory=lambda: list(_SEGMENT_METRICS))
+
+    def __post_init__(self) -> None:
+        self.segment_metrics = list(dict.fromkeys(self.segment_metrics))
+        if others := [name for name in self.segment_metrics if name not in _SEGMENT_METRICS]:
+            from monitor.stats.metrics import SEGMENT_GAUGES  # It loads scipy, which `monitor rules` can do without.
+
+            for name in (each for each in others if each not in SEGMENT_GAUGES):
+                like = "".join(f"; did you mean {each}?" for each in get_close_matches(name, SEGMENT_GAUGES, 1))
+                raise BadSetting("segment_metrics", f"{name!r} is no metric of a segment{like}")
+
+
 class Settings(ModelSettings):
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
     schema_registry: RegistrySettings | None = None
@@ -216,13 +249,14 @@ class Settings(ModelSettings):
     )
     segments: Annotated[list[Text], Meta(max_length=MAX_SEGMENT_FIELDS)] = []
     models: dict[str, ModelSettings | None] = {}
-    max_models: Annotated[int, Meta(ge=1, le=1000)] = 50
-    max_segment_values: Annotated[int, Meta(ge=1, le=1000)] = 100
+    max_models: Annotated[int, Meta(ge=1, le=MAX_MODELS)] = 50
+    max_segment_values: Annotated[int, Meta(ge=1, le=MAX_SEGMENT_VALUES)] | None = None
     retire_after: str = "7d"
     confidence: Annotated[float, Meta(ge=0.5, lt=1)] = 0.999
     beta: Positive = 2.0
     drift: DriftSettings = field(default_factory=DriftSettings)
     advice: AdviceSettings = field(default_factory=AdviceSettings)
+    export: ExportSettings = field(default_factory=ExportSettings)
     listen: str = "127.0.0.1:8710"
     state_dir: Text | None = None
     checkpoint_interval: Annotated[float, Meta(gt=0, le=3600)] = 5.0
@@ -237,11 +271,11 @@ class Settings(ModelSettings):
         try:
             seconds_in(self.retire_after)
         except ValueError as error:
-            raise ValueError(f"`retire_after`: {error}") from None
+            raise BadSetting("retire_after", f"{error}") from None
         try:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
-            raise ValueError(f"`timezone`: {self.timezone!r} is not a zone such as UTC or Europe/Paris") from None
+            raise BadSetting("timezone", f"{self.timezone!r} is not a zone such as UTC or Europe/Paris") from None
         for name in ("default", *self.models):
             try:
                 model = self.for_model(name)
@@ -266,11 +300,11 @@ class Settings(ModelSettings):
 def _check_window(window: str) -> None:
     if re.fullmatch(r"[0-9]+", window):
         if len(window) > 9 or not 1 <= int(window) <= MAX_COUNT_WINDOW:
-            raise ValueError(f"`windows`: a count window holds 1 to {MAX_COUNT_WINDOW:,} events, not {window}")
+            raise BadSetting("windows", f"a count window holds 1 to {MAX_COUNT_WINDOW:,} events, not {window}")
         return
     try:
         seconds = seconds_in(window)
     except ValueError as error:
-        raise ValueError(f"`windows`: {error}, nor a number of events") from None
+        raise BadSetting("windows", f"{error}, nor a number of events") from None
     if not 1 <= seconds <= MAX_TIME_WINDOW_DAYS * 86400:
-        raise ValueError(f"`windows`: a time window spans 1s to {MAX_TIME_WINDOW_DAYS}d, not {window}")
+        raise BadSetting("windows", f"a time window spans 1s to {MAX_TIME_WINDOW_DAYS}d, not {window}")

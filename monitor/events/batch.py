@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.stats.arrays import Codes, Floats, Ints, Mask
+from monitor.codec import stored_as
+from monitor.stats.arrays import Floats, Ints, Mask
+from monitor.stats.columns import Columns, Names, Sparse
 
 REASONS = {
     "empty": "The record has no value.",
@@ -35,6 +37,8 @@ class Rejection:
     count: int
     position: str
     detail: str
+    is_ambiguity: bool = False
+    """A setting must say how to read these, and their neighbours may have been misread."""
 
 
 @dataclass
@@ -45,51 +49,30 @@ class Sieve:
     position: Callable[[int], str]
     rejections: list[Rejection] = field(default_factory=list)
 
-    def reject(self, rows: Ints | list[int], reason: str, detail: str | Callable[[int], str]) -> None:
+    def reject(
+        self, rows: Ints | list[int], reason: str, detail: str | Callable[[int], str], is_ambiguity: bool = False
+    ) -> None:
         standing = np.asarray(rows, dtype=np.int64)
         standing = standing[self.kept[standing]]
         if len(standing):
             self.kept[standing] = False
             first = int(standing[0])
             described = detail if isinstance(detail, str) else detail(first)
-            self.rejections.append(Rejection(reason, len(standing), self.position(first), described))
+            self.rejections.append(Rejection(reason, len(standing), self.position(first), described, is_ambiguity))
 
 
-@dataclass(frozen=True)
-class Names:
-    """A column of text, as codes into its distinct values. None stands for a missing value."""
+class ClassScores(Sparse, rename=stored_as("classes"), frozen=True):
+    """Scores for each class as the records give them, with NaN for a null."""
 
-    codes: Codes
-    names: list[str | None]
-
-    @staticmethod
-    def missing(length: int) -> "Names":
-        return Names(np.zeros(length, dtype=np.int32), [None])
-
-    def __getitem__(self, row: int) -> str | None:
-        return self.names[int(self.codes[row])]
-
-    def present(self) -> Mask:
-        return np.array([name is not None for name in self.names], dtype=bool).take(self.codes)
+    classes: list[str | int]
+    """What each key stands for: a class, or a place in an array of scores."""
 
 
 @dataclass(frozen=True)
 class Batch:
     sieve: Sieve
-    model: Names
-    actual: Names
-    predicted: Names
-    score: Floats | None
-    class_scores: dict[str | int, Floats]
-    """Keyed by class, or by position for scores that came as an array."""
-    array_lengths: Ints | None
-    """How many scores each event's array held; 0 where there was none."""
-    time: Floats
-    """The time that places an event in the windows."""
-    record_time: Floats
-    segments: list[Names]
-    ids: list[str | None]
-    """Empty unless labels are joined."""
+    columns: Columns
+    """Those of `declared_columns`, and `record_time`."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from monitor.events.records import Records, Rows
 MAX_RECORD_BYTES = 1024 * 1024
 MAX_DEPTH = 100
 
-Column = Callable[[str], Sequence[Any] | None]
+ValuesAt = Callable[[str], Sequence[Any] | None]
 """A field's value in each record; None if no record has one."""
 
 Unwrap = Callable[[bytes, Mapping[str, bytes | None]], object]
@@ -44,7 +44,7 @@ class PayloadReader:
         self._unwrap = unwrap
         self.found: set[str] = set()
 
-    def read(self, chunk: Records | Rows) -> tuple[Sieve, Column]:
+    def read(self, chunk: Records | Rows) -> tuple[Sieve, ValuesAt]:
         sieve = Sieve(np.ones(len(chunk), dtype=bool), chunk.position)
         if isinstance(chunk, Rows):
             sieve.rejections += [Rejection("malformed", 1, position, fault) for position, fault in chunk.broken]

@@ -128,6 +128,10 @@ def _remember(cache: dict[SchemaId, Any], schema_id: SchemaId, entry: object) ->
         del cache[next(iter(cache))]
 
 
+def _is_untrusted(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, ssl.SSLCertVerificationError) or _is_untrusted(error.__context__))
+
+
 class _Client:
     def __init__(self, settings: RegistrySettings) -> None:
         try:
@@ -168,7 +172,7 @@ class _Client:
         try:
             response = self._http.get(path)
         except (httpx.HTTPError, ValueError) as error:
-            advice = "; set `schema_registry.ca_file`" if "CERTIFICATE_VERIFY_FAILED" in str(error) else ""
+            advice = "; set `schema_registry.ca_file`" if _is_untrusted(error) else ""
             raise RegistryUnavailable(f"{self.name} cannot be reached: {error}{advice}") from None
         status = response.status_code
         try:

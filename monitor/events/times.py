@@ -57,6 +57,10 @@ _WRITTEN = re.compile(
 )
 
 
+class WrongOrder(str):
+    """A fault that `date_order` would mend. The dates that could be read may have been misread."""
+
+
 class _BadTime(Exception):
     pass
 
@@ -83,7 +87,7 @@ def parse_times(
             else:
                 numbers[index] = read
         except _BadTime as error:
-            problems[index] = str(error)
+            problems[index] = error.args[0]
         except (ValueError, OverflowError, KeyError):
             problems[index] = _NOT_A_TIME
     times, places = np.array(seconds), list(numbers)
@@ -188,12 +192,12 @@ def _calendar_day(first: str, second: str, third: str, date_order: str | None) -
         raise _BadTime(_NOT_A_TIME)
     if date_order is None:
         if len(third) == 2:
-            raise _BadTime("has a two-digit year, so its order is ambiguous: set `date_order`")
+            raise _BadTime(WrongOrder("has a two-digit year, so its order is ambiguous: set `date_order`"))
         if day != month and max(day, month) <= 12:
-            raise _BadTime("is ambiguous between day and month: set `date_order`")
+            raise _BadTime(WrongOrder("is ambiguous between day and month: set `date_order`"))
         return date(year, min(day, month), max(day, month))
     if date_order == "month-first":
         day, month = month, day
     if month > 12:
-        raise _BadTime(f"is not {date_order}, as `date_order` says")
+        raise _BadTime(WrongOrder(f"is not {date_order}, as `date_order` says"))
     return date(year, month, day)

@@ -13,7 +13,7 @@ KEY_BYTES = 12
 _EMPTY_DIGEST = hashlib.blake2b(digest_size=KEY_BYTES)
 
 
-class Prediction(msgspec.Struct, array_like=True, gc=False):
+class Prediction(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     model: str
     time: float
     predicted: int
@@ -26,6 +26,8 @@ class Prediction(msgspec.Struct, array_like=True, gc=False):
     counted_as: int = NONE
     """The class under which the pair is in the windows."""
     counted_in_run: int = 0
+    others: dict[str, float | str] | None = None
+    """Its values in any further columns."""
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):

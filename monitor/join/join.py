@@ -6,23 +6,23 @@ Which label a prediction gets depends only on their record times, so a replay jo
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
-from itertools import repeat
+from typing import Protocol
 
 import numpy as np
+from msgspec import field, structs
 
-from monitor.config.settings import seconds_in
+from monitor.codec import Stored, stored_as
+from monitor.config.settings import JoinSettings, seconds_in
 from monitor.events.batch import Labels, Rejection
 from monitor.join.entry import Entry, Prediction, key_of
-from monitor.join.pairs import Joined, Layout, Pairs
+from monitor.join.pairs import Joined, carried
 from monitor.join.pending import Pending
-from monitor.stats.arrays import Codes, Floats, Mask
+from monitor.stats.arrays import Floats
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.stats.events import NONE, Events
+from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.status import JoinCounts
 from monitor.text import without_zero_decimals
-from monitor.tracking.ledger import Ledger
-from monitor.tracking.model import MAX_CLOCK_LEAD, Model
 from monitor.tracking.vocabulary import refusal
 
 SWEEP_SIZE = 100_000
@@ -31,63 +31,68 @@ _MOST_LABELS = 9
 _STRAY_LABELS = 10
 
 
-@dataclass
-class JoinState:
+class AdmitLabel(Protocol):
+    def __call__(self, model: str, label: str, is_default: bool = False) -> int:
+        """A label's class code in a model; below 0 if the model cannot take it."""
+
+
+class JoinState(Stored, rename=stored_as("counts newest quiet")):
     counts: JoinCounts = field(default_factory=lambda: JoinCounts(delay_counts=[0] * (len(DELAY_BUCKETS) + 1)))
     newest: float = 0.0
     """The latest record time read."""
-    layout: Layout = field(default_factory=Layout)
     quiet: float = 0.0
     """For how many seconds since `newest` was read there has been nothing to read."""
 
 
 class Join:
-    def __init__(self, ledger: Ledger, pending: Pending, state: JoinState | None = None) -> None:
-        """Over files, which is when the ledger is not live, nothing expires and nothing waits."""
-        self._ledger, self.pending, self.state = ledger, pending, state or JoinState()
-        settings = ledger.settings.labels
-        self._max_age = seconds_in(settings.max_age) if ledger.live else math.inf
+    """It writes no counts: `drain` returns arrivals, pairs and retractions for the ledger."""
+
+    def __init__(
+        self, settings: JoinSettings, live: bool, admit: AdmitLabel, run: int, pending: Pending, state: JoinState | None
+    ) -> None:
+        """Over files, which are not live, nothing expires and nothing waits."""
+        self._live, self._admit, self._run, self.pending, self.state = live, admit, run, pending, state or JoinState()
+        self._max_age = seconds_in(settings.max_age) if live else math.inf
         self._default = settings.default_label
-        self._delay = seconds_in(settings.default_after) if settings.default_after and ledger.live else None
-        self._pairs = Pairs(ledger, self.state.layout)
-        self._delays: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
-        """For each model, the predicted class and the delay of each match since the last drain."""
-        self._now = 0.0
+        self._delay = seconds_in(settings.default_after) if settings.default_after and live else None
+        self._joined: dict[str, Joined] = defaultdict(Joined)
+        self._rejections: list[Rejection] = []
 
     def counts(self) -> JoinCounts:
-        return replace(self.state.counts)
+        return structs.replace(self.state.counts)
 
-    def add_predictions(self, model: Model, events: Events, ids: list[str], times: Floats, now: float) -> Mask:
-        """Which of them are new; the others are repeats. A label that an event carries serves as that id's label."""
-        counts, name, classes = self.state.counts, model.name, model.state.classes.names
-        fields, scored = list(model.state.segments), list(events.scores)
-        segments = [
-            np.array(each.names, dtype=object)[codes]
-            for each, codes in zip(model.state.segments.values(), events.segments, strict=True)
-        ]
+    @property
+    def labels_match_nothing(self) -> bool:
+        """Live, a match is not overdue until a prediction has taken the default label."""
+        counts = self.state.counts
+        strays = 0 if counts.matched else counts.early_labels + counts.orphans
+        return bool(strays >= _STRAY_LABELS and counts.defaulted if self._live else strays)
+
+    def add_predictions(self, model: str, classes: list[str], events: Events, now: float) -> None:
+        """A label that an event carries serves as that id's label."""
+        counts, joined = self.state.counts, self._joined[model]
         new = np.ones(len(events), dtype=bool)
-        keys = self._keys(ids)
+        keys = self._keys(events.arrays["id"].tolist())
+        times = self._read_times(events.record_time if self._live else events.time, now)
         rows = zip(
             self.pending.edit(keys),
             keys,
-            self._read_times(times, now),
+            times,
             events.actual.tolist(),
             events.predicted.tolist(),
-            zip(*(scores.tolist() for scores in events.scores.values()), strict=True) if events.scores else repeat(()),
-            zip(*segments, strict=True) if segments else repeat(()),
+            carried(events),
             strict=False,
         )
-        for row, (entry, key, time, actual, predicted, scores, values) in enumerate(rows):
+        for row, (entry, key, time, actual, predicted, (scores, segments, others)) in enumerate(rows):
             if entry.predictions and any(
-                each.model == name and abs(each.time - time) < self._max_age for each in entry.predictions
+                each.model == model and abs(each.time - time) < self._max_age for each in entry.predictions
             ):
                 new[row] = False
                 counts.repeated_predictions += 1
-                model.state.repeats += 1
+                joined.repeats += 1
             else:
-                own = {scored[0]: scores[0]} if len(scored) == 1 else dict(zip(scored, scores, strict=True))
-                places = dict(zip(fields, values, strict=True)) if fields else {}
-                prediction = Prediction(name, time, predicted, own, places, time + (self._delay or 0))
+                prediction = Prediction(model, time, predicted, scores, segments, time + (self._delay or 0))
+                prediction.others = others
                 entry.predictions.append(prediction)
                 counts.pending += 1
                 for label_time, label in entry.labels:
@@ -95,7 +100,9 @@ class Join:
             if actual != NONE:
                 self._add_label(entry, time, classes[actual])
             self._settle(entry, key)
-        return new
+        # A prediction counts toward flag rate and score distribution now, and comes back when it is labelled.
+        unlabelled = np.full(len(events), NONE, dtype=np.int32)
+        joined.arrivals.append(events.replaced(id=None, actual=unlabelled, predicted_at=np.array(times)).where(new))
 
     def add_labels(self, labels: Labels, now: float) -> None:
         rows = np.flatnonzero(labels.sieve.kept & labels.actual.present())
@@ -106,9 +113,9 @@ class Join:
             self._add_label(entry, time, label)
             self._settle(entry, key)
 
-    def sweep(self, watermark: float, now: float) -> bool:
+    def sweep(self, watermark: float) -> bool:
         """Release and expire what is due, given that every record up to `watermark` was read. True if more is due."""
-        self._now, counts = now, self.state.counts
+        counts = self.state.counts
         keys, more_is_due = self.pending.take_due(watermark, SWEEP_SIZE)
         for entry, key in zip(self.pending.edit(keys), keys, strict=True):
             self._settle(entry, key, watermark)
@@ -124,29 +131,25 @@ class Join:
             self._schedule(entry)
         return more_is_due
 
-    def drain(self) -> list[Joined]:
-        for name, (predicted, delays) in self._delays.items():
-            self._count_matches(self._ledger.models[name], np.array(predicted, dtype=np.int32), np.maximum(delays, 0))
-        self._delays.clear()
-        match_nothing = self._labels_match_nothing()
-        for model in self._ledger.models.values():
-            model.state.labels_match_nothing = match_nothing
-        return self._pairs.drain()
-
-    def _labels_match_nothing(self) -> bool:
-        """Live, a match is not overdue until a prediction has taken the default label."""
-        counts = self.state.counts
-        strays = 0 if counts.matched else counts.early_labels + counts.orphans
-        return bool(strays >= _STRAY_LABELS and counts.defaulted if self._ledger.live else strays)
+    def drain(self) -> tuple[dict[str, Joined], list[Rejection]]:
+        """What was made since the last call: for each model, and the labels that a model could not take."""
+        joined, rejections, counts = self._joined, self._rejections, self.state.counts
+        self._joined, self._rejections = defaultdict(Joined), []
+        delays = np.array([delay for each in joined.values() for delay in each.delays])
+        counts.matched += len(delays)
+        in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
+        counts.delay_counts = (counts.delay_counts + in_buckets).tolist()
+        counts.delay_sum += float(delays.sum())
+        return joined, rejections
 
     def _keys(self, ids: list[str]) -> list[bytes]:
         """pandas saves whole numbers as 7.0 in a column that has a gap."""
-        return list(map(key_of, ids if self._ledger.live else map(without_zero_decimals, ids)))
+        return list(map(key_of, ids if self._live else map(without_zero_decimals, ids)))
 
     def _read_times(self, times: Floats, now: float) -> list[float]:
         """A bad clock must not age the whole join. In a file, a missing time is before all others."""
-        self._now = now
-        sound = np.where(times > now + MAX_CLOCK_LEAD, now if self._ledger.live else 0.0, np.nan_to_num(times))
+        sound = np.where(times > now + MAX_CLOCK_LEAD, now if self._live else 0.0, np.nan_to_num(times))
+        self.state.newest = min(self.state.newest, now + MAX_CLOCK_LEAD)
         if (newest := float(sound.max(initial=0))) > self.state.newest:
             self.state.newest, self.state.quiet = newest, 0.0
         return list(sound.tolist())
@@ -174,36 +177,28 @@ class Join:
             return
         self.state.counts.early_labels -= not entry.claimed
         entry.claimed = True
-        code = self._ledger.models[prediction.model].state.classes.admit(label, 1)
+        code = self._admit(prediction.model, label)
         if code < 0:
             reason, detail = refusal(code, label)
             whose = f"a label for the model {prediction.model!r}"
-            self._ledger.rejections.add([Rejection(reason, 1, whose, detail)], self._now)
+            self._rejections.append(Rejection(reason, 1, whose, detail))
             return
         if prediction.label == NONE:
-            predicted, delays = self._delays[prediction.model]
-            predicted.append(prediction.predicted)
-            delays.append(delay)
+            joined = self._joined[prediction.model]
+            joined.matched.append(prediction.predicted)
+            joined.delays.append(delay if delay > 0 else 0.0)
             if self._delay is None and prediction.counted_as == NONE:
                 prediction.counted_at = time if delay > 0 else prediction.time
         elif time < prediction.labelled_at:
             return
         prediction.label, prediction.labelled_at = code, time
 
-    def _count_matches(self, model: Model, predicted: Codes, delays: Floats) -> None:
-        counts = self.state.counts
-        counts.matched += len(delays)
-        in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
-        counts.delay_counts = (counts.delay_counts + in_buckets).tolist()
-        counts.delay_sum += float(delays.sum())
-        model.state.delays = model.state.delays.plus(predicted, delays, self.state.newest)
-
     def _settle(self, entry: Entry, key: bytes, watermark: float = -math.inf) -> None:
         """Bring each prediction's place in the windows into line with its label."""
         for prediction in entry.predictions:
             if prediction.counted_as != NONE:
                 if prediction.label not in (NONE, prediction.counted_as):
-                    self._pairs.correct(key, prediction)
+                    self._joined[prediction.model].correct(key, prediction)
             elif self._delay is None or self._due(prediction) <= watermark:
                 self._release(prediction)
         self._schedule(entry)
@@ -213,12 +208,10 @@ class Join:
         if code == NONE:
             if self._default is None:
                 return
-            classes = self._ledger.models[prediction.model].state.classes
-            if (code := classes.admit(self._default, 1)) < 0:
-                code = classes.ensure(self._default)  # Junk labels have filled the limit on classes.
+            code = self._admit(prediction.model, self._default, is_default=True)
             counts.defaulted += 1
         counts.pending -= 1
-        self._pairs.release(prediction, code)
+        self._joined[prediction.model].release(prediction, code, self._run)
 
     def _due(self, prediction: Prediction) -> float:
         """A prediction keeps the delay under which it was read, so that a new `default_after` splits no cohort."""

@@ -1,120 +1,102 @@
-"""The pairs and corrections that the join has made, until the windows take them."""
+"""What the join has made for one model, until the ledger takes it; and predictions to and from columns."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
-from monitor.config.settings import Settings
 from monitor.join.entry import Prediction
-from monitor.stats.arrays import Codes
-from monitor.stats.events import NONE, Events
-from monitor.tracking.ledger import Ledger
-from monitor.tracking.model import Model
+from monitor.stats.columns import Column, Names, Sparse
+from monitor.stats.events import SCORE, SEGMENT, Events
+from monitor.tracking.model import Retraction
 
 Pair = tuple[Prediction, int]
 
 # So few are still in the processor's cache when they are turned into columns.
 _PAIRS_PER_PACK = 500
+_OWN_COLUMNS = {"id", "actual", "predicted", "time", "record_time", "arriving", "score"}
 
 
-@dataclass
-class Layout:
-    """Numbers the monitor's runs. A window or segment field added after a pair was counted does not hold it."""
+class Joined:
+    def __init__(self) -> None:
+        self.arrivals: list[Events] = []
+        """New predictions, without their labels."""
+        self.repeats = 0
+        self.matched: list[int] = []
+        """The predicted class of each prediction that has met its first label."""
+        self.delays: list[float] = []
+        self._new: list[Pair] = []
+        self._packed: list[Events] = []
+        self._corrected: dict[tuple[bytes, float], Pair] = {}
+        """By key and time, each corrected prediction with the class under which the ledger has it."""
 
-    run: int = 0
-    spans: dict[int, int] = field(default_factory=dict)
-    """For each time window's seconds, the run since which it has been configured."""
-    fields: dict[str, int] = field(default_factory=dict)
-
-    def begin_run(self, settings: Settings) -> None:
-        self.run += 1
-        self.spans = {seconds: self.spans.get(seconds, self.run) for seconds in settings.time_windows.values()}
-        self.fields = {name: self.fields.get(name, self.run) for name in settings.segments}
-
-
-class Correction(NamedTuple):
-    was: Events
-    actual: Codes
-    spans: list[int]
-    """The time windows in which these pairs were counted."""
-
-
-class Joined(NamedTuple):
-    """What one model's windows have yet to take: new pairs, then corrections."""
-
-    model: Model
-    pairs: list[Events]
-    corrections: list[Correction]
-
-
-class Pairs:
-    def __init__(self, ledger: Ledger, layout: Layout) -> None:
-        self._ledger, self._layout = ledger, layout
-        layout.begin_run(ledger.settings)
-        self._new: dict[str, list[Pair]] = defaultdict(list)
-        self._packed: dict[str, list[Events]] = defaultdict(list)
-        self._corrected: dict[str, dict[tuple[bytes, float], Pair]] = defaultdict(dict)
-        """By key and time, each corrected prediction with the class under which the windows have it."""
-
-    def release(self, prediction: Prediction, code: int) -> None:
-        prediction.counted_as, prediction.counted_in_run = code, self._layout.run
-        new = self._new[prediction.model]
-        new.append((prediction, code))
-        if len(new) == _PAIRS_PER_PACK:
-            self._pack(prediction.model)
+    def release(self, prediction: Prediction, code: int, run: int) -> None:
+        prediction.counted_as, prediction.counted_in_run = code, run
+        self._new.append((prediction, code))
+        if len(self._new) == _PAIRS_PER_PACK:
+            self._packed.append(_events(self._new))
+            self._new = []
 
     def correct(self, key: bytes, prediction: Prediction) -> None:
         """Move a counted pair to its new label."""
-        corrected, which = self._corrected[prediction.model], (key, prediction.time)
-        _, was = corrected.get(which, (prediction, prediction.counted_as))
-        corrected[which], prediction.counted_as = (prediction, was), prediction.label
+        which = key, prediction.time
+        _, was = self._corrected.get(which, (prediction, prediction.counted_as))
+        self._corrected[which], prediction.counted_as = (prediction, was), prediction.label
 
-    def drain(self) -> list[Joined]:
-        for name in list(self._new):
-            self._pack(name)
-        models = [self._ledger.models[name] for name in sorted({*self._packed, *self._corrected})]
-        joined = [Joined(model, self._packed[model.name], self._corrections(model)) for model in models]
-        self._packed.clear()
-        self._corrected.clear()
-        return joined
+    def pairs(self) -> list[Events]:
+        return [*self._packed, _events(self._new)] if self._new else self._packed
 
-    def _pack(self, name: str) -> None:
-        self._packed[name].append(self._events(self._ledger.models[name], self._new.pop(name), self._layout.run))
-
-    def _corrections(self, model: Model) -> list[Correction]:
+    def retractions(self) -> Iterator[Retraction]:
         by_run = defaultdict(list)
-        for prediction, was in self._corrected[model.name].values():
+        for prediction, was in self._corrected.values():
             by_run[prediction.counted_in_run].append((prediction, was))
-        return [
-            Correction(
-                self._events(model, pairs, run),
-                np.array([prediction.counted_as for prediction, _ in pairs], dtype=np.int32),
-                [seconds for seconds, since in self._layout.spans.items() if since <= run],
-            )
-            for run, pairs in by_run.items()
-        ]
+        for run, pairs in by_run.items():
+            yield Retraction(_events(pairs), np.array([each.counted_as for each, _ in pairs], dtype=np.int32), run)
 
-    def _events(self, model: Model, pairs: list[Pair], run: int) -> Events:
-        predictions = [prediction for prediction, _ in pairs]
-        time = np.array([each.counted_at for each in predictions], dtype=np.float64)
 
-        def segment_codes(name: str) -> Codes:
-            values, limit = model.state.segments[name], self._ledger.segment_limit
-            names = [each.segments.get(name) for each in predictions]
-            held = dict.fromkeys(filter(None, names)) if self._layout.fields[name] <= run else {}
-            codes: dict[str | None, int] = {value: values.admit(value, limit) for value in held}
-            return np.array([codes.get(value, NONE) for value in names], dtype=np.int32)
+def carried(events: Events) -> Iterator[tuple[dict[int, float], dict[str, str], dict[str, float | str] | None]]:
+    """Each event's `scores`, `segments` and `others`, as a Prediction keeps them."""
+    scores: list[dict[int, float]] = [{} for _ in range(len(events))]
+    if events.score is not None:
+        scores = [{SCORE: each} for each in events.score.tolist()]
+    if events.class_scores:
+        scores = list(map(dict.__or__, scores, events.class_scores.tolist()))
+    columns = {name: each for name, each in (events.arrays | events.names).items() if name not in _OWN_COLUMNS}
+    segments = {name.removeprefix(SEGMENT): columns.pop(name) for name in list(columns) if name.startswith(SEGMENT)}
+    return zip(
+        scores, _rows(segments) if segments else repeat({}), _rows(columns) if columns else repeat(None), strict=False
+    )
 
-        return Events(
-            np.array([code for _, code in pairs], dtype=np.int32),
-            np.array([each.predicted for each in predictions], dtype=np.int32),
-            np.where(time == 0, np.nan, time),
-            np.zeros(len(pairs), dtype=bool),
-            {
-                key: np.array([each.scores.get(key, np.nan) for each in predictions])
-                for key in {key for each in predictions for key in each.scores}
-            },
-            list(map(segment_codes, model.state.segments)),
-        )
+
+def _rows(columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for values in zip(*(each.tolist() for each in columns.values()), strict=True):
+        yield {name: value for name, value in zip(columns, values, strict=True) if value is not None}
+
+
+def _events(pairs: list[Pair]) -> Events:
+    predictions = [prediction for prediction, _ in pairs]
+    time = np.array([each.counted_at for each in predictions], dtype=np.float64)
+    columns: dict[str, Column] = {}
+    for field in {field for each in predictions for field in each.segments}:
+        columns[SEGMENT + field] = Names.of([each.segments.get(field) for each in predictions])
+    others = [each.others or {} for each in predictions]
+    for name, example in {name: value for each in others for name, value in each.items()}.items():
+        values: list[Any] = [each.get(name) for each in others]
+        columns[name] = Names.of(values) if isinstance(example, str) else np.array(values, dtype=np.float64)
+    keys = {key for each in predictions for key in each.scores}
+    if SCORE in keys:
+        columns["score"] = np.array([each.scores.get(SCORE, np.nan) for each in predictions])
+    if keys - {SCORE}:
+        scores = Sparse.of([each.scores for each in predictions])
+        columns["scores"] = scores.keeping((scores.keys != SCORE) & ~np.isnan(scores.values))
+    return Events.of(
+        actual=np.array([code for _, code in pairs], dtype=np.int32),
+        predicted=np.array([each.predicted for each in predictions], dtype=np.int32),
+        time=np.where(time == 0, np.nan, time),
+        record_time=time,
+        predicted_at=np.array([each.time for each in predictions], dtype=np.float64),
+        arriving=np.zeros(len(pairs), dtype=bool),
+        **columns,
+    )

@@ -2,24 +2,49 @@
 
 import math
 from collections import defaultdict
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
+
+import msgspec
 
 from monitor.alerting.changes import Change
 from monitor.alerting.objectives import OBSTACLES, Verdict
 from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.status import JoinCounts, ServiceStatus
-from monitor.tracking.scope import WHOLE, Segment
+from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import WindowMetrics
 
 Json = dict[str, Any]
 
 
-def report(snapshot: Snapshot) -> Json:
-    return overview(snapshot) | {
-        "results": [result_json(each) for model in snapshot.models for each in model.each_result()]
-    }
+class Reports:
+    """Encodes reports a result at a time. A retired model's results are worked out once."""
+
+    def __init__(self, make_way: Callable[[], object] = lambda: None) -> None:
+        """`make_way` is called between results."""
+        self._make_way = make_way
+        self._retired: WeakKeyDictionary[ModelView, bytes] = WeakKeyDictionary()
+
+    def encoded(self, snapshot: Snapshot) -> Iterator[bytes]:
+        """In pieces. A large report takes long, so it holds on only to the models that are still to come."""
+        head, models = msgspec.json.encode(overview(snapshot)), snapshot.models[::-1]
+        del snapshot
+        yield head[:-1] + b',"results":['
+        while models:
+            yield self._results(models.pop()) + (b"," if models else b"")
+        yield b"]}"
+
+    def _results(self, model: ModelView) -> bytes:
+        text = self._retired.get(model) or b",".join(map(self._result, model.results()))
+        if model.retired:
+            self._retired[model] = text
+        return text
+
+    def _result(self, result: WindowMetrics) -> bytes:
+        self._make_way()
+        return msgspec.json.encode(result_json(result))
 
 
 def overview(snapshot: Snapshot) -> Json:
@@ -30,8 +55,8 @@ def overview(snapshot: Snapshot) -> Json:
         "rejected": dict(snapshot.rejected),
         "rejection_examples": dict(snapshot.rejection_examples),
         "time": snapshot.time,
-        "models": [_model(model) for model in models],
-        "objectives": [_verdict(model, verdict) for model in models for verdict in model.verdicts],
+        "models": [_model(model) | {"notices": snapshot.notices(model)} for model in models],
+        "objectives": [_verdict(model, verdict) for model in models for verdict in model.standing.verdicts],
         "changes": [_change(model, change) for model in models for change in model.changes],
         "join": snapshot.join and _join(snapshot.join),
         "monitor": snapshot.service and _service(snapshot.service, snapshot.since),
@@ -46,7 +71,8 @@ def result_json(result: WindowMetrics) -> Json:
         "model": result.model,
         "segment": _segment(result.segment),
         "window": result.window,
-        "predictions": result.tally.confusion.predictions,
+        "partial": result.is_partial,
+        "predictions": result.predictions,
         "labelled": result.counts.labelled,
         "withheld": result.withheld,
         "confusion": dict(confusion),
@@ -64,17 +90,20 @@ def describe(verdict: Verdict) -> str:
     objective = verdict.objective
     goal = f"{'at least' if objective.max is None else 'at most'} {objective.limit:g}"
     of_class = f" of class {verdict.class_}" if verdict.class_ else ""
-    where = "" if verdict.segment == WHOLE else f" where {verdict.segment.field} is {verdict.segment.value}"
-    subject = f"{objective.metric}{of_class}{where} ({goal})"
+    subject = f"{objective.metric}{of_class}{where(verdict.segment)} ({goal})"
     if verdict.obstacle:
         return f"{subject} cannot be evaluated: {OBSTACLES[verdict.obstacle]}."
-    if verdict.value is None:
+    if verdict.value is None or verdict.evidence is None:
         return f"{subject} has no evidence yet."
-    seen = f"{verdict.value:.4g} over {verdict.trials:,.0f} events in the window {verdict.window}"
+    seen = f"{verdict.value:.4g} over {verdict.evidence.trials:,.0f} events in the window {verdict.window}"
     if verdict.state == "breached":
         return f"{subject} is breached: {seen}, and at best {verdict.bound:.4g}."
     short = verdict.value < objective.limit if objective.max is None else verdict.value > objective.limit
     return f"{subject} is not breached: {seen}{', which is too little evidence against it' if short else ''}."
+
+
+def where(segment: Segment) -> str:
+    return "" if segment == WHOLE else f" where {segment.field} is {segment.value}"
 
 
 def _segment(segment: Segment) -> dict[str, str]:
@@ -95,10 +124,9 @@ def _model(model: ModelView) -> Json:
         "positive": None if diagnosis.positive is None else diagnosis.classes[diagnosis.positive],
         "threshold": diagnosis.settings.threshold,
         "score_direction": diagnosis.settings.score_direction or "higher",
-        "events": diagnosis.total.confusion.predictions,
+        "events": diagnosis.predictions,
         "future_events": model.future,
         "retired": model.retired,
-        "notices": diagnosis.notices,
     }
 
 
@@ -130,12 +158,12 @@ def _change(model: ModelView, change: Change) -> Json:
         "before": change.before,
         "after": change.after,
         "size": change.size,
-        "in_force": change in model.alarms,
+        "in_force": change in model.standing.alarms,
     }
 
 
 def _join(counts: JoinCounts) -> Json:
-    join = asdict(counts)
+    join = msgspec.structs.asdict(counts)
     buckets = [*map(str, DELAY_BUCKETS), "longer"]
     join["delay_seconds"] = dict(zip(buckets, join.pop("delay_counts"), strict=True))
     total = join.pop("delay_sum")

@@ -3,47 +3,55 @@
 import logging
 import socket
 import threading
-import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from operator import attrgetter
 
-import msgspec
-from flask import Flask, Response
+from flask import Flask, Response, g, request
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
-from waitress.server import create_server
+from waitress.server import TcpWSGIServer
 
 from monitor.errors import MonitorError
 from monitor.outputs.page.routes import page_routes
-from monitor.outputs.report import report
+from monitor.outputs.pulse import STALLED_AFTER, Pulse
+from monitor.outputs.report import Reports
 from monitor.snapshot import Snapshot
 
-STALLED_AFTER = 30.0
+_CONNECTIONS, _THREADS, _READERS = 100, 12, 8
+_LIGHT_PATHS = ("/healthz", "/readyz", "/metrics")
 
 
 @dataclass
 class Board:
-    """Where the ingestion thread posts, and the server reads."""
+    """Where the loop posts, and the server reads."""
 
     snapshot: Snapshot
     exposition: bytes
-    heartbeat: float = field(default_factory=time.monotonic)
-
-    @property
-    def is_stalled(self) -> bool:
-        return time.monotonic() - self.heartbeat > STALLED_AFTER
+    pulse: Pulse
 
 
 def create_app(board: Board) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.register_blueprint(page_routes(lambda: board.snapshot))
+    readers, reports = threading.Semaphore(_READERS), Reports(board.pulse.make_way)
 
     def plain(text: str, status: int = 200) -> Response:
         return Response(f"{text}\n", status, mimetype="text/plain")
 
     @app.before_request
-    def refuse_frozen_figures() -> Response | None:
-        return (
-            plain(f"ingestion has made no progress for {STALLED_AFTER:.0f} seconds", 503) if board.is_stalled else None
-        )
+    def refuse() -> Response | None:
+        """Frozen figures must not look healthy, and slow requests must leave threads for the probes."""
+        if not (board.pulse.is_alive if request.path == "/healthz" else board.pulse.is_fresh):
+            return plain(f"ingestion has made no progress for {STALLED_AFTER:.0f} seconds", 503)
+        if request.path not in _LIGHT_PATHS:
+            g.is_reader = readers.acquire(blocking=False)
+            return None if g.is_reader else plain(f"{_READERS} other requests are being answered: try again", 429)
+        return None
+
+    @app.after_request
+    def leave_when_sent(response: Response) -> Response:
+        if g.get("is_reader"):
+            response.call_on_close(readers.release)
+        return response
 
     @app.after_request
     def keep_text_as_text(response: Response) -> Response:
@@ -67,7 +75,7 @@ def create_app(board: Board) -> Flask:
 
     @app.get("/api/report")
     def api_report() -> Response:
-        return Response(msgspec.json.encode(report(board.snapshot)), mimetype="application/json")
+        return Response(reports.encoded(board.snapshot), mimetype="application/json")
 
     return app
 
@@ -92,7 +100,28 @@ def url_of(listener: socket.socket) -> str:
 def serve(listener: socket.socket, board: Board) -> None:
     """Serves in the background until the process ends."""
     logging.getLogger("waitress").setLevel(logging.ERROR)
-    server = create_server(
-        create_app(board), sockets=[listener], ident="classifier-monitor", max_request_body_size=1024
+    server = _Server(
+        create_app(board),
+        _sock=listener,
+        bind_socket=False,
+        sockinfo=(listener.family, listener.type, listener.proto, listener.getsockname()),
+        ident="classifier-monitor",
+        max_request_body_size=1024,
+        threads=_THREADS,
+        connection_limit=2 * _CONNECTIONS,
+        asyncore_use_poll=True,
     )
     threading.Thread(target=server.run, name="http", daemon=True).start()
+
+
+class _Server(TcpWSGIServer):
+    def handle_accept(self) -> None:
+        """waitress stops accepting at its limit, so the connections that have been idle longest make room."""
+        channels = list(self.active_channels.values())  # type: ignore[attr-defined]  # Its stubs are wrong.
+        idle = sorted(
+            (each for each in channels if not (each.requests or each.total_outbufs_len)),
+            key=attrgetter("last_activity"),
+        )
+        for channel in idle[: max(len(channels) - _CONNECTIONS, 0)]:
+            channel.will_close = True
+        super().handle_accept()

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from monitor.outputs.report import describe
 from monitor.snapshot import ModelView, Snapshot
 from monitor.text import printable
-from monitor.tracking.scope import ALL, WHOLE
+from monitor.tracking.segments import WHOLE
 from monitor.tracking.window_metrics import Figures, WindowMetrics
+from monitor.tracking.windows import ALL
 
 _LARGEST_MATRIX = 12
 _COMMONEST_CONFUSIONS = 15
@@ -38,18 +39,18 @@ def text_report(snapshot: Snapshot) -> str:
             f"repeated labels: {join.repeated_labels:,}; changed labels: {join.corrected:,}"
         )
     for model in snapshot.models:
-        lines += _model(model)
+        lines += _model(model, snapshot.notices(model))
     return "\n".join(map(printable, lines))
 
 
-def _model(model: ModelView) -> Iterator[str]:
+def _model(model: ModelView, notices: dict[str, str]) -> Iterator[str]:
     diagnosis = model.diagnosis
-    whole = [result for result in model.results if result.segment == WHOLE]
+    whole = [model.result(WHOLE.field, 0, window) for window in model.breakdowns[WHOLE.field].windows]
     overall = whole[-1]
     positive = "" if diagnosis.positive is None else f", positive class {diagnosis.classes[diagnosis.positive]}"
     yield from ("", f"Model {model.name}: {overall.counts.labelled:,} labelled{positive}")
-    yield from _section("Notices", list(diagnosis.notices.values()))
-    yield from _section("Objectives", [describe(verdict) for verdict in model.verdicts])
+    yield from _section("Notices", list(notices.values()))
+    yield from _section("Objectives", [describe(verdict) for verdict in model.standing.verdicts])
     yield from _confusion(overall)
     yield from _section("Classes", _classes(overall))
     figures = [(name, value) for name, value in overall.model_figures.items() if value is not None]
@@ -57,7 +58,7 @@ def _model(model: ModelView) -> Iterator[str]:
     if diagnosis.positive is not None:
         yield from _thresholds(overall, diagnosis.positive)
     yield from _section("Windows", _comparison([([each.window], each) for each in whole[:-1]], ["window"]))
-    segments = [(list(each.segment), each) for each in model.results if each.segment != WHOLE and each.window == ALL]
+    segments = [(list(each.segment), each) for each in model.results() if each.segment != WHOLE and each.window == ALL]
     yield from _section("Segments", _comparison(segments, ["field", "value"]))
     yield from _changes(model)
 

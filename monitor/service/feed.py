@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from monitor.events.faults import RegistryUnavailable
 from monitor.events.records import Records, Rows
+from monitor.outputs.pulse import Pulse
 from monitor.sources.source import Source
 from monitor.status import SourceStatus
 
@@ -17,8 +18,8 @@ POLL_SECONDS = 0.1
 
 
 class Feed:
-    def __init__(self, source: Source, take: Callable[[Records | Rows, float], None]) -> None:
-        self._source, self._take = source, take
+    def __init__(self, source: Source, take: Callable[[Records | Rows, float], None], pulse: Pulse) -> None:
+        self._source, self._take, self._pulse = source, take, pulse
         self._held: deque[Records | Rows] = deque()
         self._problem: str | None = None
 
@@ -29,10 +30,12 @@ class Feed:
 
     def step(self) -> bool:
         """Whether anything was taken."""
+        self._pulse.waits()
         if self._held:
             time.sleep(2 * POLL_SECONDS)
         else:
             self._held.extend(self._source.poll(POLL_SECONDS))
+        self._pulse.works()
         took = False
         try:
             while self._held:

@@ -1,76 +1,102 @@
-"""The monitor's ingestion loop. It is the only writer, and any failure in it ends the process."""
+"""The monitor's loop: read, fold, review, publish, checkpoint. Any failure in it ends the process."""
 
 import socket
 import time
 from threading import Event
+from typing import Protocol
 
 from monitor.engine import Engine
+from monitor.events.records import Records, Rows
+from monitor.outputs.pulse import Pulse
 from monitor.service.feed import POLL_SECONDS, Feed
-from monitor.service.publisher import Backlog, Publisher, has_backlog
+from monitor.service.pace import Backlog, Pace
+from monitor.service.publisher import Publisher, announce
 from monitor.service.saver import Saver
-from monitor.snapshot import Snapshot, snapshot_of
+from monitor.snapshot import Snapshot
 from monitor.sources.source import Source
 from monitor.status import ServiceStatus, SourceStatus
-from monitor.workers.merger import Merger
 
-_SECONDS_BETWEEN_AREA_REVIEWS = 5
+_AREA_SECONDS = 0.25
 
 
-class Monitor:
+class Summaries(Protocol):
+    """Takes the engine's place in reading, where the records are workers' summaries."""
+
+    def take(self, records: Records | Rows, now: float) -> None: ...
+
+    def fold(self, now: float) -> None: ...
+
+    def workers(self, now: float) -> int: ...
+
+    def with_workers(self, status: SourceStatus, now: float) -> SourceStatus: ...
+
+
+class Loop:
     def __init__(
-        self, engine: Engine, source: Source, saver: Saver | None = None, merger: Merger | None = None
+        self, engine: Engine, source: Source, saver: Saver | None = None, summaries: Summaries | None = None
     ) -> None:
-        self._engine, self._saver, self._merger = engine, saver, merger
-        self._feed = Feed(source, merger.take if merger else engine.take)
-        self._backlog = Backlog()
+        self._engine, self._saver, self._summaries, self._pulse = engine, saver, summaries, Pulse()
+        self._feed = Feed(source, (summaries or engine).take, self._pulse)
+        self._backlog, self._pace = Backlog(), Pace()
         self._started = time.time()
-        self._areas_reviewed = 0.0
 
     def run(self, listener: socket.socket, stop: Event) -> None:
-        publisher, saver, feed = Publisher(listener, self._snapshot()), self._saver, self._feed
+        publisher, saver, feed = Publisher(listener, self._review(), self._pulse), self._saver, self._feed
         has_news = False
-        while not stop.is_set():
-            publisher.beat()
-            took = False
-            if saver and saver.must_pause and not feed.is_holding:
+        with self._pulse.running():
+            while not stop.is_set():
+                took = self._read(stop)
+                has_news |= took
+                if self._engine.is_full:
+                    self._fold()
+                if self._pace.is_due(has_news, feed.status() if took else None):
+                    self._publish(publisher)
+                    has_news = False
+                if saver and saver.is_due and not feed.is_holding:
+                    saver.age_joins(feed.status(), time.time())
+                    self._save(saver)
+            if saver and not feed.is_holding:
+                saver.finish()
+                self._save(saver)
+                saver.finish()
+
+    def _read(self, stop: Event) -> bool:
+        """Whether anything was taken."""
+        saver = self._saver
+        if saver and saver.must_pause and not self._feed.is_holding:
+            self._pulse.works()
+            if not saver.finish(POLL_SECONDS):
                 stop.wait(POLL_SECONDS)
-            else:
-                took = feed.step()
-            has_news |= took
-            if self._engine.is_full:
-                self._fold()
-            if saver and saver.is_due and not feed.is_holding:
-                saver.age_joins(feed.status(), time.time())
-                self._fold()
-                saver.save(time.time())
-            if publisher.is_due(has_news, backlog=took and has_backlog(feed.status())):
-                self._fold()
-                began = time.thread_time()
-                publisher.post(self._snapshot(), began)
-                has_news = False
-        if saver and not feed.is_holding:
+            return False
+        if saver:
+            saver.finish(0)
+        return self._feed.step()
+
+    def _publish(self, publisher: Publisher) -> None:
+        with self._pulse.hurrying():
+            self._pace.begin()
             self._fold()
-            saver.save(time.time())
+            with self._pace.working():
+                publisher.post(self._review())
+
+    def _save(self, saver: Saver) -> None:
+        with self._pulse.hurrying():
+            self._fold()
+            saver.begin(time.time())
 
     def _fold(self) -> None:
-        (self._merger or self._engine).fold(time.time())
+        (self._summaries or self._engine).fold(time.time())
 
-    def _status(self, now: float) -> SourceStatus:
-        status = self._feed.status()
-        return self._merger.with_workers(status, now) if self._merger else status
-
-    def _snapshot(self) -> Snapshot:
-        now, saver, join = time.time(), self._saver, self._engine.join
-        source = self._status(now)
+    def _review(self) -> Snapshot:
+        now, saver, summaries = time.time(), self._saver, self._summaries
+        source = summaries.with_workers(self._feed.status(), now) if summaries else self._feed.status()
         service = ServiceStatus(
             self._started,
             source,
             self._backlog.hides_present(source, now),
             saver.last if saver else None,
             saver.problem if saver else None,
-            self._merger.workers(now) if self._merger else None,
+            summaries.workers(now) if summaries else None,
         )
-        review_areas = not service.catching_up and abs(now - self._areas_reviewed) >= _SECONDS_BETWEEN_AREA_REVIEWS
-        if review_areas:
-            self._areas_reviewed = now
-        return snapshot_of(self._engine.ledger, now, join.counts() if join else None, service, review_areas)
+        announce(self._engine.review(now, service.catching_up, _AREA_SECONDS))
+        return self._engine.snapshot(now, service)

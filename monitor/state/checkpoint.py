@@ -2,188 +2,169 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
-from typing import NamedTuple
+from weakref import ReferenceType, ref
 
 from monitor import codec
-from monitor.alerting.objectives import judge_key
+from monitor.alerting.objectives import Judges
+from monitor.codec import StoredValue
 from monitor.errors import MonitorError
 from monitor.join.join import Join, JoinState
 from monitor.join.key_index import logged_changes
 from monitor.state.compatibility import CountingSettings, conflicts
 from monitor.state.database import StateFolder
-from monitor.stats.events import Events
-from monitor.stats.judge import AreaJudge, RateJudge
-from monitor.stats.tally import Tally
+from monitor.state.format2 import upgraded_parts
+from monitor.state.parts import HEAD, WHERE_KEY, Head, Key, StoredParts
+from monitor.state.schema import FORMAT, format_of
 from monitor.tracking.ledger import Ledger
-from monitor.tracking.model import ModelState
-from monitor.tracking.scope import WHOLE, Segment
+from monitor.tracking.model import Model, ModelState, Part
 
 log = logging.getLogger(__name__)
 
-
-class Key(NamedTuple):
-    kind: str
-    model: str = ""
-    field: str = ""
-    segment: str = ""
-    window: str = ""
-    number: int = 0
-
-
-@dataclass(frozen=True)
-class Head:
-    meaning: CountingSettings
-    since: float
-    events: int
-    rejected: dict[str, int]
-    cursor: bytes
-    join: JoinState | None
-    parts: int
-    """How many other rows belong to this checkpoint."""
-
-
-@dataclass(frozen=True)
-class Judges:
-    rates: dict[str, RateJudge]
-    areas: dict[str, AreaJudge]
-
-
-_HEAD = Key("head")
-_WHERE = " AND ".join(f"{column} = ?" for column in Key._fields)
+Parts = dict[Part, StoredValue | bytes]
+Written = dict[Part, ReferenceType[StoredValue] | bytes]
 
 
 class Checkpoints:
     """Opening restores whatever is stored into `ledger`, or refuses and leaves the file as it was."""
 
-    def __init__(self, folder: StateFolder, ledger: Ledger) -> None:
+    def __init__(self, folder: StateFolder, ledger: Ledger, now: float) -> None:
         self._ledger = ledger
-        self._written: dict[Key, object] = {}
+        self._written: dict[str, Written] = {}
+        self._written_at: dict[str, tuple[int, int]] = {}
+        self._head = b""
         self.cursor: bytes | None = None
         self.join_state: JoinState | None = None
+        upgraded: Mapping[Key, bytes] = {}
         if folder.file.exists():
             try:
                 with closing(folder.open_to_read()) as connection:
-                    self._restore(folder, connection)
+                    parts: Mapping[Key, bytes] = StoredParts(connection)
+                    if parts and format_of(connection) < FORMAT:
+                        parts = upgraded = upgraded_parts(parts)
+                    if parts:
+                        self._restore(folder, connection, parts, now)
             except (sqlite3.Error, ValueError, TypeError, KeyError) as error:
                 raise folder.unreadable(error) from None
-        self.connection = folder.open_to_write(emptied=self.cursor is None)
+        rows = ((*key, data) for key, data in upgraded.items())
+        self.connection = folder.open_to_write(emptied=self.cursor is None, parts=rows)
 
-    def save(self, cursor: bytes, join: Join | None) -> None:
-        """On sqlite3.Error the last checkpoint stands, and the next try writes all that is owed."""
+    def capture(self, cursor: bytes, join: Join | None) -> Callable[[], None]:
+        """Returns the step that writes the state as it is now. The ledger may go on meanwhile, but not the join.
+
+        If that raises sqlite3.Error, the last checkpoint stands, and the next writes all that is owed.
+        """
         ledger = self._ledger
-        parts = dict(self._parts())
-        meaning = CountingSettings.of(ledger.settings, list(ledger.models))
-        rejected = dict(ledger.rejections.counts)
-        head = Head(meaning, ledger.since, ledger.events, rejected, cursor, join.state if join else None, len(parts))
-        parts[_HEAD] = codec.encode(head)
-        changed = [
-            key
-            for key, part in parts.items()
-            if (part != self._written.get(key) if isinstance(part, bytes) else part is not self._written.get(key))
-        ]
-        with self.connection:
-            self.connection.executemany(f"DELETE FROM parts WHERE {_WHERE}", self._written.keys() - parts.keys())
-            self.connection.executemany(
-                "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)",
-                ((*key, part if isinstance(part := parts[key], bytes) else codec.encode(part)) for key in changed),
+        changed = {
+            name: _parts_of(model)
+            for name, model in ledger.models.items()
+            if self._written_at.get(name) != (model.writes, model.reviews)
+        }
+        head = codec.encode(
+            Head(
+                CountingSettings.of(ledger.settings, ledger.models.values()),
+                ledger.since,
+                ledger.events,
+                dict(ledger.rejections.counts),
+                cursor,
+                join.state if join else None,
+                ledger.conditions.run,
+                ledger.conditions.is_crowded,
+                sum(len(changed.get(name) or self._written[name]) for name in ledger.models),
             )
-            joins_written = join.pending.write() if join else None
-        self._written = parts
-        if join and joins_written:
-            join.pending.mark_written(joins_written)
+        )
+        revisions = {name: (ledger.models[name].writes, ledger.models[name].reviews) for name in changed}
 
-    def _parts(self) -> Iterator[tuple[Key, object]]:
-        """Tallies and chunks never change, so identity tells whether they were written. The rest comes encoded."""
-        for name, model in self._ledger.models.items():
-            yield Key("model", name), codec.encode(model.state)
-            for segment, scope in model.scopes.items():
-                yield Key("total", name, *segment), scope.total
-                if scope.rate_judges or scope.area_judges:
-                    yield Key("judges", name, *segment), codec.encode(Judges(scope.rate_judges, scope.area_judges))
-                for time_window in scope.time_windows.values():
-                    for number, pane in time_window.panes.items():
-                        yield Key("pane", name, *segment, f"{time_window.seconds}s", number), pane
-                for count_window in scope.count_windows.values():
-                    for number, chunk in count_window.chunks.items():
-                        yield Key("chunk", name, *segment, str(count_window.size), number), chunk
+        def write() -> None:
+            with self.connection:
+                for name, parts in changed.items():
+                    self._write(name, parts, self._written.get(name, {}))
+                self._write("", {HEAD.part: head}, {HEAD.part: self._head})
+                joins_written = join.pending.write() if join else None
+            self._written |= {name: _as_written(parts) for name, parts in changed.items()}
+            self._written_at |= revisions
+            self._head = head
+            if join and joins_written:
+                join.pending.mark_written(joins_written)
 
-    def _restore(self, folder: StateFolder, connection: sqlite3.Connection) -> None:
-        ledger = self._ledger
-        # Checksums cover the data. Its keys are stored twice, in the table and in the index, and these must agree.
-        if connection.execute("PRAGMA integrity_check(parts)").fetchone() != ("ok",):
-            raise ValueError("its structure is broken")
-        keys = [Key(*row) for row in connection.execute(f"SELECT {', '.join(Key._fields)} FROM parts")]
-        if not keys:
-            return
+        return write
 
-        def read(key: Key) -> bytes:
-            row = connection.execute(f"SELECT data FROM parts WHERE {_WHERE}", key).fetchone()
-            if row is None:
-                raise ValueError("a part is missing")
-            return bytes(row[0])
+    def _write(self, model: str, parts: Parts, written: Written) -> None:
+        gone = (Key.of(model, part) for part in written.keys() - parts.keys())
+        self.connection.executemany(f"DELETE FROM parts WHERE {WHERE_KEY}", gone)
+        self.connection.executemany(
+            "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                (*Key.of(model, part), value if isinstance(value, bytes) else codec.encode(value))
+                for part, value in parts.items()
+                if not _is_same(value, written.get(part))
+            ),
+        )
 
-        head = codec.decode(read(_HEAD), Head)
-        if head.parts != len(keys) - 1:
+    def _restore(
+        self, folder: StateFolder, connection: sqlite3.Connection, parts: Mapping[Key, bytes], now: float
+    ) -> None:
+        ledger, head = self._ledger, codec.decode(parts[HEAD], Head)
+        if head.parts != len(parts) - 1:
             raise ValueError("parts are missing")
         if not head.events:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
         # Read only to find damage now, while the file is still untouched.
         connection.execute("SELECT min(row), max(row) FROM pending").fetchone()
         logged_changes(connection)
-        self._written = dict.fromkeys(keys)
-        for key in keys:
-            if key.kind == "model":
-                ledger.add_model(key.model, codec.decode(read(key), ModelState))
-        # What a judge has seen is about one positive class, and one direction of its scores.
-        present = CountingSettings.of(ledger.settings, list(ledger.models)).models
-        wanted = (
-            key
-            for key in keys
-            if key.kind not in ("head", "model")
-            and (key.kind != "judges" or head.meaning.models[key.model] == present[key.model])
-        )
-        unwanted = {what for key in wanted if (what := self._place(key, read(key)))}
-        stored = [model for name, model in ledger.models.items() if name in head.meaning.models]
-        if reasons := list(conflicts(head.meaning, ledger.settings, stored)):
+
+        ledger.since, ledger.events, ledger.conditions.run = head.since, head.events, head.run + 1
+        ledger.rejections.counts.update(head.rejected)
+        keys = defaultdict(list)
+        for key in (each for each in parts if each != HEAD):
+            keys[key.model].append(key)
+        unwanted: set[str] = set()
+        for name, own in keys.items():
+            unwanted |= self._restore_model(name, {key.part: parts[key] for key in own}, head.settings)
+        if reasons := list(conflicts(head.settings, ledger.settings, [ledger.models[name] for name in keys])):
             raise MonitorError(
                 f"The counts in {folder.path} were made under other settings: {reasons[0]}. "
                 "Restore that setting, or start with --reset to move them aside and count afresh."
             )
-        if unwanted:
-            copy = folder.copy_aside(connection)
-            log.warning(
-                "No longer configured: %s. The state as it was is kept in %s.", ", ".join(sorted(unwanted)), copy
-            )
-        ledger.since, ledger.events = head.since, head.events
-        ledger.rejections.counts.update(head.rejected)
+        losses = [f"No longer configured: {', '.join(sorted(unwanted))}."] if unwanted else []
+        ledger.limit_memory(now)
+        if ledger.conditions.is_crowded and not head.is_crowded:
+            losses.append("There are so many segments that each now keeps less detail.")
+        if losses:
+            log.warning("%s The state as it was is kept in %s.", " ".join(losses), folder.copy_aside(connection))
         self.cursor, self.join_state = head.cursor, head.join
         log.info("Resuming from %s, with %s events counted.", folder.path, f"{head.events:,}")
 
-    def _place(self, key: Key, data: bytes) -> str | None:
-        """Put a part where it belongs, or name the window or segment that the settings no longer have."""
-        segment, model = Segment(key.field, key.segment), self._ledger.models[key.model]
-        if segment != WHOLE and segment.field not in self._ledger.settings.segments:
-            return f"the segments by {segment.field!r}"
-        scope = model.scope(segment)
-        if key.kind == "total":
-            self._written[key] = scope.total = codec.decode(data, Tally)
-        elif key.kind == "judges":
-            judges, wanted = codec.decode(data, Judges), set(map(judge_key, model.settings.objectives or []))
-            scope.rate_judges = {name: judge for name, judge in judges.rates.items() if name in wanted}
-            scope.area_judges = {name: judge for name, judge in judges.areas.items() if name in wanted}
-        elif key.kind == "pane":
-            homes = [each.panes for each in scope.time_windows.values() if f"{each.seconds}s" == key.window]
-            self._written[key] = pane = codec.decode(data, Tally)
-            for panes in homes:
-                panes[key.number] = pane
-            return None if homes else f"the {key.window} window"
-        else:
-            shelves = [each.chunks for each in scope.count_windows.values() if str(each.size) == key.window]
-            self._written[key] = chunk = codec.decode(data, Events)
-            for chunks in shelves:
-                chunks[key.number] = chunk
-            return None if shelves else f"the window of {key.window} events"
-        return None
+    def _restore_model(self, name: str, parts: dict[Part, bytes], settings: CountingSettings) -> set[str]:
+        """Names the windows and segments that the settings no longer have."""
+        model = self._ledger.add_model(name, codec.decode(parts[Part("model")], ModelState))
+        # What a judge has seen is about one positive class, and one direction of its scores.
+        is_alike = settings.models[name] == CountingSettings.of(self._ledger.settings, [model]).models[name]
+        unwanted: set[str] = set()
+        for kind, accumulator in model.accumulators.items():
+            if is_alike or kind is not Judges:
+                unwanted.update(accumulator.restore({each: parts[each] for each in parts if each.kind in kind.kinds}))
+        held = _parts_of(model)
+        self._written[name] = _as_written(
+            {part: own if isinstance(own := held.get(part), StoredValue) else data for part, data in parts.items()}
+        )
+        return unwanted
+
+
+def _parts_of(model: Model) -> Parts:
+    parts: Parts = {Part("model"): codec.encode(model.state)}
+    for accumulator in model.accumulators.values():
+        parts.update(accumulator.encode())
+    return parts
+
+
+def _as_written(parts: Parts) -> Written:
+    """It must not keep a pane in memory that the ledger has replaced."""
+    return {part: value if isinstance(value, bytes) else ref(value) for part, value in parts.items()}
+
+
+def _is_same(value: StoredValue | bytes, written: ReferenceType[StoredValue] | bytes | None) -> bool:
+    """A value never changes, so its identity tells."""
+    return written() is value if isinstance(written, ReferenceType) else written == value

@@ -1,20 +1,19 @@
 """Whether counts stored under earlier settings still mean the same under the present ones."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
+from monitor.codec import StoredValue, stored_as
 from monitor.config.settings import ModelSettings, Settings
 from monitor.stats.events import SCORE
 from monitor.text import label_of
+from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.model import Model
-from monitor.tracking.scope import WHOLE
 
 
-@dataclass(frozen=True)
-class CountingSettings:
+class CountingSettings(StoredValue, rename=stored_as("fixed label_map models"), frozen=True):
     """The settings that decide what a stored count stands for. It holds no secret."""
 
     fixed: dict[str, Any]
@@ -24,11 +23,9 @@ class CountingSettings:
     """Each model's positive class and score direction."""
 
     @staticmethod
-    def of(settings: Settings, models: list[str]) -> "CountingSettings":
+    def of(settings: Settings, models: Iterable[Model]) -> "CountingSettings":
         kafka, labels = settings.kafka, settings.labels
-        fixed = {f"fields.{name}": value for name, value in msgspec.structs.asdict(settings.fields).items()}
-        fixed |= {"kafka.topic": kafka.topic, "kafka.summary_topic": kafka.summary_topic}
-        del fixed["fields.timestamp"], fixed["fields.id"]
+        fixed = settings.fields.counted | {"kafka.topic": kafka.topic, "kafka.summary_topic": kafka.summary_topic}
         if kafka.labels_topic:
             fixed |= {
                 "kafka.labels_topic": kafka.labels_topic,
@@ -36,7 +33,7 @@ class CountingSettings:
                 "labels.fields.actual": labels.fields.actual or settings.fields.actual,
                 "labels.default_label": labels.default_label,
             }
-        own = {name: settings.for_model(name) for name in models}
+        own = {model.name: model.settings for model in models}
         return CountingSettings(
             fixed,
             msgspec.to_builtins(settings.label_map),
@@ -46,16 +43,16 @@ class CountingSettings:
 
 def conflicts(stored: CountingSettings, settings: Settings, models: list[Model]) -> Iterator[str]:
     """Each setting whose change would mix counts that mean different things."""
-    present = CountingSettings.of(settings, [model.name for model in models])
+    present = CountingSettings.of(settings, models)
     for name, value in stored.fixed.items():
         if present.fixed.get(name) != value:
             yield f"`{name}` was {value!r} and is now {present.fixed.get(name)!r}"
     for model in models:
-        diagnosis = model.diagnosis()
+        diagnosis = Diagnosis.of(model)
         counted = [diagnosis.classes[code] for code in diagnosis.occurring]
         (positive, direction), (new_positive, new_direction) = stored.models[model.name], present.models[model.name]
         state, whose = model.state, f"for the model {model.name!r}"
-        if positive != new_positive and (SCORE in model.scopes[WHOLE].total.scores or state.thresholded):
+        if positive != new_positive and (SCORE in diagnosis.score_keys or state.thresholded):
             yield f"`positive` {whose} is now {new_positive!r}, but its scores were counted for {positive!r}"
         if (
             state.thresholded

@@ -6,7 +6,7 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -98,15 +98,16 @@ class StateFolder:
             raise
         return connection
 
-    def open_to_write(self, emptied: bool) -> sqlite3.Connection:
+    def open_to_write(self, emptied: bool, parts: Iterable[tuple[object, ...]]) -> sqlite3.Connection:
+        """`parts` replace those of a file in an earlier format."""
         try:
             if not self.file.exists():
                 self._create()
-            connection = sqlite3.connect(self.file)
+            connection = sqlite3.connect(self.file, check_same_thread=False)
             connection.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=268435456;"
             )
-            upgrade(connection)
+            upgrade(connection, parts)
             if emptied:
                 connection.executescript(f"BEGIN; {''.join(f'DELETE FROM {table};' for table in TABLES)} COMMIT;")
         except (sqlite3.Error, OSError) as error:

@@ -1,10 +1,11 @@
 """The state file's tables, and how a file of an earlier format comes to have them."""
 
 import sqlite3
+from collections.abc import Iterable
 
 from monitor.join.due_index import BLOCK_ROWS
 
-FORMAT = 2
+FORMAT = 3
 TABLES = ("parts", "pending", "pending_keys", "pending_blocks")
 
 _PENDING_BLOCKS = """
@@ -33,8 +34,14 @@ _STEP_FROM = {
 }
 
 
-def upgrade(connection: sqlite3.Connection) -> None:
-    """Each step is one transaction, so an interrupted upgrade leaves a whole file."""
-    for version in range(connection.execute("PRAGMA user_version").fetchone()[0], FORMAT):
+def format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def upgrade(connection: sqlite3.Connection, parts: Iterable[tuple[object, ...]]) -> None:
+    """`parts` are the file's own, in the present format. It is one transaction, so a failure changes nothing."""
+    if (version := format_of(connection)) < FORMAT:
         with connection:
-            connection.executescript(f"BEGIN; {_STEP_FROM[version]} PRAGMA user_version={version + 1};")
+            steps = "".join(_STEP_FROM.get(each, "") for each in range(version, FORMAT))
+            connection.executescript(f"BEGIN; {steps} DELETE FROM parts; PRAGMA user_version={FORMAT};")
+            connection.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)", parts)

@@ -1,6 +1,6 @@
 """Array types and the few array idioms that the statistics share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,10 @@ Ints = NDArray[np.int64]
 Codes = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Selection = Ints | Mask | slice
+
+SEGMENT_BITS = 32
+"""A tally's keys hold a segment's code above this many bits. A whole model is segment 0 of its own tallies."""
+WITHIN_SEGMENT = (1 << SEGMENT_BITS) - 1
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
@@ -28,6 +32,11 @@ def run_starts(*columns: NDArray[Any]) -> Ints:
     return np.flatnonzero(starts)
 
 
+def stable_order(codes: NDArray[Any], highest: int) -> Ints:
+    """For codes from 0 to `highest`. numpy sorts 16-bit integers in linear time."""
+    return np.argsort(codes.astype(np.uint16) if highest < 2**16 else codes, kind="stable")
+
+
 def groups(codes: NDArray[Any]) -> Iterator[tuple[int, Selection]]:
     """Each distinct code with its rows, which keep their order."""
     if not len(codes):
@@ -36,8 +45,7 @@ def groups(codes: NDArray[Any]) -> Iterator[tuple[int, Selection]]:
     if lowest == highest:
         yield lowest, slice(None)
         return
-    # numpy sorts 16-bit integers in linear time.
-    order = np.argsort((codes - lowest).astype(np.uint16) if highest - lowest < 2**16 else codes, kind="stable")
+    order = stable_order(codes - lowest, highest - lowest)
     starts = run_starts(codes[order]).tolist()
     for start, end in zip(starts, [*starts[1:], len(codes)], strict=True):
         yield int(codes[order[start]]), order[start:end]
@@ -46,3 +54,53 @@ def groups(codes: NDArray[Any]) -> Iterator[tuple[int, Selection]]:
 def running_total(counts: NDArray[Any]) -> Floats:
     """The sum of the first i counts, for i from 0 to their number."""
     return np.concatenate(([0.0], np.cumsum(counts, dtype=np.float64)))
+
+
+def starts_of(sizes: Ints) -> Ints:
+    """Where each of these consecutive runs begins."""
+    return np.cumsum(sizes) - sizes
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """The indexes in each run, one run after another."""
+    return np.asarray(np.repeat(starts - starts_of(sizes), sizes) + np.arange(sizes.sum()))
+
+
+def counted(codes: NDArray[Any], bound: int) -> tuple[Ints, Ints]:
+    """The distinct codes, ascending, and how often each occurs. All are from 0 to below `bound`."""
+    if bound > 8 * len(codes):
+        distinct, counts = np.unique(codes, return_counts=True)
+        return distinct.astype(np.int64), counts
+    counts = np.bincount(codes)
+    distinct = np.flatnonzero(counts)
+    return distinct, counts[distinct]
+
+
+def summed(keys: Sequence[Ints], rows: Sequence[NDArray[Any]]) -> tuple[Ints, NDArray[Any]]:
+    """The distinct keys of several parts, ascending, each with the sum of its rows."""
+    first = keys[0]
+    if len(keys) > 1 and all(len(each) == len(first) and (each == first).all() for each in keys[1:]):
+        return first, sum(rows[1:], rows[0])
+    every, values = np.concatenate(keys), np.concatenate(rows)
+    if not len(every):
+        return every, values
+    order = np.argsort(every, kind="stable")
+    starts = run_starts(every[order])
+    return every[order[starts]], np.add.reduceat(values[order], starts)
+
+
+def rows_of_segment(keys: Ints, segment: int) -> slice:
+    return slice(*keys.searchsorted([segment << SEGMENT_BITS, segment + 1 << SEGMENT_BITS]).tolist())
+
+
+def narrowed(counts: NDArray[Any]) -> Ints:
+    """In the fewest bytes that hold them, or their negatives. numpy sums them in 64 bits all the same."""
+    return counts.astype(np.min_scalar_type(-1 - int(np.abs(counts).max(initial=0))), copy=False)
+
+
+def no_ints() -> Ints:
+    return np.zeros(0, dtype=np.int64)
+
+
+def no_floats() -> Floats:
+    return np.zeros(0)

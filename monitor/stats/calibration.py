@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from msgspec import field
+from numpy.typing import NDArray
 
-from monitor.stats.arrays import Floats, Ints, Mask, ratio
+from monitor.codec import StoredValue, stored_as
+from monitor.stats.arrays import Floats, Ints, Mask, no_ints, ratio, summed
 
 BINS = 10
 _ROUNDING = 1e-6  # A float32 softmax can pass 1 by a few parts in ten million.
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+_COLUMNS = 3 * BINS + 3
 
 
 @dataclass(frozen=True)
@@ -23,37 +28,6 @@ class Calibration:
     surprise: float
     outside: int
     """How many scores were no probability."""
-
-    @staticmethod
-    def of(scores: Floats, positive: Mask) -> "Calibration":
-        outside = int(np.count_nonzero((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)))
-        claimed = scores.clip(0, 1)
-        tenth = np.minimum((claimed * BINS).astype(np.intp), BINS - 1)
-        miss = np.abs(claimed - positive)
-        truth = np.where(positive, claimed, 1 - claimed)
-        return Calibration(
-            np.bincount(tenth + BINS * positive, minlength=2 * BINS).reshape(2, BINS),
-            np.bincount(tenth, weights=claimed, minlength=BINS).astype(np.float64),
-            float((miss * miss).sum()),
-            -float(np.log(np.maximum(truth, _LEAST_PROBABILITY)).sum()),
-            outside,
-        )
-
-    @staticmethod
-    def merge(parts: Sequence["Calibration"]) -> "Calibration":
-        total = parts[0]
-        for part in parts[1:]:
-            total = total.plus(part)
-        return total
-
-    def plus(self, other: "Calibration", times: int = 1) -> "Calibration":
-        return Calibration(
-            self.counts + times * other.counts,
-            self.score_sums + times * other.score_sums,
-            self.squared_error + times * other.squared_error,
-            self.surprise + times * other.surprise,
-            self.outside + times * other.outside,
-        )
 
     @property
     def events(self) -> int:
@@ -79,3 +53,44 @@ class Calibration:
         events = self.counts.sum(axis=0)
         used = events > 0
         return self.score_sums[used] / events[used], self.counts[1, used] / events[used], events[used]
+
+
+class Calibrations(StoredValue, rename=stored_as("keys sums"), frozen=True):
+    """A row for each key, which holds the fields of its `Calibration` one after another."""
+
+    keys: Ints = field(default_factory=no_ints)
+    sums: Floats = field(default_factory=lambda: np.zeros((0, _COLUMNS)))
+
+    @staticmethod
+    def of(keys: Ints, group: Ints | None, scores: Floats, positive: Mask) -> "Calibrations":
+        """`group` gives each score's place in `keys`; it is None if there is one key."""
+
+        def by_tenth(column: Ints, width: int, weights: Floats | None = None) -> NDArray[Any]:
+            cells = column if group is None else group * width + column
+            return np.bincount(cells, weights, len(keys) * width).reshape(-1, width)
+
+        def total(values: Floats | Mask) -> NDArray[Any]:
+            return np.atleast_1d(values.sum()) if group is None else np.bincount(group, values, len(keys))
+
+        claimed = scores.clip(0, 1)
+        tenth = np.minimum((claimed * BINS).astype(np.intp), BINS - 1)
+        miss = claimed - positive
+        truth = np.where(positive, claimed, 1 - claimed)
+        columns = (
+            by_tenth(tenth + BINS * positive, 2 * BINS),
+            by_tenth(tenth, BINS, claimed),
+            total(miss * miss),
+            -total(np.log(np.maximum(truth, _LEAST_PROBABILITY))),
+            total((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)),
+        )
+        return Calibrations(keys, np.column_stack(columns).astype(np.float64))
+
+    @staticmethod
+    def merge(parts: Sequence["Calibrations"]) -> "Calibrations":
+        return Calibrations(*summed([part.keys for part in parts], [part.sums for part in parts]))
+
+    def __getitem__(self, place: int) -> Calibration:
+        row = self.sums[place]
+        squared_error, surprise, outside = row[3 * BINS :].tolist()
+        counts = row[: 2 * BINS].astype(np.int64).reshape(2, BINS)
+        return Calibration(counts, row[2 * BINS : 3 * BINS], squared_error, surprise, int(outside))

@@ -1,10 +1,10 @@
 """How much less evidence is worth when errors come in runs."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
+from msgspec import field
 
-from monitor.stats.arrays import Ints, Mask
+from monitor.codec import Stored, stored_as
+from monitor.stats.arrays import Ints, Mask, narrowed, no_ints
 
 _REMEMBERED = 500
 _MOST = 100.0
@@ -42,25 +42,21 @@ def _run_length_effect(errors: Ints, trials: Ints) -> float:
     return float(min(2 / (1 / run + 1 / gap) - 1, _MOST))
 
 
-def _none() -> Ints:
-    return np.zeros(0, dtype=np.int64)
-
-
-@dataclass
-class Clustering:
+class Clustering(Stored, rename=stored_as("errors trials open_errors open_trials effect")):
     """The latest stretches of a stream of trials. A stretch ends where a run of errors does."""
 
-    errors: Ints = field(default_factory=_none)
-    trials: Ints = field(default_factory=_none)
+    errors: Ints = field(default_factory=no_ints)
+    trials: Ints = field(default_factory=no_ints)
     open_errors: int = 0
     open_trials: int = 0
     effect: float = 1.0
 
     def add(self, is_error: Mask) -> None:
         """Take the next trials, in order."""
-        if not len(is_error):
+        if not (self.open_errors or np.count_nonzero(is_error)):
+            self.open_trials += len(is_error)
             return
-        follows_error = np.concatenate(([self.open_errors > 0], is_error[:-1]))
+        follows_error = np.concatenate(([self.open_errors > 0], is_error))[:-1]
         ends = np.flatnonzero(follows_error & ~is_error)
         errors_before = np.searchsorted(np.flatnonzero(is_error), ends)
         if len(ends):
@@ -74,6 +70,6 @@ class Clustering:
         self.open_trials += len(is_error)
 
     def add_stretches(self, errors: Ints, trials: Ints) -> None:
-        self.errors = np.concatenate((self.errors, errors[-_REMEMBERED:]))[-_REMEMBERED:]
-        self.trials = np.concatenate((self.trials, trials[-_REMEMBERED:]))[-_REMEMBERED:]
-        self.effect = design_effect(self.errors, self.trials)
+        errors = np.concatenate((self.errors, errors[-_REMEMBERED:]))[-_REMEMBERED:]
+        trials = np.concatenate((self.trials, trials[-_REMEMBERED:]))[-_REMEMBERED:]
+        self.errors, self.trials, self.effect = narrowed(errors), narrowed(trials), design_effect(errors, trials)

@@ -1,13 +1,24 @@
-"""A sparse confusion matrix, with the count of all predictions beside it."""
+"""A sparse confusion matrix for each segment, with the count of all predictions beside it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 
-from monitor.stats.arrays import Codes, Floats, Ints, run_starts
+from monitor.codec import StoredValue, stored_as
+from monitor.stats.arrays import (
+    SEGMENT_BITS,
+    WITHIN_SEGMENT,
+    Codes,
+    Floats,
+    Ints,
+    counted,
+    no_ints,
+    rows_of_segment,
+    summed,
+)
 from monitor.stats.events import NONE, Events
 
 _CODE_BITS = 16
@@ -52,60 +63,103 @@ class PerClass:
         )
 
 
-def _keys(actual: Codes | Ints | int, predicted: Codes | Ints) -> Ints:
-    return (np.asarray(actual, dtype=np.int64) + 1 << _CODE_BITS) + predicted + 1
+class PerSegment:
+    """`PerClass` for every segment of a confusion matrix, worked out at once."""
+
+    def __init__(self, confusion: "Confusion", segments: int, classes: int) -> None:
+        """For at least so many segments and classes."""
+        segment, actual, predicted, counts = confusion.segment, confusion.actual, confusion.predicted, confusion.counts
+        segments = max(segments, int(segment.max(initial=0)) + 1)
+        width = 1 + max(classes, int(np.maximum(actual, predicted).max(initial=NONE)) + 1)
+
+        def totals(codes: Ints, counts: Ints) -> Floats:
+            sums = np.bincount(segment * width + codes + 1, weights=counts, minlength=segments * width)
+            return sums.reshape(-1, width)[:, 1:].astype(np.float64)
+
+        proper = counts * ((actual != NONE) & (predicted != NONE))
+        tp, true = totals(actual, proper * (actual == predicted)), totals(actual, proper)
+        fp, flagged = totals(predicted, proper) - tp, totals(predicted, counts * (actual == NONE))
+        tn = true.sum(axis=1, keepdims=True) - true - fp
+        self._outcomes = np.array([tp, fp, true - tp, tn, flagged, flagged.sum(axis=1, keepdims=True) - flagged])
+        self._actual = totals(actual, counts)
+        self.labelled: list[int] = self._actual.sum(axis=1).astype(np.int64).tolist()
+        arrivals = np.bincount(segment, weights=counts * (actual == NONE), minlength=segments)
+        self.predictions: list[int] = arrivals.astype(np.int64).tolist()
+
+    def of(self, segment: int) -> PerClass:
+        tp, fp, fn, tn, flagged, unflagged = self._outcomes[:, segment]
+        return PerClass(tp, fp, fn, tn, flagged, unflagged, self._actual[segment], self.labelled[segment])
+
+    def outcomes(self, code: int) -> list[Outcomes]:
+        """One class's, in each segment."""
+        return list(map(Outcomes._make, self._outcomes[:, :, code].T.astype(np.int64).tolist()))
 
 
-@dataclass(frozen=True)
-class Confusion:
-    """Counts by (actual, predicted). Row NONE counts every prediction; column NONE, events with only a score."""
+def _keys(segment: Codes | Ints, actual: Codes | Ints, predicted: Codes | Ints) -> Ints:
+    cell = (actual.astype(np.int64) + 1 << _CODE_BITS) + predicted + 1
+    return np.asarray((segment.astype(np.int64) << SEGMENT_BITS) + cell)
 
-    keys: Ints
-    counts: Ints
+
+class Confusion(StoredValue, rename=stored_as("keys counts"), frozen=True):
+    """Counts by (segment, actual, predicted).
+
+    Row NONE counts every prediction; column NONE, events with only a score.
+    """
+
+    keys: Ints = field(default_factory=no_ints)
+    counts: Ints = field(default_factory=no_ints)
 
     @staticmethod
-    def empty() -> "Confusion":
-        return Confusion(np.zeros(0, np.int64), np.zeros(0, np.int64))
-
-    @staticmethod
-    def of(events: Events) -> "Confusion":
-        side = int(max(events.actual.max(), events.predicted.max())) + 2
-        labelled = events.where(events.actual != NONE) if events.actual.min() == NONE else events
-        cells = np.concatenate(((labelled.actual + 1) * side + labelled.predicted, events.predicted[events.new])) + 1
-        if side * side > 8 * len(cells):
-            cells, counts = np.unique(cells, return_counts=True)
-        else:
-            counts = np.bincount(cells)
-            cells = np.flatnonzero(counts)
-            counts = counts[cells]
-        return Confusion(_keys(cells // side - 1, cells % side - 1), counts)
+    def of(events: Events, segments: Codes | None = None) -> "Confusion":
+        actual, predicted = events.actual, events.predicted
+        side, bound = int(max(actual.max(), predicted.max())) + 2, 1
+        columns = predicted + 1
+        if segments is not None:
+            columns, bound = columns + segments.astype(np.int64) * side * side, int(segments.max()) + 1
+        labelled = (actual + 1) * side + columns
+        if actual.min() == NONE:
+            labelled = labelled[actual != NONE]
+        cells, counts = counted(np.concatenate((labelled, columns[events.arriving])), bound * side * side)
+        return Confusion(_keys(cells // (side * side), cells // side % side - 1, cells % side - 1), counts)
 
     @staticmethod
     def merge(parts: Sequence["Confusion"]) -> "Confusion":
-        keys = parts[0].keys
-        if all(len(part.keys) == len(keys) and (part.keys == keys).all() for part in parts[1:]):
-            return Confusion(keys, sum((part.counts for part in parts[1:]), parts[0].counts))
-        return _summed(np.concatenate([part.keys for part in parts]), np.concatenate([part.counts for part in parts]))
+        if len(parts) < 2:
+            return parts[0] if parts else Confusion()
+        return Confusion(*summed([part.keys for part in parts], [part.counts for part in parts]))
 
     def without(self, other: "Confusion") -> "Confusion":
-        return _summed(np.concatenate((self.keys, other.keys)), np.concatenate((self.counts, -other.counts)))
+        keys, counts = summed([self.keys, other.keys], [self.counts, -other.counts])
+        return Confusion(keys[counts != 0], counts[counts != 0])
 
-    def recoded(self, codes: Codes) -> "Confusion":
-        """With class i renamed `codes[i]`. Cells of a class that maps to NONE are left out."""
-        lookup = np.append(codes, NONE)
-        actual, predicted = lookup[self.actual], lookup[self.predicted]
+    def of_segment(self, segment: int) -> "Confusion":
+        rows = rows_of_segment(self.keys, segment)
+        return Confusion(self.keys[rows] & WITHIN_SEGMENT, self.counts[rows])
+
+    def as_segment(self, segment: int) -> "Confusion":
+        return Confusion(self.keys + (segment << SEGMENT_BITS), self.counts)
+
+    def recoded(self, segments: Codes, classes: Codes | None) -> "Confusion":
+        """With segment i renamed `segments[i]`, and classes likewise. A class that maps to NONE is left out."""
+        actual, predicted = self.actual, self.predicted
+        if classes is not None:
+            actual, predicted = (np.append(classes, NONE)[each] for each in (actual, predicted))
         kept = ((actual == NONE) == (self.actual == NONE)) & ((predicted == NONE) == (self.predicted == NONE))
-        return _summed(_keys(actual, predicted)[kept], self.counts[kept])
+        return Confusion(*summed([_keys(segments[self.segment], actual, predicted)[kept]], [self.counts[kept]]))
+
+    @property
+    def segment(self) -> Ints:
+        return self.keys >> SEGMENT_BITS
 
     @property
     def actual(self) -> Ints:
-        return (self.keys >> _CODE_BITS) - 1
+        return ((self.keys & WITHIN_SEGMENT) >> _CODE_BITS) - 1
 
     @property
     def predicted(self) -> Ints:
         return (self.keys & (1 << _CODE_BITS) - 1) - 1
 
-    @cached_property
+    @property
     def predictions(self) -> int:
         return int(self.counts[self.actual == NONE].sum())
 
@@ -116,25 +170,5 @@ class Confusion:
         return actual[proper], predicted[proper], self.counts[proper]
 
     def per_class(self, classes: int) -> PerClass:
-        """For at least so many classes."""
-        classes = max(classes, self.actual.max(initial=NONE) + 1, self.predicted.max(initial=NONE) + 1)
-
-        def totals(codes: Ints, counts: Ints) -> Floats:
-            return np.bincount(codes + 1, weights=counts, minlength=classes + 1)[1:].astype(np.float64)
-
-        actual, predicted, counts = self.cells()
-        tp = totals(actual, counts * (actual == predicted))
-        fn, fp = totals(actual, counts) - tp, totals(predicted, counts) - tp
-        flagged = totals(self.predicted, self.counts * (self.actual == NONE))
-        labelled = totals(self.actual, self.counts)
-        tn = counts.sum() - tp - fp - fn
-        return PerClass(tp, fp, fn, tn, flagged, flagged.sum() - flagged, labelled, int(labelled.sum()))
-
-
-def _summed(keys: Ints, counts: Ints) -> Confusion:
-    if not len(keys):
-        return Confusion.empty()
-    order = np.argsort(keys, kind="stable")
-    starts = run_starts(keys[order])
-    keys, counts = keys[order[starts]], np.add.reduceat(counts[order], starts)
-    return Confusion(keys[counts != 0], counts[counts != 0])
+        """Of a matrix with one segment."""
+        return PerSegment(self, 1, classes).of(0)

@@ -1,10 +1,11 @@
 """Whether joined labels are a fair sample of the predictions."""
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import field
 
+from monitor.codec import StoredValue, stored_as
 from monitor.stats import bounds
 from monitor.stats.arrays import Codes, Floats
 from monitor.stats.confusion import Outcomes
@@ -48,8 +49,7 @@ def surely_skewed(seen: Outcomes) -> bool:
     return bounds.chance_of_at_least(unflagged, flagged, 1 - flag_rate) < _BEYOND_DOUBT
 
 
-@dataclass(frozen=True)
-class Delays:
+class Delays(StoredValue, rename=stored_as("counts time"), frozen=True):
     """How long labels took, by predicted class; older labels fade.
 
     Equal coverage is not enough: if misses are labelled later than hits, a window holds parts of different cohorts.

@@ -1,17 +1,18 @@
 """Changes in a rate or in the score distribution, found without any objective."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 
 # The compiled core of river.drift.ADWIN. The public class costs 1.4 s and 60 MB to import, and forgets its whole
 # window after each detection, including those too small to report.
 from river._river_rust.drift import AdaptiveWindowing
 from scipy.special import xlogy
 
-from monitor.stats.arrays import Floats, Ints, Mask
+from monitor.codec import Stored, stored_as
+from monitor.stats.arrays import Floats, Ints, Mask, no_floats
 from monitor.stats.clustering import design_effect
 
 _HISTORY = 1024
@@ -40,8 +41,7 @@ def _no_blocks() -> Ints:
     return np.zeros((2, 0), dtype=np.int64)
 
 
-@dataclass
-class RateWatch:
+class RateWatch(Stored, rename=stored_as("block blocks older open retests effect"), dict=True):
     """ADWIN signals a change; a likelihood test then finds where it began, and whether it is sure and large enough."""
 
     block: int
@@ -135,18 +135,13 @@ def _log_likelihood(counts: Floats) -> Floats:
     return np.asarray(xlogy(hits, hits / trials) + xlogy(trials - hits, 1 - hits / trials))
 
 
-def _no_scores() -> Floats:
-    return np.zeros(0)
-
-
-@dataclass
-class ScoreWatch:
+class ScoreWatch(Stored, rename=stored_as("open edges shares suspect")):
     """Compares each block of scores with the first ones since the last change. Two distant blocks in a row are one."""
 
-    open: Floats = field(default_factory=_no_scores)
-    edges: Floats = field(default_factory=_no_scores)
+    open: Floats = field(default_factory=no_floats)
+    edges: Floats = field(default_factory=no_floats)
     """Quantiles of the reference; empty while it is being gathered."""
-    shares: Floats = field(default_factory=_no_scores)
+    shares: Floats = field(default_factory=no_floats)
     """The reference's share below each edge, then its share at or below each edge."""
     suspect: bool = False
 
@@ -165,7 +160,7 @@ class ScoreWatch:
             if self.suspect and distance >= min_distance:
                 before, after = self.edges[_EDGES // 2], block[len(block) // 2]
                 shifts.append(Shift(end - waiting - 1, float(before), float(after), distance))
-                self.edges = _no_scores()
+                self.edges = no_floats()
             self.suspect = distance >= min_distance and not self.suspect
         self.open = scores[start:].copy()
         return shifts

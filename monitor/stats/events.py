@@ -1,61 +1,64 @@
-"""One model's events as columns of numbers: what every window folds."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+"""One model's events, with its classes as codes: what the ledger folds."""
 
 import numpy as np
 
-from monitor.stats.arrays import Codes, Floats, Mask, Selection
+from monitor.stats.arrays import Codes, Floats, Mask
+from monitor.stats.columns import Columns, Sparse
 
 NONE = -1
-"""The class code of a missing label or prediction."""
+"""The code of a missing label, prediction or segment."""
 
 SCORE = -1
 """The key of the single `score`, beside the class codes that key per-class scores."""
 
+SEGMENT = "segment:"
+"""A segment field's column has this before the field's name."""
 
-@dataclass(frozen=True)
-class Events:
-    actual: Codes
-    predicted: Codes
-    time: Floats
-    """Epoch seconds; NaN for an event that belongs to no time window."""
-    new: Mask
-    """False for a prediction that was counted when it arrived, and now returns with its label."""
-    scores: dict[int, Floats] = field(default_factory=dict)
-    """NaN where a score is missing."""
-    segments: list[Codes] = field(default_factory=list)
+OTHER_SEGMENT, MISSING_SEGMENT = "__other__", "__missing__"
 
-    def __len__(self) -> int:
-        return len(self.actual)
 
-    def __getitem__(self, rows: Selection) -> "Events":
-        return Events(
-            self.actual[rows],
-            self.predicted[rows],
-            self.time[rows],
-            self.new[rows],
-            {key: scores[rows] for key, scores in self.scores.items()},
-            [codes[rows] for codes in self.segments],
-        )
+class Events(Columns, frozen=True):
+    """These are the columns that the statistics read. Any others travel with them."""
 
-    def where(self, mask: Mask) -> "Events":
-        return self if mask.all() else self[np.flatnonzero(mask)]
+    @property
+    def actual(self) -> Codes:
+        return self.arrays["actual"]
 
-    @staticmethod
-    def concatenate(parts: Sequence["Events"]) -> "Events":
-        if len(parts) == 1:
-            return parts[0]
-        return Events(
-            np.concatenate([part.actual for part in parts]),
-            np.concatenate([part.predicted for part in parts]),
-            np.concatenate([part.time for part in parts]),
-            np.concatenate([part.new for part in parts]),
-            {
-                key: np.concatenate(
-                    [part.scores[key] if key in part.scores else np.full(len(part), np.nan) for part in parts]
-                )
-                for key in {key for part in parts for key in part.scores}
-            },
-            [np.concatenate(codes) for codes in zip(*(part.segments for part in parts), strict=True)],
-        )
+    @property
+    def predicted(self) -> Codes:
+        return self.arrays["predicted"]
+
+    @property
+    def time(self) -> Floats:
+        """Epoch seconds; NaN for an event that belongs to no time window."""
+        return self.arrays["time"]
+
+    @property
+    def record_time(self) -> Floats:
+        """When its record was written, which orders a live count window."""
+        return self.arrays["record_time"]
+
+    @property
+    def arriving(self) -> Mask:
+        """False for a prediction that was counted when it arrived, and now returns with its label."""
+        return self.arrays["arriving"]
+
+    @property
+    def score(self) -> Floats | None:
+        """NaN where it is missing."""
+        return self.arrays.get("score")
+
+    @property
+    def class_scores(self) -> Sparse | None:
+        return self.sparse.get("scores")
+
+    def scores_of(self, key: int) -> Floats:
+        """SCORE or one class's scores, with NaN where they are missing."""
+        if key == SCORE:
+            return np.full(len(self), np.nan) if self.score is None else self.score
+        return (self.class_scores or Sparse.missing(len(self))).dense(key)
+
+    @property
+    def bulk(self) -> int:
+        """About how many values a fold has to go through."""
+        return len(self) * (1 + (self.score is not None)) + sum(len(each.values) for each in self.sparse.values())

@@ -1,10 +1,12 @@
 """Outcomes over a whole stream, in a bounded number of consecutive stretches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec import field
 
+from monitor.codec import StoredValue, stored_as
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.confusion import Confusion
 from monitor.stats.events import NONE, Events
@@ -29,8 +31,7 @@ class Timeline:
         return Timeline(np.array(times, dtype=np.float64), *np.array(outcomes, dtype=np.int64).reshape(-1, 4).T)
 
 
-@dataclass(frozen=True)
-class History:
+class History(StoredValue, rename=stored_as("counts time width events"), frozen=True):
     """Stretches hold `width` labelled predictions each, and are pooled in pairs when they run out."""
 
     counts: Ints = field(default_factory=lambda: np.zeros((3, _STRETCHES, 0), dtype=np.int64))

@@ -1,9 +1,13 @@
 """The one place that decides whether an objective is breached."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec import field
+
+from monitor.codec import Stored, stored_as
 from monitor.stats import bounds, coverage
 from monitor.stats.clustering import Clustering
 from monitor.stats.confusion import Outcomes
@@ -17,6 +21,7 @@ PATIENCE_SECONDS = 30
 _BEYOND_DOUBT = 0.05
 
 ERRORS_AND_SUCCESSES = {"recall": ("fn", "tp"), "false_positive_rate": ("fp", "tn"), "precision": ("fp", "tp")}
+_COUNTS_OF = {metric: attrgetter(*names) for metric, names in ERRORS_AND_SUCCESSES.items()}
 
 
 class Evidence(NamedTuple):
@@ -43,8 +48,8 @@ class Limit:
 
     def evidence(self, seen: Outcomes) -> Evidence | None:
         """None if these outcomes say nothing, or nothing fair, about the metric."""
-        errors, successes = (getattr(seen, name) for name in ERRORS_AND_SUCCESSES[self.metric])
-        if min(errors, successes) < 0 or errors + successes == 0:
+        errors, successes = _COUNTS_OF[self.metric](seen)
+        if errors < 0 or successes < 0 or errors + successes == 0:
             return None
         if self.check_coverage and self.metric != "precision":
             if not coverage.looks_fair(seen):
@@ -73,22 +78,20 @@ class Limit:
         chance = bounds.chance_of_at_least(successes, errors, max(1 - level, (1 - self.as_error_rate(self.value)) / 2))
         return chance < (1 - self.confidence) * _RECOVERY_STRICTNESS
 
-    def value_and_bound(self, evidence: Evidence, effect: float) -> tuple[float, float]:
-        """The metric, and the best value that the evidence leaves plausible."""
+    def bound(self, evidence: Evidence, effect: float) -> float:
+        """The best value of the metric that the evidence leaves plausible."""
         best = bounds.lower(evidence.errors / effect, (evidence.trials - evidence.errors) / effect, self.confidence)
-        return self.as_error_rate(evidence.rate), self.as_error_rate(float(best))
+        return self.as_error_rate(float(best))
 
 
-@dataclass
-class Breach:
+class Breach(Stored, rename=stored_as("since window evidence effect")):
     since: float
     window: str
     evidence: Evidence
     effect: float
 
 
-@dataclass
-class RateJudge:
+class RateJudge(Stored, rename=stored_as("clustering breach suspected cleared onset declared worst")):
     """Follows one objective on a rate. Its marks are cumulative counts, so what came since is a subtraction."""
 
     clustering: Clustering = field(default_factory=Clustering)
@@ -127,9 +130,9 @@ class RateJudge:
         self, limit: Limit, total: Outcomes, windows: Mapping[str, Outcomes], strictness: float = 1.0
     ) -> tuple[str, Outcomes, Evidence] | None:
         newer = total.minus(self.cleared)
-        found = []
+        found, most = [], _labelled(newer)
         for name, whole in windows.items():
-            seen = min(whole, newer, key=_labelled)
+            seen = whole if _labelled(whole) <= most else newer
             if (evidence := limit.evidence(seen)) and limit.breaches(evidence, self.clustering.effect, strictness):
                 found.append((name, seen, evidence))
         return max(found, key=lambda each: each[2].rate, default=None)
@@ -185,8 +188,7 @@ def _labelled(seen: Outcomes) -> int:
     return seen.tp + seen.fp + seen.fn + seen.tn
 
 
-@dataclass
-class AreaJudge:
+class AreaJudge(Stored, rename=stored_as("clustering breach cleared held")):
     """Follows one objective on an AUC. Areas cannot be subtracted, so its marks are times."""
 
     clustering: Clustering = field(default_factory=Clustering)

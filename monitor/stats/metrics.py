@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
@@ -250,3 +250,19 @@ MACRO_AREA_METRICS: list[Metric[list[Ranking], Floats]] = [
         lambda rankings: mean_of_defined(np.array([each.pr_auc.value for each in rankings])),
     ),
 ]
+
+
+def helps_of(*declared: list[Metric[Any, Any]]) -> dict[str, str]:
+    return {each.name: each.help for own in declared for each in own}
+
+
+CLASS_METRICS = helps_of(RATE_METRICS, COVERAGE_METRICS, SCORE_METRICS, CALIBRATION_METRICS)
+OVERALL_METRICS = helps_of(MODEL_METRICS, MACRO_AREA_METRICS)
+COUNTS = {
+    "predictions": "Predictions in the window, labelled or not.",
+    "labelled_events": "Labelled events in the window.",
+    "outcomes": "Outcomes for one class against the rest.",
+    "confusion": "Labelled events by actual and predicted class.",
+}
+SEGMENT_GAUGES = COUNTS | OVERALL_METRICS | CLASS_METRICS
+"""What `export.segment_metrics` may name, each with its help."""

@@ -1,50 +1,27 @@
-"""A mergeable summary of scores on any scale, in bounded memory.
+"""Mergeable summaries of scores on any scale, in bounded memory.
 
 A sketch is a set of bins. Each has its lowest and highest score, and counts that are certain to lie between the two.
 While there are few distinct scores, each is a bin of its own and nothing is lost. Past that, neighbours share a cell of
 a grid laid over the scores' bits, which coarsens as needed. Heavy values, such as a fallback score, keep a bin of their
 own, and split their cell into what lies below and above them.
+
+A tally has a sketch for each segment and class. They share their arrays, so that the cost follows the scores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import field
 
-from monitor.stats.arrays import Floats, Ints, Mask, run_starts
+from monitor.codec import StoredValue, stored_as
+from monitor.stats.arrays import Floats, Ints, Mask, narrowed, no_floats, no_ints, ranges, run_starts, starts_of
+from monitor.stats.bins import BINS_PER_HEAVY_VALUE, Bins
 
 PREDICTIONS, POSITIVES, NEGATIVES = range(3)
-"""The rows of `Sketch.counts`."""
+"""The rows of a sketch's counts."""
 
-_BINS_PER_HEAVY_VALUE = 16
 _SLACK = 1.5  # How far a sketch may outgrow its limit, so that most merges need no sort.
-_CLOSEST_TO_ONE = 2.0**-54
-
-
-def _bits(values: Floats | float) -> Ints:
-    return np.asarray(values, dtype=np.float64).view(np.int64) >> 1  # Halved, to leave room for the mirrored stretch.
-
-
-def _grid_keys(ascending: Floats) -> Ints:
-    """Integers in the scores' order. From 0.5 to 1 they follow 1 - score, so saturated probabilities stay apart."""
-    zero, half, one = np.searchsorted(ascending, [0.0, 0.5, 1.0])
-    mirror = 2 * _bits(0.5)
-    return np.concatenate(
-        (
-            -_bits(-ascending[:zero]),
-            _bits(ascending[zero:half]),
-            mirror - _bits(1 - ascending[half:one]),
-            mirror - _bits(_CLOSEST_TO_ONE) + (_bits(ascending[one:]) - _bits(1.0)),
-        )
-    )
-
-
-def _least_shift(keys: Ints, limit: int) -> int:
-    """The fewest low bits to drop so that ascending keys fall into at most `limit` cells."""
-    steps = (keys[1:] ^ keys[:-1]).view(np.uint64)
-    if len(steps) < limit:
-        return 1
-    return max(1, int(np.partition(steps, -limit)[-limit]).bit_length())
 
 
 @dataclass(frozen=True)
@@ -52,129 +29,26 @@ class Sketch:
     low: Floats
     high: Floats
     counts: Ints
-    shift: int = 0
-    """The low bits that a grid cell ignores; 0 while every score has its own bin."""
 
     def __len__(self) -> int:
         return len(self.low)
 
-    @staticmethod
-    def of(scores: Floats, predictions: Mask, positives: Mask, negatives: Mask, limit: int) -> "Sketch":
-        ascending = np.sort(scores)
-        starts = run_starts(ascending)
-        values = ascending[starts] + 0.0  # -0.0 and 0.0 are one score
-        repeats = np.diff(starts, append=len(scores))
-
-        def tallied(mask: Mask) -> Ints:
-            """Sorting the scores once and placing only the rarer side is several times as fast as an argsort."""
-            is_common = 2 * np.count_nonzero(mask) > len(mask)
-            rarer = np.sort(scores[~mask if is_common else mask])
-            counts = np.bincount(np.searchsorted(values, rarer), minlength=len(values))
-            return repeats - counts if is_common else counts
-
-        points = Sketch(
-            values, values, np.array([tallied(each) for each in (predictions, positives, negatives)], np.int32)
-        )
-        return points if len(points) <= limit * _SLACK else points._coarsened(points, limit, heavy_share=0.0)
-
-    @staticmethod
-    def merge(parts: Sequence["Sketch"], limit: int) -> "Sketch":
-        if len(parts) == 1:
-            return parts[0]._within(limit)
-        return _joined(parts)._within(limit)
-
-    def settled(self, limit: int) -> "Sketch":
-        """The form that metrics read: free of how the scores were batched, as far as the bins allow."""
-        return self._compressed(limit, heavy_share=_BINS_PER_HEAVY_VALUE / limit)
-
-    def amended(self, changes: "Sketch") -> "Sketch":
-        """With `changes`, whose counts may be negative, applied to scores that this sketch already holds."""
-        bins = _joined([self, changes])
-        order = np.argsort(bins.low, kind="stable")
-        bins, changed = bins._take(order), order >= len(self)
-        # Any of the bins that overlap a changed score may be the one that holds it, so they become one.
-        apart = np.concatenate(([True], bins.low[1:] > np.maximum.accumulate(bins.high)[:-1]))
-        cluster = np.cumsum(apart)
-        return bins._pooled(np.flatnonzero(apart | ~np.isin(cluster, cluster[changed])))
-
     def middles(self) -> Floats:
         return np.where(self.low == self.high, self.low, self.low / 2 + self.high / 2)
 
-    def share_up_to(self, scores: Floats, row: int = PREDICTIONS) -> Floats:
-        """The share of a row's counts at or below each score, taking every bin at its middle."""
-        middles, total = self._cumulative(row)
+    def share_up_to(self, scores: Floats) -> Floats:
+        """The share of predictions at or below each score, taking every bin at its middle."""
+        middles, total = self._cumulative()
         return np.asarray(np.concatenate(([0], total))[np.searchsorted(middles, scores, side="right")] / total[-1])
 
-    def quantiles(self, shares: Floats, row: int = PREDICTIONS) -> Floats:
-        middles, total = self._cumulative(row)
+    def quantiles(self, shares: Floats) -> Floats:
+        middles, total = self._cumulative()
         return np.asarray(middles[np.searchsorted(total, np.maximum(shares * total[-1], 0.5))])
 
-    def _cumulative(self, row: int) -> tuple[Floats, Ints]:
+    def _cumulative(self) -> tuple[Floats, Ints]:
         middles = self.middles()
         order = np.argsort(middles, kind="stable")
-        return middles[order], np.cumsum(self.counts[row, order])
-
-    def _within(self, limit: int) -> "Sketch":
-        return self if len(self) <= limit * _SLACK else self._compressed(limit, heavy_share=0.0)
-
-    def _compressed(self, limit: int, heavy_share: float) -> "Sketch":
-        is_point = self.low == self.high
-        rows = np.flatnonzero(is_point)
-        points = self._take(rows[np.argsort(self.low[rows])])
-        bins = points = points._pooled(run_starts(points.low))
-        if len(rows) < len(self):
-            bins = _joined([points, self._take(np.flatnonzero(~is_point))])
-            bins = bins._take(np.argsort(bins.low, kind="stable"))
-        return bins if self.shift == 0 and len(bins) <= limit else bins._coarsened(points, limit, heavy_share)
-
-    def _coarsened(self, points: "Sketch", limit: int, heavy_share: float) -> "Sketch":
-        """These ascending bins on a grid of at most `limit` cells. `points` are those that hold a single score."""
-        keys = _grid_keys(self.low)
-        shift = max(self.shift, _least_shift(keys, limit))
-        bins, cells = Sketch(self.low, self.high, self.counts, shift), keys >> shift
-        heavy = self._heavy_values(points, limit // _BINS_PER_HEAVY_VALUE, heavy_share)
-        if not len(heavy):
-            return bins._pooled(run_starts(cells))
-        # 2i + 1 for the bins that start at the i-th heavy value, and the even numbers between.
-        edges = np.column_stack((bins.low.searchsorted(heavy, "left"), bins.low.searchsorted(heavy, "right"))).ravel()
-        side = np.repeat(np.arange(len(edges) + 1), np.diff(edges, prepend=0, append=len(bins)))
-        # A bin made before a value became heavy may span it, and must not blur the bins on either side.
-        spans = (bins.low < bins.high) & (np.append(heavy, np.inf)[side // 2] <= bins.high)
-        clear, spanning = np.flatnonzero(~spans), np.flatnonzero(spans)
-        beside = bins._take(clear)._pooled(run_starts(cells[clear], side[clear]))
-        return _joined([beside, bins._take(spanning)._pooled(run_starts(cells[spanning]))])
-
-    def _heavy_values(self, points: "Sketch", most: int, least_share: float) -> Floats:
-        repeated = points._take(np.flatnonzero(points.counts.max(axis=0) > 1))
-        if not len(repeated):
-            return repeated.low
-        share = (repeated.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)).max(axis=0)
-        heaviest = np.argsort(-share, kind="stable")[:most]
-        return np.sort(repeated.low[heaviest[share[heaviest] >= least_share]])
-
-    def _take(self, rows: Ints) -> "Sketch":
-        return Sketch(self.low[rows], self.high[rows], self.counts.take(rows, axis=1), self.shift)
-
-    def _pooled(self, starts: Ints) -> "Sketch":
-        """One bin for each run of these ascending bins."""
-        if len(starts) == len(self):
-            return self
-        counts = _compact(np.add.reduceat(self.counts, starts, axis=1, dtype=np.int64))
-        return Sketch(self.low[starts], np.maximum.reduceat(self.high, starts), counts, self.shift)
-
-
-def _compact(counts: Ints) -> Ints:
-    """Half the memory where it is safe. numpy sums 32-bit integers in 64 bits."""
-    return counts.astype(np.int32) if counts.max(initial=0) < 2**30 else counts
-
-
-def _joined(parts: Sequence[Sketch]) -> Sketch:
-    return Sketch(
-        np.concatenate([part.low for part in parts]),
-        np.concatenate([part.high for part in parts]),
-        np.concatenate([part.counts for part in parts], axis=1),
-        max(part.shift for part in parts),
-    )
+        return middles[order], np.cumsum(self.counts[PREDICTIONS, order])
 
 
 def distance(one: Sketch, other: Sketch) -> float:
@@ -183,3 +57,100 @@ def distance(one: Sketch, other: Sketch) -> float:
         return np.nan
     scores = np.concatenate((one.high, other.high))
     return float(np.abs(one.share_up_to(scores) - other.share_up_to(scores)).max())
+
+
+class Sketches(StoredValue, rename=stored_as("keys sizes shifts low high counts"), frozen=True):
+    """A sketch for each key, one after another. None is empty."""
+
+    keys: Ints = field(default_factory=no_ints)
+    sizes: Ints = field(default_factory=no_ints)
+    shifts: Ints = field(default_factory=no_ints)
+    """The low bits that a sketch's grid ignores; 0 while each of its scores has a bin of its own."""
+    low: Floats = field(default_factory=no_floats)
+    high: Floats = field(default_factory=no_floats)
+    counts: Ints = field(default_factory=lambda: np.zeros((3, 0), dtype=np.int8))
+
+    @staticmethod
+    def of(keys: Ints, group: Ints | None, scores: Floats, masks: Sequence[Mask], limit: int) -> "Sketches":
+        """`group` gives each score's place in `keys`, or is None if there is one key. `masks` give the counts' rows."""
+        points, shifts = Bins.of(group, scores, masks), np.zeros(len(keys), dtype=np.int64)
+        if len(points) > len(keys) * limit * _SLACK:
+            return _packed(keys, *points.coarsened(points, shifts, limit, heavy_share=0.0))
+        return _packed(keys, points, shifts)._within(limit, _SLACK)
+
+    @staticmethod
+    def merge(parts: Sequence["Sketches"], limit: int) -> "Sketches":
+        return _joined(parts)._within(limit, _SLACK)
+
+    def trimmed(self, limit: int) -> "Sketches":
+        """Without slack, for sketches that have stopped growing."""
+        return self._within(limit, 1)
+
+    def settled(self, limit: int) -> list[Sketch]:
+        """The form that metrics read: free of how the scores were batched, as far as the bins allow."""
+        if not len(self.keys):
+            return []
+        return list(self._compressed(limit, heavy_share=BINS_PER_HEAVY_VALUE / limit))
+
+    def __iter__(self) -> Iterator[Sketch]:
+        for span in map(slice, starts_of(self.sizes).tolist(), np.cumsum(self.sizes).tolist()):
+            yield Sketch(self.low[span], self.high[span], self.counts[:, span])
+
+    def amended(self, changes: "Sketches") -> "Sketches":
+        """With `changes`, whose counts may be negative, applied to scores that these sketches already hold."""
+        touched = np.isin(self.keys, changes.keys)
+        if not touched.any():
+            return self
+        own, changes = self.select(touched), changes.select(np.isin(changes.keys, self.keys))
+        return _joined([self.select(~touched), _packed(own.keys, own._bins().amended(changes._bins()), own.shifts)])
+
+    def select(self, which: Mask | Ints | slice) -> "Sketches":
+        sizes = self.sizes[which]
+        rows = ranges(starts_of(self.sizes)[which], sizes)
+        counts = self.counts.take(rows, axis=1)
+        return Sketches(self.keys[which], sizes, self.shifts[which], self.low[rows], self.high[rows], counts)
+
+    def rekeyed(self, keys: Ints) -> "Sketches":
+        """Sketches that come to share a key become one."""
+        renamed = Sketches(keys, self.sizes, self.shifts, self.low, self.high, self.counts)
+        if (keys[1:] > keys[:-1]).all():
+            return renamed
+        if not (keys[1:] >= keys[:-1]).all():
+            renamed = renamed.select(np.argsort(keys, kind="stable"))
+        starts = run_starts(renamed.keys)
+        sizes, shifts = np.add.reduceat(renamed.sizes, starts), np.maximum.reduceat(renamed.shifts, starts)
+        return Sketches(renamed.keys[starts], sizes, shifts, renamed.low, renamed.high, renamed.counts)
+
+    def _bins(self) -> Bins:
+        group = np.repeat(np.arange(len(self.keys)), self.sizes) if len(self.keys) > 1 else None
+        return Bins(group, self.low, self.high, self.counts)
+
+    def _within(self, limit: int, slack: float) -> "Sketches":
+        if len(self.low) <= limit * slack or not (over := self.sizes > limit * slack).any():
+            return self
+        if over.all():
+            return self._compressed(limit, heavy_share=0.0)
+        return _joined([self.select(~over), self.select(over)._compressed(limit, heavy_share=0.0)])
+
+    def _compressed(self, limit: int, heavy_share: float) -> "Sketches":
+        bins, points = self._bins().tidied()
+        return _packed(self.keys, *bins.coarsened(points, self.shifts, limit, heavy_share))
+
+
+def _packed(keys: Ints, bins: Bins, shifts: Ints) -> Sketches:
+    return Sketches(keys, bins.sizes(len(keys)), shifts, bins.low, bins.high, narrowed(bins.counts))
+
+
+def _joined(parts: Sequence[Sketches]) -> Sketches:
+    parts = [part for part in parts if len(part.keys)]
+    if len(parts) < 2:
+        return parts[0] if parts else Sketches()
+    every = Sketches(
+        np.concatenate([part.keys for part in parts]),
+        np.concatenate([part.sizes for part in parts]),
+        np.concatenate([part.shifts for part in parts]),
+        np.concatenate([part.low for part in parts]),
+        np.concatenate([part.high for part in parts]),
+        np.concatenate([part.counts for part in parts], axis=1),
+    )
+    return every.rekeyed(every.keys)

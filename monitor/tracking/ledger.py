@@ -1,133 +1,210 @@
-"""All models' counts. One thread writes here; everyone else reads snapshots."""
+"""All models' counts. Nothing else writes them."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from monitor.alerting import objectives
-from monitor.config.settings import Settings, seconds_in
+from monitor.config.settings import MAX_SEGMENT_VALUES, Settings, seconds_in
 from monitor.events.batch import Batch
-from monitor.stats.arrays import Ints, groups
-from monitor.stats.events import NONE, Events
-from monitor.stats.tally import Tally
+from monitor.stats.arrays import Codes, Floats, Ints, groups
+from monitor.stats.columns import Names
+from monitor.stats.events import SEGMENT, Events
+from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.tracking.admission import admit
-from monitor.tracking.model import MAX_CLOCK_LEAD, Model, ModelState
+from monitor.tracking.increment import Dated, Increment, OfEvents, OfTallies
+from monitor.tracking.model import Accumulator, Conditions, Model, ModelState, Retraction
 from monitor.tracking.rejections import Rejections
-from monitor.tracking.scope import WHOLE, Segment, resolution_of
+from monitor.tracking.segments import WHOLE
+from monitor.tracking.tallied import Refused, Tallied
+from monitor.tracking.windows import MOST_FULL_SEGMENTS, Windows
 
 DEFAULT_MODEL = "default"
 
+_LIVE_SEGMENT_VALUES = 100
+
 
 class Ledger:
-    def __init__(self, settings: Settings, *, live: bool, joins_labels: bool, since: float) -> None:
-        """A live ledger's windows end at the clock; any other's, at its newest event."""
-        self.settings, self.live, self.joins_labels = settings, live, joins_labels
-        self.since = since
+    def __init__(
+        self, settings: Settings, kinds: Sequence[type[Accumulator]], *, live: bool, joins_labels: bool, since: float
+    ) -> None:
+        """Each model gets an accumulator of each of `kinds`."""
+        self.settings, self.live, self.since, self._kinds = settings, live, since, kinds
+        self.conditions = Conditions(settings, live, joins_labels and settings.labels.default_label is None)
         self.events = 0
-        self.newest = -math.inf
         self.rejections = Rejections(logs=live)
         self.models: dict[str, Model] = {}
-        self.model_limit: float = settings.max_models
-        self.segment_limit: float = settings.max_segment_values
+        self._newest = -math.inf
+        self._emptied: set[Model] = set()
+        self._segment_limit = settings.max_segment_values or (_LIVE_SEGMENT_VALUES if live else MAX_SEGMENT_VALUES)
+        self._idle = seconds_in(settings.retire_after) if live else math.inf
         for name in settings.models:
             self.add_model(name)
 
     def add_model(self, name: str, state: ModelState | None = None) -> Model:
-        as_they_come = self.joins_labels and self.settings.labels.default_label is None
-        self.models[name] = Model(name, self.settings, as_they_come, state)
+        self.models[name] = Model(name, self.conditions, self._kinds, state)
         return self.models[name]
 
-    def model_for(self, name: str, now: float) -> Model | None:
-        """None if the model would pass `max_models`. Declared and retired models do not count toward that."""
-        model = self.models.get(name)
-        if name not in self.settings.models and (model is None or self.is_retired(model, now)):
-            others = (each for each in self.models.values() if each.name not in self.settings.models)
-            if sum(not self.is_retired(each, now) for each in others) >= self.model_limit:
-                return None
-        model = model or self.add_model(name)
-        model.state.first_event, model.state.last_event = model.state.first_event or now, now
-        return model
-
     def is_retired(self, model: Model, now: float) -> bool:
-        silence = now - (model.state.last_event or self.since)
-        return self.live and model.name not in self.settings.models and silence > seconds_in(self.settings.retire_after)
+        return now - (model.state.last_event or self.since) > self._idle and model.name not in self.settings.models
 
-    def end(self, now: float) -> float:
-        """Where the time windows end."""
-        return now if self.live else max(self.newest, -1e18)
+    def end(self, now: float) -> float | None:
+        """Where the time windows end. A file without times has none."""
+        return now if self.live else self._newest if math.isfinite(self._newest) else None
 
-    def admit(self, batch: Batch, now: float) -> Iterator[tuple[Model, Events, Ints]]:
-        """Each model's events in a batch, with their rows. What cannot be taken is rejected in the batch."""
-        kept = np.flatnonzero(batch.sieve.kept)
-        names = [name or DEFAULT_MODEL for name in batch.model.names]
-        first_of = {name: code for code, name in reversed(list(enumerate(names)))}
-        codes = np.array([first_of[name] for name in names], dtype=np.int32).take(batch.model.codes[kept])
-        by_model = [(names[code], kept[rows]) for code, rows in groups(codes)]
-        surplus = []
-        for name, rows in sorted(by_model, key=lambda each: -len(each[1])):
-            if model := self.model_for(name, now):
-                yield model, *admit(model, batch, rows, self.segment_limit)
-            else:
-                surplus += rows.tolist()
-        batch.sieve.reject(
-            surplus,
-            "too_many_models",
-            lambda row: f"the model {batch.model[row]!r} would pass `max_models` ({self.settings.max_models})",
-        )
+    def admit(self, batch: Batch, now: float) -> Iterator[tuple[Model, Events]]:
+        """Each model's events in a batch. What cannot be taken is rejected in the batch."""
+        kept, column = np.flatnonzero(batch.sieve.kept), batch.columns.names["model"]
+        spelled = Names.of(name or DEFAULT_MODEL for name in column.names)
+        by_model = groups(spelled.codes.take(column.codes[kept]))
+        rows_of = {spelled.names[code] or DEFAULT_MODEL: kept[rows] for code, rows in by_model}
+        for model in self._models_for(sorted(rows_of, key=lambda name: -len(rows_of[name])), now):
+            if len(events := admit(model, batch, rows_of.pop(model.name))):
+                yield model, events
+        if rows_of:
+            surplus, limit = np.sort(np.concatenate(list(rows_of.values()))), self.settings.max_models
+            words = f"the model {column.at(surplus[0])!r} would pass `max_models` ({limit})"
+            batch.sieve.reject(surplus, "too_many_models", words)
+
+    def admit_label(self, model: str, label: str, is_default: bool = False) -> int:
+        """The class code of a label that came apart from its prediction; below 0 if the model cannot take it."""
+        own = self.models[model]
+        own.writes += 1
+        code = own.state.classes.admit(label, 1)
+        return own.state.classes.ensure(label) if code < 0 and is_default else code  # Junk has filled the limit.
 
     def fold(self, model: Model, events: Events, now: float) -> None:
-        state = model.state
-        events = model.without_future_times(events, now)
-        self.newest = max(self.newest, float(np.fmax.reduce(events.time, initial=-math.inf)))
-        parts = [(model.scope(segment), events[rows]) for segment, rows in model.split(events)]
-        for scope, own in parts:
-            scope.add(own, model.score_class, self.end(now))
-        if events.actual.max() > NONE:
-            state.last_label = now
+        """Counts events. One dated far past the clock is flagged, and counts in no time window."""
+        future = events.time > now + MAX_CLOCK_LEAD
+        if future.any():
+            model.state.future += int(np.count_nonzero(future & events.arriving))
+            events = events.replaced(time=np.where(future, math.nan, events.time))
+        when = np.fmin(events.arrays.get("predicted_at", events.time), now)
+        for field in model.state.segments:
+            if (column := events.names.get(SEGMENT + field)) is not None:
+                newest = np.full(len(column.names), -math.inf)
+                np.maximum.at(newest, column.codes, when)
+                self._place(model, field, column.names, np.bincount(column.codes, minlength=len(newest)), newest, now)
+        self._newest = max(self._newest, float(np.fmax.reduce(events.time, initial=-math.inf)))
+        self._add(OfEvents(model, now, self.end(now) or 0.0, self.events, _with_segment_codes(model, events)))
 
-        diagnosis = model.diagnosis()
-        ordered = self._in_order(events)
-        state.history = state.history.plus(ordered, len(diagnosis.classes))
-        for scope, own in parts:
-            if objectives.objectives_of(scope, diagnosis):
-                objectives.note_runs(scope, diagnosis, ordered if scope.segment == WHOLE else self._in_order(own))
-        if self.settings.drift.enabled:
-            state.drift.watch(self._not_late(model, ordered), diagnosis, self.settings.drift, self.events)
-        self.events += int(np.count_nonzero(events.new))
+    def merge(self, name: str, summaries: Sequence[Tallied], now: float) -> list[tuple[int, Refused]]:
+        """Counts what workers have tallied. Returns what cannot be taken, each with its place among the summaries."""
+        model = next(self._models_for([name], now), None)
+        if model is None:
+            words = f"the model {name!r} would pass `max_models`"
+            return list(enumerate(Refused("too_many_models", each.whole.predictions, words) for each in summaries))
+        state, by_field, refusals = model.state, defaultdict[str, list[Dated]](list), []
+        for piece in (piece for each in summaries for piece in each.pieces if piece.field in state.segments):
+            confusion, values = piece.tally.confusion, len(piece.values)
+            counts = 1 + np.bincount(confusion.segment, confusion.counts, values).astype(np.int64)
+            self._place(model, piece.field, [*piece.values], counts, np.full(values, np.fmin(piece.time, now)), now)
+        for at, each in enumerate(summaries):
+            state.thresholded |= each.thresholded
+            state.ranked |= each.ranked
+            state.future += each.future
+            classes, refused = each.class_codes(state.classes)
+            if refused:
+                refusals.append((at, refused))
+            for piece in each.pieces:
+                if piece.field == WHOLE.field:
+                    by_field[piece.field].append((piece.time, piece.tally.recoded(np.zeros(1, np.int32), classes)))
+                elif piece.field in state.segments:
+                    segments = state.segments[piece.field].codes_of([*piece.values])
+                    by_field[piece.field].append((piece.time, piece.tally.recoded(segments, classes)))
+        self._add(OfTallies(model, now, now, self.events, by_field))
+        return refusals
 
-    def absorb(self, model: Model, tallies: dict[Segment, list[tuple[float, Tally]]], now: float) -> None:
-        """`fold`, for events that workers have already tallied."""
-        state = model.state
-        for segment, own in tallies.items():
-            model.scope(segment).absorb(own, now)
-        diagnosis = model.diagnosis()
-        merged = {
-            segment: Tally.merge([tally for _, tally in own], resolution_of(segment))
-            for segment, own in tallies.items()
-            if segment == WHOLE or objectives.objectives_of(model.scope(segment), diagnosis)
-        }
-        for segment, tally in merged.items():
-            objectives.note_stretch(model.scope(segment), diagnosis, tally.confusion)
-        whole, time = merged[WHOLE], float(np.fmax.reduce([math.nan, *(time for time, _ in tallies[WHOLE])]))
-        self.events += whole.confusion.predictions
-        if (whole.confusion.actual != NONE).any():
-            state.last_label = now
-        state.history = state.history.plus_counts(whole.confusion, time, len(diagnosis.classes))
-        if self.settings.drift.enabled:
-            state.drift.watch_tally(whole, diagnosis, self.settings.drift, self.events, time)
+    def retract(self, model: Model, retraction: Retraction) -> None:
+        """Moves pairs that were counted to their new labels."""
+        model.writes += 1
+        retraction = retraction._replace(was=_with_segment_codes(model, retraction.was))
+        for accumulator in model.accumulators.values():
+            accumulator.retract(retraction)
 
-    def _in_order(self, events: Events) -> Events:
-        """Partitions are read in turns, so times give a live stream's order. A file has its own."""
-        if not self.live or (events.time[1:] >= events.time[:-1]).all():
-            return events
-        return events[np.argsort(events.time, kind="stable")]
+    def note_matches(self, model: Model, repeats: int, predicted: Codes, delays: Floats, time: float) -> None:
+        """How many of its predictions the join left out, and how long the labels of others took."""
+        model.writes += 1
+        model.state.repeats += repeats
+        if len(delays):
+            model.state.delays = model.state.delays.plus(predicted, delays, time)
 
-    def _not_late(self, model: Model, events: Events) -> Events:
-        """A lagging partition replays a past that drift detection has left; it would look like a change."""
-        if not self.live:
-            return events
-        drift = model.state.drift
-        timely = events.time >= drift.newest - 2 * MAX_CLOCK_LEAD
-        drift.newest = float(np.fmax.reduce(events.time, initial=drift.newest))
-        return events.where(timely)
+    def note_whether_labels_match(self, match_nothing: bool) -> None:
+        if match_nothing != self.conditions.labels_match_nothing:
+            self.conditions.labels_match_nothing = match_nothing
+            for model in self.models.values():
+                model.writes += 1
+
+    def limit_memory(self, now: float) -> None:
+        """Makes all segments compact if there are many."""
+        active = (model for model in self.models.values() if not self.is_retired(model, now))
+        segments = sum(len(values.names) for model in active for values in model.state.segments.values())
+        if segments > MOST_FULL_SEGMENTS and not self.conditions.is_crowded:
+            self.conditions.is_crowded = True
+            for windows in self._windows_to_change(self.models.values()):
+                windows.compact()
+
+    def _add(self, increment: Increment) -> None:
+        model, state = increment.model, increment.model.state
+        model.writes += 1
+        for accumulator in model.accumulators.values():
+            accumulator.add(increment)
+        if len(times := increment.times):
+            state.earliest = min(state.earliest, float(times[0]))
+            state.latest = min(max(state.latest, float(times[-1])), increment.now + MAX_CLOCK_LEAD)
+        if increment.has_labels:
+            state.last_label = increment.now
+        self.events += increment.predictions
+
+    def _models_for(self, names: list[str], now: float) -> Iterator[Model]:
+        """Those that fit under `max_models`, toward which declared and retired models do not count."""
+        room = None
+        for name in names:
+            model = self.models.get(name)
+            if name not in self.settings.models and (model is None or self.is_retired(model, now)):
+                if room is None:
+                    others = [each for each in self.models.values() if each.name not in self.settings.models]
+                    room = self.settings.max_models - sum(not self.is_retired(each, now) for each in others)
+                if (room := room - 1) < 0:
+                    continue
+            model = model or self._add_new_model(name, now)
+            model.state.first_event, model.state.last_event = model.state.first_event or now, now
+            model.writes += 1
+            yield model
+
+    def _add_new_model(self, name: str, now: float) -> Model:
+        """Retired models give up the panes that have left their windows, so that memory follows the active ones."""
+        retired = {each for each in self.models.values() if self.is_retired(each, now)}
+        for windows in self._windows_to_change(retired - self._emptied):
+            windows.expire(now)
+        self._emptied = retired
+        return self.add_model(name)
+
+    def _place(
+        self, model: Model, field: str, names: list[str | None], counts: Ints, newest: Floats, now: float
+    ) -> None:
+        values = model.state.segments[field]
+        before = len(values.names)
+        if (moves := values.admit(names, counts, newest, self._segment_limit, self._idle)) is not None:
+            for accumulator in model.accumulators.values():
+                accumulator.merge_segments(field, moves)
+        if len(values.names) > before:
+            self.limit_memory(now)
+
+    @staticmethod
+    def _windows_to_change(models: Iterable[Model]) -> Iterator[Windows]:
+        for model in (each for each in models if Windows in each.accumulators):
+            model.writes += 1
+            yield model.accumulator(Windows)
+
+
+def _with_segment_codes(model: Model, events: Events) -> Events:
+    columns = {}
+    for field, values in model.state.segments.items():
+        names = events.names.get(SEGMENT + field) or Names.missing(len(events))
+        codes = values.codes_of(names.names).take(names.codes)
+        if (predicted_at := events.arrays.get("predicted_at")) is not None:
+            codes = values.as_of(codes, predicted_at)
+        columns[SEGMENT + field] = codes
+    return events.replaced(predicted_at=None, **columns)

@@ -1,28 +1,49 @@
-"""Everything that is counted for one model."""
+"""One model in the ledger, and what its accumulators have in common."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar, cast
 
-import numpy as np
+from msgspec import field
 
-from monitor.alerting.changes import Drift
+from monitor.codec import Stored, StoredValue, stored_as
 from monitor.config.settings import Settings
-from monitor.stats.arrays import Codes, Selection, groups
+from monitor.stats.arrays import Codes
 from monitor.stats.coverage import Delays
-from monitor.stats.events import NONE, Events
-from monitor.stats.history import History
-from monitor.tracking.diagnosis import Diagnosis
-from monitor.tracking.scope import WHOLE, Scope, Segment
-from monitor.tracking.vocabulary import Classes, SegmentValues
+from monitor.stats.events import Events
+from monitor.tracking.segments import SegmentValues
+from monitor.tracking.vocabulary import Classes
 
-MAX_CLOCK_LEAD = 300
+if TYPE_CHECKING:
+    from monitor.tracking.increment import Increment
+
 _NO_CLASS = -2
 
 
 @dataclass
-class ModelState:
-    """What a model remembers beside its windows."""
+class Conditions:
+    """What all the models of a ledger share."""
+
+    settings: Settings
+    live: bool
+    """If so, windows end at the clock; otherwise at the newest event."""
+    labels_as_they_come: bool
+    """Labels are joined with no default, so they may be an unfair sample."""
+    labels_match_nothing: bool = False
+    is_crowded: bool = False
+    """There are so many segments that each keeps less."""
+    run: int = 0
+    """Counts restarts. A window or segment field that was added in a later run than a pair's does not hold it."""
+
+
+class ModelState(
+    Stored,
+    rename=stored_as(
+        "classes segments thresholded ranked first_event last_event last_label earliest latest future delays repeats"
+    ),
+):
+    """What a model remembers beside its accumulators."""
 
     classes: Classes = field(default_factory=Classes)
     segments: dict[str, SegmentValues] = field(default_factory=dict)
@@ -31,65 +52,86 @@ class ModelState:
     ranked: bool = False
     """Some prediction was derived from class scores."""
     first_event: float | None = None
+    """This and the next two are by the clock."""
     last_event: float | None = None
     last_label: float | None = None
+    earliest: float = math.inf
+    """This and the next are by the events' own times."""
+    latest: float = -math.inf
     future: int = 0
-    history: History = field(default_factory=History)
     delays: Delays = field(default_factory=Delays)
-    drift: Drift = field(default_factory=Drift)
     repeats: int = 0
     """Predictions that the join left out, since it already had their ids."""
-    labels_match_nothing: bool = False
+
+
+class Retraction(NamedTuple):
+    """Pairs that were counted as `was`, in one run, and whose labels are now `actual`."""
+
+    was: Events
+    actual: Codes
+    run: int
+
+
+class Part(NamedTuple):
+    """Names a piece of a model's state in a checkpoint."""
+
+    kind: str
+    field: str = ""
+    segment: str = ""
+    window: str = ""
+    number: int = 0
+
+
+class Accumulator:
+    """Something that is kept up for each model. The ledger hands it all that the model counts."""
+
+    kinds: ClassVar[tuple[str, ...]] = ()
+    """The kinds of its parts."""
+
+    def __init__(self, model: "Model") -> None:
+        self.model = model
+
+    def add(self, increment: "Increment") -> None:
+        """Takes events, or tallies that workers have made of them."""
+        raise NotImplementedError
+
+    def retract(self, retraction: Retraction) -> None:
+        """One that follows the order of events keeps them as they were first counted, and does nothing here."""
+
+    def merge_segments(self, field: str, codes: Codes) -> None:
+        """What it has for segment i now belongs to `codes[i]`."""
+
+    def encode(self) -> Iterable[tuple[Part, StoredValue | bytes]]:
+        """Its state. A part that never changes may come as itself, and is then written only once."""
+        return ()
+
+    def restore(self, parts: Mapping[Part, bytes]) -> Iterable[str]:
+        """Takes back its parts, and names whatever the settings no longer leave room for."""
+        return ()
+
+
+Kind = TypeVar("Kind", bound=Accumulator)
 
 
 class Model:
     def __init__(
-        self, name: str, settings: Settings, labels_as_they_come: bool, state: ModelState | None = None
+        self, name: str, conditions: Conditions, kinds: Sequence[type[Accumulator]], state: ModelState | None = None
     ) -> None:
-        self.name = name
-        self.settings = settings.for_model(name)
+        self.name, self.conditions = name, conditions
+        self.settings = conditions.settings.for_model(name)
         self.state = state or ModelState()
         self.state.classes.declare(self.settings)
-        self.state.segments = {field: self.state.segments.get(field) or SegmentValues() for field in settings.segments}
-        self.scopes = {WHOLE: Scope(settings, WHOLE)}
-        self._shared = settings
-        self._labels_as_they_come = labels_as_they_come
+        stored = self.state.segments
+        self.state.segments = {name: stored.get(name) or SegmentValues() for name in conditions.settings.segments}
+        self.accumulators = {kind: kind(self) for kind in kinds}
+        self.writes = self.reviews = 0
+        """How often the ledger has changed it, and how often it was reviewed, so that an idle one costs nothing."""
+
+    def accumulator(self, kind: type[Kind]) -> Kind:
+        return cast(Kind, self.accumulators[kind])
 
     @property
     def score_class(self) -> int:
         """The class that `score` is counted for. Unless `positive` is set, it can only turn out to be 1."""
         code = self.state.classes.code(self.settings.positive or "1")
         return _NO_CLASS if code is None else code
-
-    def diagnosis(self) -> Diagnosis:
-        state = self.state
-        delays = state.delays if self._labels_as_they_come else None
-        classes, total = tuple(state.classes.names), self.scopes[WHOLE].total
-        return Diagnosis(
-            self.settings, classes, total, state.thresholded, delays, state.repeats, state.labels_match_nothing
-        )
-
-    def scope(self, segment: Segment) -> Scope:
-        if segment not in self.scopes:
-            self.scopes[segment] = Scope(self._shared, segment)
-        return self.scopes[segment]
-
-    def split(self, events: Events) -> Iterator[tuple[Segment, Selection]]:
-        """The rows of the whole model, then those of each segment."""
-        yield WHOLE, slice(None)
-        for (name, values), codes in zip(self.state.segments.items(), events.segments, strict=True):
-            for code, rows in groups(codes):
-                if code != NONE:  # A prediction that has waited for its label since before the field was added.
-                    yield Segment(name, values.names[code]), rows
-
-    def without_future_times(self, events: Events, now: float) -> Events:
-        """A time far past the clock is flagged and dropped, so that it counts in `all` and moves no time window."""
-        future = events.time > now + MAX_CLOCK_LEAD
-        if not future.any():
-            return events
-        self.state.future += int(np.count_nonzero(future & events.new))
-        return replace(events, time=np.where(future, math.nan, events.time))
-
-    def relabel(self, was: Events, actual: Codes, spans: list[int], end: float) -> None:
-        for segment, rows in self.split(was):
-            self.scope(segment).relabel(was[rows], actual[rows], self.score_class, spans, end)

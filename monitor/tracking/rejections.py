@@ -18,6 +18,8 @@ class Rejections:
         self.counts: Counter[str] = Counter()
         self.examples: dict[str, str] = {}
         """For each reason, the position and fault of a recent one."""
+        self.ambiguity: str | None = None
+        """The position and fault of the first record that a setting must say how to read."""
         self._logged: dict[str, float] = {}
 
     def take_examples(self) -> dict[str, str]:
@@ -29,6 +31,8 @@ class Rejections:
         for rejection in rejections:
             reason = rejection.reason
             self.counts[reason] += rejection.count
+            if rejection.is_ambiguity and not self.ambiguity:
+                self.ambiguity = f"{rejection.position}: {rejection.detail}"
             if abs(now - self._logged.get(reason, -math.inf)) >= _SECONDS_BETWEEN_LINES:
                 self._logged[reason] = now
                 self.examples[reason] = f"{rejection.position}: {rejection.detail}"

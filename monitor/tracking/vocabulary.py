@@ -1,27 +1,26 @@
-"""The codes that a model gives to its classes and segment values, within their limits."""
+"""The codes that a model gives to its classes, within their limit."""
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
+import msgspec
+
+from monitor.codec import Stored, stored_as
 from monitor.config.settings import MAX_CLASSES, ModelSettings
 from monitor.stats.events import NONE
 
 UNDECLARED, SURPLUS = -2, -3
 """In place of a class code: why a label was refused."""
 
-OTHER_SEGMENT, MISSING_SEGMENT = "__other__", "__missing__"
-
 _ESTABLISHED = 20
 _MOST_WAITING = 10_000
 
 
-@dataclass
-class Classes:
+class Classes(Stored, rename=stored_as("names seen"), dict=True):
     """Once the limit is reached, only established classes count toward it, so junk cannot lock a real class out."""
 
-    names: list[str] = field(default_factory=list)
-    seen: list[int] = field(default_factory=list)
+    names: list[str] = msgspec.field(default_factory=list)
+    seen: list[int] = msgspec.field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._codes = {name: code for code, name in enumerate(self.names)}
@@ -72,26 +71,6 @@ class Classes:
             return False
         self.seen[self.ensure(label)] = sightings - events
         return True
-
-
-@dataclass
-class SegmentValues:
-    """One segment field's values. Those past the limit share a bucket."""
-
-    names: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self._codes = {name: code for code, name in enumerate(self.names)}
-
-    def admit(self, value: str | None, limit: float) -> int:
-        name = MISSING_SEGMENT if value is None else value
-        if name not in self._codes:
-            own = len(self.names) - (MISSING_SEGMENT in self._codes) - (OTHER_SEGMENT in self._codes)
-            if name not in (MISSING_SEGMENT, OTHER_SEGMENT) and own >= limit:
-                return self.admit(OTHER_SEGMENT, limit)
-            self._codes[name] = len(self.names)
-            self.names.append(name)
-        return self._codes[name]
 
 
 def refusal(code: int, label: str | None) -> tuple[str, str]:

@@ -1,51 +1,32 @@
 """Summaries: the tallies that workers publish, in messages that each stand alone and fit Kafka's size limit."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from monitor import codec
+from monitor.codec import StoredValue, stored_as
 from monitor.config.settings import Settings
-from monitor.stats.confusion import Confusion
+from monitor.stats.single_tally import SingleTally, combined
 from monitor.stats.tally import Tally
-from monitor.tracking.scope import Segment
+from monitor.tracking.segments import Segment
+from monitor.tracking.tallied import Piece, Tallied
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"CMS"
 _MESSAGE_BYTES = 800_000
-_CELLS_PER_PIECE = 20_000
-_BYTES_PER_BIN, _BYTES_PER_CELL, _BYTES_OF_OVERHEAD = 40, 16, 600
-_COUNTED_FIELDS = ("actual", "predicted", "score", "scores", "model")
+_BYTES_OF_OVERHEAD = 600
 
 
-@dataclass(frozen=True)
-class Piece:
-    segment: Segment
-    time: float
-    """The time of one of its events, which all share their panes."""
-    tally: Tally
-
-
-@dataclass(frozen=True)
-class ModelSummary:
-    name: str
-    terms: dict[str, Any]
-    classes: list[str]
-    thresholded: bool
-    ranked: bool
-    future: int
-    pieces: list[Piece]
-
-
-@dataclass(frozen=True)
-class Summary:
+class Summary(StoredValue, rename=stored_as("worker behind_since rejected rejection_examples model"), frozen=True):
     worker: str
     behind_since: float | None = None
-    rejected: dict[str, int] = field(default_factory=dict)
-    rejection_examples: dict[str, str] = field(default_factory=dict)
-    model: ModelSummary | None = None
+    rejected: dict[str, int] = msgspec.field(default_factory=dict)
+    rejection_examples: dict[str, str] = msgspec.field(default_factory=dict)
+    model: Tallied | None = None
 
 
 def terms_of(settings: Settings, model: str) -> dict[str, Any]:
@@ -53,7 +34,7 @@ def terms_of(settings: Settings, model: str) -> dict[str, Any]:
     own = settings.for_model(model)
     return {
         "kafka.topic": settings.kafka.topic,
-        **{f"fields.{name}": getattr(settings.fields, name) for name in _COUNTED_FIELDS},
+        **settings.fields.counted,
         "positive": own.positive or "1",
         "classes": own.classes or None,
         "score_direction": own.score_direction or "higher",
@@ -72,7 +53,7 @@ def disagreement(theirs: dict[str, Any], own: dict[str, Any]) -> str | None:
     return None
 
 
-def encode(summary: Summary, models: list[ModelSummary]) -> list[bytes]:
+def encode(summary: Summary, models: list[Tallied]) -> list[bytes]:
     """One message for `summary` itself, and as many for each model as its tallies need."""
     bare = Summary(summary.worker, summary.behind_since)
     summaries = [summary, *(replace(bare, model=part) for model in models for part in _parts(model))]
@@ -83,12 +64,20 @@ def decode(message: bytes | None) -> Summary:
     """Raises ValueError, in words for the user."""
     if not message or not message.startswith(_MAGIC) or len(message) == len(_MAGIC):
         raise ValueError("the record is not a worker's summary")
-    if message[len(_MAGIC)] != FORMAT:
-        raise ValueError(f"the summary has format {message[len(_MAGIC)]}, and this release reads {FORMAT}")
-    return codec.decode(message[len(_MAGIC) + 1 :], Summary)
+    number, body = message[len(_MAGIC)], message[len(_MAGIC) + 1 :]
+    if not 1 <= number <= FORMAT:
+        raise ValueError(f"the summary has format {number}, and this release reads up to {FORMAT}")
+    return codec.decode(body, Summary) if number == FORMAT else codec.decode(body, _Summary1).upgraded()
 
 
-def _parts(model: ModelSummary) -> Iterator[ModelSummary]:
+def piece_of(field: str, values: Sequence[str], time: float, tally: Tally) -> Piece:
+    """It names only those of `values` that the tally holds."""
+    held, codes = tally.segments, np.zeros(len(values), dtype=np.int32)
+    codes[held] = np.arange(len(held))
+    return Piece(field, [values[code] for code in held.tolist()], time, tally.recoded(codes))
+
+
+def _parts(model: Tallied) -> Iterator[Tallied]:
     room = _MESSAGE_BYTES - len(codec.encode(replace(model, pieces=[])))
     pieces: list[Piece] = []
     used = 0
@@ -102,19 +91,49 @@ def _parts(model: ModelSummary) -> Iterator[ModelSummary]:
 
 
 def _size(piece: Piece) -> int:
-    sketches = sum(_BYTES_OF_OVERHEAD + _BYTES_PER_BIN * len(each.sketch) for each in piece.tally.scores.values())
-    names = 4 * sum(map(len, piece.segment))
-    return _BYTES_OF_OVERHEAD + names + _BYTES_PER_CELL * len(piece.tally.confusion.keys) + sketches
+    return _BYTES_OF_OVERHEAD + len(msgspec.msgpack.encode([piece.field, piece.values])) + piece.tally.nbytes
 
 
 def _within(piece: Piece, room: int) -> Iterator[Piece]:
-    """Tallies add up, so a large one can travel as its cells and its sketches."""
-    if _size(piece) <= room:
+    """Tallies add up, so a large one can travel in halves."""
+    if _size(piece) <= room or not (halves := piece.tally.halves()):
         yield piece
         return
-    confusion = piece.tally.confusion
-    for start in range(0, len(confusion.keys), _CELLS_PER_PIECE):
-        cells = slice(start, start + _CELLS_PER_PIECE)
-        yield replace(piece, tally=Tally(Confusion(confusion.keys[cells], confusion.counts[cells])))
-    for key, scores in piece.tally.scores.items():
-        yield replace(piece, tally=Tally(scores={key: scores}))
+    for half in halves:
+        yield from _within(piece_of(piece.field, piece.values, piece.time, half), room)
+
+
+class _Piece1(msgspec.Struct):
+    """This class and the next two are frozen: they describe format 1."""
+
+    segment: Segment
+    time: float
+    tally: SingleTally
+
+
+class _Model1(msgspec.Struct):
+    name: str
+    terms: dict[str, Any]
+    classes: list[str]
+    thresholded: bool
+    ranked: bool
+    future: int
+    pieces: list[_Piece1]
+
+
+class _Summary1(msgspec.Struct):
+    worker: str
+    behind_since: float | None
+    rejected: dict[str, int]
+    rejection_examples: dict[str, str]
+    model: _Model1 | None
+
+    def upgraded(self) -> Summary:
+        model = None
+        if old := self.model:
+            pieces = [
+                Piece(each.segment.field, [each.segment.value], each.time, combined({0: each.tally}))
+                for each in old.pieces
+            ]
+            model = Tallied(old.name, old.terms, old.classes, old.thresholded, old.ranked, old.future, pieces)
+        return Summary(self.worker, self.behind_since, self.rejected, self.rejection_examples, model)

@@ -55,7 +55,9 @@ def test_a_breach_gives_its_figures():
 def test_a_breach_lasts_while_the_model_stays_broken():
     driver = Driver(objectives=[RECALL]).send(at_recall(0.5, 100))
     for seed in range(300):
-        assert driver.wait(20).send(at_recall(0.5, 5, seed)).snapshot().models[0].verdicts[0].state == "breached"
+        assert (
+            driver.wait(20).send(at_recall(0.5, 5, seed)).snapshot().models[0].standing.verdicts[0].state == "breached"
+        )
 
 
 def test_neither_all_nor_a_stale_count_window_pages():
@@ -139,7 +141,7 @@ def test_the_simulation_decides_as_the_whole_monitor_does(seed):
         if arrived > sent:
             driver.engine.take(driver.records(positives(stream.missed[sent:arrived])), START + stream.time[sent])
             driver.engine.fold(driver.now)
-        if (driver.snapshot().models[0].verdicts[0].state == "breached") != len(turns) % 2:
+        if (driver.snapshot().models[0].standing.verdicts[0].state == "breached") != len(turns) % 2:
             turns.append(tick)
         sent = arrived
     assert len(turns) >= 2

@@ -64,12 +64,13 @@ def test_it_opens_on_the_positive_class_with_its_bounds_and_objective(stack):
 
 def test_three_monitors_and_a_worker_show_the_counts_of_one(stack):
     confusion = Counter((str(event["actual"]), str(event["predicted"])) for event in stack.events)
-    segments = Counter((event["f3"],) for event in stack.events)
+    flags = {(f3,): [each["predicted"] for each in stack.events if each["f3"] == f3] for f3 in ("high", "low")}
+    flag_rates = {segment: sum(own) / len(own) for segment, own in flags.items()}
     for instance in ["$__all", *(each.address for each in stack.monitors)]:
         viewer = Viewer(stack.prometheus, instance=instance)
         assert viewer.figures("Confusion matrix", "actual", "predicted") == confusion
         assert viewer.figures("Outcomes", "outcome")["tp",] == confusion["1", "1"]
-        assert viewer.figures("Predictions by segment", "segment") == segments
+        assert viewer.figures("Flag rate by segment", "segment") == pytest.approx(flag_rates, abs=1e-12)
         assert viewer.figures("Models", "model", "figure")["shuttle", "predictions"] == len(stack.events)
 
 

@@ -7,15 +7,10 @@ import msgspec
 import pytest
 
 from monitor.config.settings import Settings
-from monitor.engine import Engine
 from monitor.events.records import Records
-from monitor.join.join import Join
-from monitor.join.pending import Pending
-from monitor.outputs.prometheus import exposition
-from monitor.snapshot import snapshot_of
-from monitor.state.database import scratch_database
+from monitor.outputs.prometheus import Exposition
 from monitor.status import ServiceStatus, SourceStatus
-from monitor.tracking.ledger import Ledger
+from monitor.wiring import engine_for
 from tests.deployment.files import ALL_RULES, PANELS, VARIABLES
 from tests.services.monitor import as_json, series_in
 
@@ -25,17 +20,16 @@ SERIES = r"\b((?:classifier|process)_\w+)(?![\w:])"
 
 
 def served(settings, events, labels=(), workers=None):
-    ledger = Ledger(msgspec.convert(settings, Settings), live=True, joins_labels=bool(labels), since=NOW)
-    join = Join(ledger, Pending(scratch_database())) if labels else None
-    engine = Engine(ledger, join)
+    engine = engine_for(msgspec.convert(settings, Settings), NOW, joins_labels=bool(labels))
     source = SourceStatus(lag={("t", 0): 0})
     service = ServiceStatus(NOW, source, catching_up=False, last_checkpoint=NOW, workers=workers)
     engine.take(Records("t", as_json(events), str), NOW)
     if labels:
         engine.take_labels(Records("labels", as_json(labels), str), NOW)
     engine.fold(NOW)
-    snapshot = snapshot_of(ledger, NOW, join and join.counts(), service)
-    return series_in(exposition(snapshot, snapshot).decode())
+    engine.review(NOW)
+    snapshot = engine.snapshot(NOW, service)
+    return series_in(Exposition(snapshot).render(snapshot).decode())
 
 
 @pytest.fixture(scope="module")

@@ -45,8 +45,8 @@ def nightly(monitor, batches_of, days, recall_on=lambda day: 0.9):
 
 def pages(snapshot):
     [model] = snapshot.models
-    breaches = {each.objective.metric for each in model.verdicts if each.state == "breached"}
-    return breaches | {f"drift in {change.metric}" for change in model.alarms}
+    breaches = {each.objective.metric for each in model.standing.verdicts if each.state == "breached"}
+    return breaches | {f"drift in {change.metric}" for change in model.standing.alarms}
 
 
 @pytest.mark.parametrize("batches_of", [misses, all_unflagged, misses_first])

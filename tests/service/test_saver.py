@@ -18,12 +18,14 @@ def monitor(tmp_path):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(seconds=0)
-    monkeypatch.setattr(saving, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
+    monkeypatch.setattr(saving, "time", SimpleNamespace(monotonic=lambda: clock.seconds, thread_time=lambda: 0))
     return clock
 
 
 def saver_of(monitor):
-    return saving.Saver(monitor.checkpoints, monitor.engine, SimpleNamespace(cursor=lambda: b"{}", commit=lambda: None))
+    return saving.Saver(
+        monitor.checkpoints, monitor.engine, SimpleNamespace(cursor=lambda: b"{}", commit=lambda cursor: None)
+    )
 
 
 def test_joins_age_by_the_backlog_and_without_one_from_the_newest_record(monitor, clock):
@@ -62,14 +64,17 @@ def test_quiet_time_adds_up_over_restarts_and_outages_until_a_newer_record_comes
 def test_reading_pauses_while_too_many_joins_cannot_be_written(monitor, monkeypatch):
     monkeypatch.setattr(saving, "_UNWRITTEN_JOINS", 500)
     saver, events = saver_of(monitor), unlabelled(stream(1000))
-    saver.save(START)
+    saver.begin(START)
+    assert saver.must_pause and saver.finish()
     monitor.checkpoints.connection.execute("PRAGMA max_page_count=1")  # It may not grow.
     monitor.send(events[:500])
     assert saver.is_due
-    saver.save(START + 1)
+    saver.begin(START + 1)
+    assert saver.must_pause and saver.finish()
     assert "full" in saver.problem and saver.last == START and not saver.must_pause
     monitor.send(events[500:])
     assert saver.must_pause
     monitor.checkpoints.connection.execute("PRAGMA max_page_count=1000000")
-    saver.save(START + 2)
+    saver.begin(START + 2)
+    assert saver.must_pause and saver.finish()
     assert (saver.problem, saver.must_pause, monitor.restart().joins()) == (None, False, {"pending": 1000})

@@ -50,12 +50,13 @@ def test_only_what_changed_is_written(rig):
         before = monitor.checkpoints.connection.total_changes
         return monitor.save().checkpoints.connection.total_changes - before
 
-    assert rows_written() > 4 * 30
+    assert rows_written() > 2 * 30
     assert rows_written() == 0
     monitor.send([{"actual": 1, "predicted": 1, "region": "eu"}])
-    assert rows_written() == 7  # The head, the model, its judges, and a total and a pane for it and for one segment.
+    # The head; the model, its history, drift and one objective's judge; a total and a pane for it and for its regions.
+    assert rows_written() == 9
     monitor.restart()
-    assert rows_written() <= 3
+    assert rows_written() == 1  # The head counts the runs.
 
 
 def test_a_breach_and_a_drift_alarm_survive_a_restart_and_the_wait_for_the_broker(rig):
@@ -214,7 +215,7 @@ def change_file(monitor, statement):
 
 
 def test_a_lost_row_is_damage(stored):
-    change_file(stored, "DELETE FROM parts WHERE kind = 'pane' AND segment = 'eu'")
+    change_file(stored, "DELETE FROM parts WHERE kind = 'pane' AND field = 'region'")
     with pytest.raises(MonitorError, match="parts are missing"):
         stored.restart()
 

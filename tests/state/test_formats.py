@@ -5,16 +5,17 @@ from contextlib import closing
 import pytest
 
 from monitor.errors import MonitorError
-from monitor.state.schema import FORMAT, upgrade
+from monitor.state.schema import upgrade
 from tests.end_to_end.streams import alarms_in, counts_in, states_in
 from tests.rig import CATCHING_UP, MINUTE, START, Rig
 from tests.services.monitor import result_in
 from tests.state.formats import CURSOR, SETTINGS, file_of
 
+RELEASED = (1, 2)
 SAVED_AT = START + 36 * MINUTE
 
 
-@pytest.fixture(params=range(1, FORMAT + 1), ids="format {}".format)
+@pytest.fixture(params=RELEASED, ids="format {}".format)
 def stored(tmp_path, request):
     (file := tmp_path / "state.sqlite").write_bytes(gzip.decompress(file_of(request.param).read_bytes()))
     return file
@@ -66,13 +67,12 @@ def test_it_is_not_upgraded_under_settings_that_are_refused(stored):
     assert stored.read_bytes() == before
 
 
-@pytest.mark.parametrize("stored", [1], indirect=True)
 def test_an_upgrade_that_fails_midway_changes_nothing(stored):
     with closing(sqlite3.connect(stored)) as connection:
         before = list(connection.iterdump())
         connection.execute("PRAGMA max_page_count=1")  # It may not grow.
         with pytest.raises(sqlite3.OperationalError, match="full"):
-            upgrade(connection)
+            upgrade(connection, [("head", "", "", "", "", 0, bytes(500_000))])
         assert list(connection.iterdump()) == before
     with closing(Rig(stored.parent, SAVED_AT, **SETTINGS)) as monitor:
         assert monitor.label([("a", 1)]).joins() == {"pending": 1, "early_labels": 1, "matched": 1501}

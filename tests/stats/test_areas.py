@@ -4,14 +4,14 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from monitor.stats.events import SCORE
 from monitor.stats.ranking import Ranking
-from monitor.stats.sketch import Sketch
+from monitor.stats.sketch import Sketches
 from monitor.stats.tally import EXACT, Resolution, Tally
 from tests.driver import Driver
 from tests.score_shapes import SHAPES, as_events, draw, figures_by_window
 
 
 def sketch_of(labels, scores, limit):
-    return Sketch.of(scores, np.ones(len(labels), bool), labels, ~labels, limit)
+    return Sketches.of(np.array([0]), None, scores, (np.ones(len(labels), bool), labels, ~labels), limit)
 
 
 def assert_within_stated_error(ranking, labels, scores):
@@ -62,10 +62,10 @@ def test_bounds_hold_however_coarse_the_bins_and_whatever_the_order_of_merging(s
     cuts = np.unique(random.integers(1, len(labels), random.integers(1, 40)))
     parts = [sketch_of(*part, limit) for part in zip(np.split(labels, cuts), np.split(scores, cuts), strict=True)]
     while len(parts) > 1:
-        parts.append(Sketch.merge([parts.pop(random.integers(len(parts))) for _ in range(2)], limit))
+        parts.append(Sketches.merge([parts.pop(random.integers(len(parts))) for _ in range(2)], limit))
 
-    assert len(parts[0]) <= 1.5 * limit
-    ranking = Ranking(parts[0].settled(limit), higher)
+    assert len(parts[0].low) <= 1.5 * limit
+    ranking = Ranking(parts[0].settled(limit)[0], higher)
     assert_within_stated_error(ranking, labels, scores if higher else -scores)
     for threshold, tp, fp in zip(ranking.cuts.threshold, ranking.cuts.tp, ranking.cuts.fp, strict=True):
         flagged = scores >= threshold if higher else scores <= threshold
@@ -84,29 +84,58 @@ def test_bounds_hold_after_labels_are_corrected(seed):
         was, now = (Tally.of(as_events(each, scores[rows]), 1, EXACT) for each in (labels[rows], ~labels[rows]))
         tally, labels[rows] = tally.amended(was, now), ~labels[rows]
 
-    assert tally.scores[SCORE].sketch.counts.min() >= 0
-    assert_within_stated_error(Ranking(tally.scores[SCORE].sketch.settled(32), True), labels, scores)
+    assert tally.sketches.counts.min() >= 0
+    assert_within_stated_error(Ranking(tally.sketches.settled(32)[0], True), labels, scores)
 
 
 @pytest.mark.parametrize("shape", [name for name in SHAPES if "midway" not in name])
 def test_batching_and_order_do_not_change_the_areas(shape):
     labels, scores = draw(shape, 40_000, 0.1, seed=3)
-    whole = Ranking(sketch_of(labels, scores, 1024).settled(1024), True)
-    merged = sketch_of(labels[:0], scores[:0], 1024)
+    whole = Ranking(sketch_of(labels, scores, 1024).settled(1024)[0], True)
+    merged = Sketches()
     for rows in np.array_split(np.random.default_rng(4).permutation(len(labels)), 130):
-        merged = Sketch.merge([merged, sketch_of(labels[rows], scores[rows], 1024)], 1024)
-    parts = Ranking(merged.settled(1024), True)
+        merged = Sketches.merge([merged, sketch_of(labels[rows], scores[rows], 1024)], 1024)
+    parts = Ranking(merged.settled(1024)[0], True)
     assert (parts.roc_auc, parts.pr_auc) == (whole.roc_auc, whole.pr_auc)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_sketches_that_share_their_arrays_are_as_if_each_were_alone(seed):
+    random = np.random.default_rng(seed)
+    streams, coarse = [awkward_stream(random) for _ in range(5)], Resolution(64, 64, 64)
+    labels, scores = (np.concatenate(each) for each in zip(*streams, strict=True))
+    segments = np.repeat(np.arange(5, dtype=np.int32), [len(each) for each, _ in streams])
+    batches = np.array_split(random.permutation(len(labels)), random.integers(1, 30))
+    wrong = random.choice(len(labels), 20, replace=False)
+
+    def tally(chosen, codes):
+        def of(rows, labels):
+            rows = rows[chosen[rows]]
+            return Tally.of(as_events(labels[rows], scores[rows]), 1, EXACT, None if codes is None else codes[rows])
+
+        merged = Tally()
+        for rows in batches:
+            merged = Tally.merge([merged, of(rows, labels)], coarse)
+        return merged.amended(of(wrong, labels), of(wrong, ~labels))
+
+    together = tally(segments >= 0, segments)
+    for segment in range(5):
+        own, alone = together.of_segment(segment), tally(segments == segment, None)
+        assert own.calibrations.sums == pytest.approx(alone.calibrations.sums)
+        own, alone = (Ranking(each.settled(coarse)[SCORE], True) for each in (own, alone))
+        assert [*own.roc_auc, *own.pr_auc] == pytest.approx([*alone.roc_auc, *alone.pr_auc], abs=1e-12)
+        corrected = labels ^ np.isin(np.arange(len(labels)), wrong)
+        assert_within_stated_error(own, corrected[segments == segment], scores[segments == segment])
 
 
 def test_counts_past_32_bits_stay_exact():
     sketch = sketch_of(np.array([True, False, False]), np.array([0.6, 0.2, 0.7]), 32)
     for _ in range(40):
-        sketch = Sketch.merge([sketch, sketch], 32)
-    ranking = Ranking(sketch.settled(32), True)
+        sketch = Sketches.merge([sketch, sketch], 32)
+    ranking = Ranking(sketch.settled(32)[0], True)
     assert (ranking.positives, ranking.negatives, ranking.roc_auc.value) == (2**40, 2**41, 0.5)
 
 
 def test_r_precision_shares_a_tie_at_the_cut():
     labels, scores = np.array([1, 0, 1, 0, 0, 1], bool), np.array([0.9, 0.8, 0.5, 0.5, 0.2, 0.1])
-    assert Ranking(sketch_of(labels, scores, 32).settled(32), True).r_precision == pytest.approx(1.5 / 3)
+    assert Ranking(sketch_of(labels, scores, 32).settled(32)[0], True).r_precision == pytest.approx(1.5 / 3)

@@ -10,8 +10,8 @@ import river.utils
 from sklearn import metrics as sk
 
 from monitor.stats.confusion import Confusion
-from monitor.stats.events import Events
 from tests.driver import START, Driver, events
+from tests.score_shapes import as_events
 from tests.services.monitor import result_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
@@ -125,7 +125,7 @@ def test_a_count_window_agrees_with_rivers_rolling_rates():
 def test_confusions_merge_in_any_order(seed):
     random = np.random.default_rng(seed)
     actual, predicted = random.integers(-1, random.choice([2, 40]), (2, 600)).astype(np.int32)
-    stream = Events(actual, predicted, np.zeros(600), np.ones(600, bool))
+    stream = as_events(actual, predicted=predicted)
     parts = [Confusion.of(stream[rows]) for rows in np.array_split(random.permutation(600), 25)]
     while len(parts) > 1:
         parts.append(Confusion.merge([parts.pop(random.integers(len(parts))) for _ in range(2)]))
@@ -135,7 +135,7 @@ def test_confusions_merge_in_any_order(seed):
 
 def test_the_timeline_adds_up_to_the_window():
     rows = random_stream(np.random.default_rng(2), np.array(["a", "b", "c"]), 5000)
-    for result in Driver(fields={"timestamp": "at"}).send(rows, batch=333).snapshot().models[0].results:
+    for result in Driver(fields={"timestamp": "at"}).send(rows, batch=333).snapshot().models[0].results():
         for code, figures in result.class_figures.items():
             timeline = result.timeline(code)
             assert all(getattr(timeline, name).sum() == figures[name] for name in ("tp", "fp", "fn", "tn"))

@@ -1,20 +1,24 @@
 """From workers' periods to the merged ledger, without Kafka in between."""
 
+import gzip
+from pathlib import Path
+
 import msgspec
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor.config.settings import Settings
-from monitor.outputs.report import report
-from monitor.snapshot import snapshot_of
 from monitor.status import SourceStatus
-from monitor.tracking.ledger import Ledger
+from monitor.wiring import engine_for
+from monitor.workers import summary
 from monitor.workers.merger import Merger
-from monitor.workers.worker import Period
+from monitor.workers.period import Period
+from tests.driver import report_of
 from tests.end_to_end.streams import OBJECTIVES, alarms_in, assert_describes, confusion_of, states_in, stream
 from tests.rig import START, records
 from tests.services.monitor import as_json, result_in
+from tests.state.formats import rounds
 
 KAFKA_MESSAGE_LIMIT = 1_000_000
 
@@ -24,23 +28,25 @@ def settings_of(settings):
 
 
 def summaries(events, now=START, worker="one", behind_since=None, times=None, **settings):
-    period = Period(settings_of(settings))
+    period = Period(settings_of(settings), now)
     if events:
         period.engine.take(records("predictions", as_json(events), now if times is None else times), now)
-    return period.close(worker, behind_since, now)
+    period.engine.fold(now)
+    return period.close(worker, behind_since)
 
 
 class Fleet:
     def __init__(self, **settings):
         self.now = START
-        self.ledger = Ledger(settings_of(settings), live=True, joins_labels=False, since=START)
-        self.merger = Merger(self.ledger, lambda: {("predictions", 0): 42})
+        self.engine = engine_for(settings_of(settings), START)
+        self.merger = Merger(self.engine.ledger, lambda: {("predictions", 0): 42})
 
     def merge(self, messages):
         for message in messages:
             self.merger.take(records("summaries", [message], self.now), self.now)
             self.merger.fold(self.now)
-        return report(snapshot_of(self.ledger, self.now))
+        self.engine.review(self.now)
+        return report_of(self.engine.snapshot(self.now))
 
 
 def test_workers_that_met_the_classes_in_another_order_add_up():
@@ -54,8 +60,8 @@ def test_workers_that_met_the_classes_in_another_order_add_up():
 
 def test_a_period_of_150_scored_classes_fits_the_message_limit():
     random, classes = np.random.default_rng(0), [f"class {number}" for number in range(150)]
-    actual, scores = random.integers(150, size=1500), random.random((1500, 150))
-    scores[np.arange(1500), actual] += 0.3
+    actual, scores = random.integers(150, size=2000), random.random((2000, 150))
+    scores[np.arange(2000), actual] += 0.3
     events = [{"actual": classes[code], "scores": row} for code, row in zip(actual, scores.tolist(), strict=True)]
     messages = summaries(events, classes=classes)
     assert sum(map(len, messages)) > 5 * KAFKA_MESSAGE_LIMIT > 5 * max(map(len, messages))
@@ -79,10 +85,10 @@ def test_a_period_of_1000_classes_with_long_names_fits_the_message_limit():
 
 def test_what_is_no_readable_summary_is_refused_and_counted():
     _, good = summaries(stream(10))
-    newer, flipped = good[:3] + b"\2" + good[4:], good[:-1] + bytes([good[-1] ^ 1])
+    newer, flipped = good[:3] + b"\3" + good[4:], good[:-1] + bytes([good[-1] ^ 1])
     merged = Fleet().merge([newer, flipped, good[:50], good[:3], None, b'{"actual": 1}', good])
     assert (merged["events"], merged["rejected"]) == (10, {"incompatible_summary": 6})
-    assert "format 2, and this release reads 1" in merged["rejection_examples"]["incompatible_summary"]
+    assert "format 3, and this release reads up to 2" in merged["rejection_examples"]["incompatible_summary"]
 
 
 @pytest.mark.parametrize(
@@ -144,3 +150,44 @@ def test_workers_and_their_backlog_count_for_half_a_minute():
     assert (status.lag, status.behind_since) == ({("summaries", 0): 0, ("predictions", 0): 42}, START - 900)
     assert fleet.merger.with_workers(SourceStatus(), START + 31).behind_since is None
     assert [fleet.merger.workers(START + seconds) for seconds in (21, 31, 51)] == [2, 1, 0]
+
+
+def test_a_summary_of_format_1_is_read_whole():
+    """The file holds what a worker of release 0.2.0 wrote, and is never made again."""
+    messages = msgspec.msgpack.decode(gzip.decompress(Path(__file__).with_name("format-1.msgpack.gz").read_bytes()))
+    merged = Fleet(segments=["region"]).merge(messages)
+    assert (merged["events"], merged["rejected"]) == (204, {"no_prediction": 1})
+    events = rounds(20, 4, 0)
+    assert_describes(result_in(merged, "1h"), events)
+    assert_describes(
+        result_in(merged, "5m", segment={"region": "us"}), [e for e in events[100:] if e["region"] == "us"]
+    )
+    cat = result_in(merged, model="pets", segment={"region": "eu"})["classes"]["cat"]
+    assert (cat["recall"], cat["roc_auc"], cat["brier"]) == (0.5, 0.75, pytest.approx((0.01 + 0.36 + 0.36 + 0.04) / 4))
+
+
+def test_a_worker_keeps_a_thousand_values_of_a_field_and_the_same_ones_in_each_period():
+    settings, users = {"segments": ["user"]}, np.random.default_rng(0).integers(20_000, size=(3, 20_000))
+    period, fleet = Period(settings_of(settings), START), Fleet(**settings)
+    for part in users.tolist():
+        period.engine.take(
+            records("predictions", as_json({"predicted": 1, "user": each} for each in part), START), START
+        )
+        period.engine.fold(START)
+        messages = period.close("one", None)
+        assert sum(len(piece.values) for piece in summary.decode(messages[1]).model.pieces) <= 1002
+        merged = fleet.merge(messages)
+    found = {each["segment"]["user"]: each["predictions"] for each in merged["results"][3:] if each["window"] == "all"}
+    assert sum(found.values()) == merged["events"] == users.size
+    del found["__other__"]
+    assert len(found) == 100 and found == {user: (users == int(user)).sum() for user in found}
+
+
+def test_many_segments_with_long_names_fit_the_message_limit():
+    settings = {"segments": ["shop"], "max_segment_values": 1000}
+    events = [each | {"shop": str(each["id"] % 1000).rjust(250, "\U0001f6d2")} for each in stream(30_000)]
+    messages = summaries(events, **settings)
+    assert len(messages) > 3 and max(map(len, messages)) < KAFKA_MESSAGE_LIMIT
+    assert_describes(
+        result_in(Fleet(**settings).merge(messages), segment={"shop": events[999]["shop"]}), events[999::1000]
+    )

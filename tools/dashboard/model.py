@@ -139,14 +139,17 @@ def drift() -> list[Panel]:
 def segments() -> list[Panel]:
     def by_segment(title: str, name: str, unit: str, matchers: str) -> Panel:
         query = figure(f"segment_{name}", matchers, by="field, segment")
-        description = "Empty unless `segments` names a field. Surplus values pool into `__other__`."
+        description = (
+            "Empty unless `segments` names a field, and for classes other than the positive one and those with an "
+            "objective. Past `export.max_series`, only the longest window and `all` have every busy segment."
+        )
         return lines(title, description, unit, {"{{field}}: {{segment}}": query}, width=6)
 
     return [
         by_segment("Recall by segment", "recall", SHARE, MODEL_WINDOW_CLASS),
         by_segment("False positive rate by segment", "false_positive_rate", SHARE, MODEL_WINDOW_CLASS),
-        by_segment("ROC AUC by segment", "roc_auc", SHARE, MODEL_WINDOW_CLASS),
-        by_segment("Predictions by segment", "predictions", "short", MODEL_WINDOW),
+        by_segment("Precision by segment", "precision", SHARE, MODEL_WINDOW_CLASS),
+        by_segment("Flag rate by segment", "flag_rate", SHARE, MODEL_WINDOW_CLASS),
     ]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.outputs.page import rates, reasons, scores
-from monitor.outputs.page.selection import Menu, View, breaches, model_named, selection_of
+from monitor.outputs.page.selection import Menu, View, model_named, selection_of
 from monitor.outputs.report import Json, overview
 from monitor.snapshot import Snapshot
 from monitor.tracking.window_metrics import WindowMetrics
@@ -39,7 +39,7 @@ def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
     return {
         "overview": overview(replace(snapshot, models=[menu.model for menu in menus])),
         "models": [
-            {"name": model.name, "breached": bool(breaches(model)), "last_event": model.last_event}
+            {"name": model.name, "breached": bool(model.standing.breaches), "last_event": model.last_event}
             for model in snapshot.models
         ],
         "menus": [menu.as_json() for menu in menus],
@@ -52,7 +52,7 @@ def scope_data(result: WindowMetrics) -> Json:
     """What a window of a model or segment shows for all its classes."""
     return {
         "selection": selection_of(result),
-        "predictions": result.tally.confusion.predictions,
+        "predictions": result.predictions,
         "labelled": result.counts.labelled,
         "withheld": reasons.why_withheld(result),
         "why_no_counts": reasons.why_no_counts(result),
@@ -101,7 +101,7 @@ def _matrix(result: WindowMetrics) -> Json:
 
 def _commonest_confusions(result: WindowMetrics) -> list[tuple[str, str, int]]:
     names = result.diagnosis.classes
-    actual, predicted, counts = result.tally.confusion.cells()
+    actual, predicted, counts = result.confusion.cells()
     errors = np.flatnonzero(actual != predicted)
     rows = errors[np.argsort(-counts[errors], kind="stable")[:_COMMONEST_CONFUSIONS]]
     return [(names[actual[row]], names[predicted[row]], int(counts[row])) for row in rows]

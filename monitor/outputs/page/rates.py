@@ -8,8 +8,9 @@ from monitor.snapshot import Snapshot
 from monitor.stats import bounds
 from monitor.stats.arrays import Floats, Ints, ratio
 from monitor.stats.history import Timeline
-from monitor.tracking.scope import ALL, WHOLE
+from monitor.tracking.segments import WHOLE
 from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.windows import ALL
 
 _HITS_AND_MISSES = {"recall": ("tp", "fn"), "false_positive_rate": ("fp", "tn"), "precision": ("tp", "fp")}
 _LEAST_TRIALS = 30
@@ -107,7 +108,7 @@ def worst_segments(view: View, code: int) -> Json | None:
 
 def ranked_segments(view: View, code: int) -> list[WindowMetrics]:
     """Worst first, by the best value that each one's evidence allows: a few unlucky events top no list."""
-    results = [each for each in view.model.results if each.segment != WHOLE and each.window == view.result.window]
+    results = [each for each in view.model.results() if each.segment != WHOLE and each.window == view.result.window]
     metric = _metric_in_question(view)
     at_best = _at_best(_counts(results, code, metric), metric, view.result.settings.confidence)
     return [results[index] for index in np.argsort(at_best, kind="stable")]

@@ -1,18 +1,18 @@
 """Why a figure or a chart is missing, in words."""
 
-from monitor.tracking.diagnosis import NOTICES
+from monitor.tracking.doubts import UNEVEN_LABELS
 from monitor.tracking.window_metrics import WindowMetrics
 
 _WITHHELD = "Withheld: see the notice above."
 
 
 def why_withheld(result: WindowMetrics) -> str | None:
-    return result.withheld and result.diagnosis.notices.get(result.withheld, NOTICES[result.withheld])
+    return result.withheld and result.doubts.notices.get(result.withheld, UNEVEN_LABELS)
 
 
 def why_no_counts(result: WindowMetrics) -> str | None:
     """None if the confusion matrix holds anything."""
-    if result.withheld == "unnamed_classes":
+    if result.doubts.spoil("outcomes", None):
         return why_withheld(result)
     if result.counts.tp.any() or result.counts.fn.any():
         return None
@@ -36,11 +36,11 @@ def why_undefined(result: WindowMetrics, code: int) -> dict[str, str]:
 
 def why_no_scores(result: WindowMetrics, code: int) -> str:
     diagnosis = result.diagnosis
-    if diagnosis.score_key(code, diagnosis.total) is not None:
+    if diagnosis.score_key(code) is not None:
         return "No event in this window has a score for this class."
-    if not diagnosis.total.scores:
+    if not diagnosis.score_keys:
         return "The events have no scores: set `fields.score` or `fields.scores`."
-    if diagnosis.positive is None and "no_positive_class" in diagnosis.notices:
+    if diagnosis.positive is None and "no_positive_class" in result.doubts.notices:
         return "The score speaks for the positive class, and none is known: set `positive`."
     return "The events have no score for this class."
 
@@ -48,7 +48,7 @@ def why_no_scores(result: WindowMetrics, code: int) -> str:
 def _why_no_ranking(result: WindowMetrics, code: int) -> str:
     if result.sketch(code) is None:
         return why_no_scores(result, code)
-    if result.withheld in ("ambiguous_labels", "biased_labels", "unmatched_labels"):
+    if "roc_auc" in result.withholds(code):
         return _WITHHELD
     return _why_no_labels(result) or "This needs labelled, scored events both of this class and of another."
 
@@ -56,6 +56,6 @@ def _why_no_ranking(result: WindowMetrics, code: int) -> str:
 def _why_no_labels(result: WindowMetrics) -> str | None:
     if result.counts.labelled:
         return None
-    if result.tally.confusion.predictions or not result.diagnosis.counts.labelled:
+    if result.predictions or not result.diagnosis.counts.labelled:
         return "No event in this window has a label yet."
     return "This window holds no events."

@@ -1,6 +1,5 @@
 """The saved report: the page with its data inside, and as many views as fit a sensible size."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, product, zip_longest
@@ -11,21 +10,22 @@ import msgspec
 from monitor.outputs.page.data import frame, scope_data, view_data, weakest_classes
 from monitor.outputs.page.document import saved_document
 from monitor.outputs.page.rates import ranked_segments
-from monitor.outputs.page.selection import Menu, View, breaches, model_named
+from monitor.outputs.page.selection import Menu, View, model_named
 from monitor.snapshot import Snapshot
 from monitor.text import printable
-from monitor.tracking.scope import ALL, WHOLE
+from monitor.tracking.segments import WHOLE
+from monitor.tracking.windows import ALL
 
 _BUDGET_BYTES = 3_000_000
 _CUTS = 200
 
 
-def html_report(snapshot: Snapshot, path: str) -> str:
+def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
     menus = [Menu(model, live=False) for model in snapshot.models]
     scopes: dict[tuple[object, ...], msgspec.Raw] = {}
     views: dict[tuple[object, ...], msgspec.Raw] = {}
     size = 0
-    for view in _in_turns(map(_by_importance, sorted(menus, key=lambda menu: not breaches(menu.model)))):
+    for view in _in_turns(map(_by_importance, sorted(menus, key=lambda menu: not menu.model.standing.breaches))):
         if size > _BUDGET_BYTES:
             break
         scope = view.result.model, view.result.segment, view.result.window
@@ -37,7 +37,9 @@ def html_report(snapshot: Snapshot, path: str) -> str:
             size += len(views[key])
 
     name = "standard input" if path == "-" else printable(Path(path).name)
-    examples = {reason: _without_folders(each) for reason, each in snapshot.rejection_examples.items()}
+    examples = {
+        reason: _without_folders(each, path, labels_path) for reason, each in snapshot.rejection_examples.items()
+    }
     data = frame(replace(snapshot, rejection_examples=examples), menus) | {
         "saved": {
             "file": name,
@@ -51,9 +53,11 @@ def html_report(snapshot: Snapshot, path: str) -> str:
     return saved_document(data)
 
 
-def _without_folders(example: str) -> str:
+def _without_folders(example: str, *paths: str | None) -> str:
     """A report is passed around, and where its files lay is not the reader's business."""
-    return re.sub(r"^.*?(?= line \d)", lambda path: Path(path[0]).name, example)
+    for path in filter(None, paths):
+        example = example.replace(printable(path), printable(Path(path).name))
+    return example
 
 
 def _by_importance(menu: Menu) -> Iterator[View]:
@@ -68,14 +72,14 @@ def _by_importance(menu: Menu) -> Iterator[View]:
         [
             (
                 View(model, menu.results[each.segment, ALL], menu.codes[each.class_])
-                for each in breaches(model)
+                for each in model.standing.breaches
                 if each.class_
             ),
             (View(model, overall, code) for code in classes),
             (View(model, result, opening.code) for result in segments),
         ]
     )
-    for code, result in product([opening.code, *classes], model.results):
+    for code, result in product([opening.code, *classes], menu.results.values()):
         yield View(model, result, code)
 
 

@@ -7,8 +7,9 @@ from functools import cached_property
 from monitor.alerting.objectives import Verdict
 from monitor.outputs.report import Json
 from monitor.snapshot import ModelView, Snapshot
-from monitor.tracking.scope import ALL, WHOLE, Segment
+from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.windows import ALL
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class View:
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return [each for each in self.model.verdicts if each.class_ == self.class_]
+        return [each for each in self.model.standing.verdicts if each.class_ == self.class_]
 
     @property
     def selection(self) -> Json:
@@ -39,13 +40,9 @@ def selection_of(result: WindowMetrics) -> Json:
     return {"model": result.model, "field": field or None, "segment": value or None, "window": result.window}
 
 
-def breaches(model: ModelView) -> list[Verdict]:
-    return [each for each in model.verdicts if each.state == "breached"]
-
-
 def model_named(snapshot: Snapshot, name: str | None) -> ModelView:
     """Failing that name, a model that is in breach, or else one that is in use."""
-    return min(snapshot.models, key=lambda model: (model.name != name, not breaches(model), model.retired))
+    return min(snapshot.models, key=lambda model: (model.name != name, not model.standing.breaches, model.retired))
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Menu:
 
     @cached_property
     def results(self) -> dict[tuple[Segment, str], WindowMetrics]:
-        return {(each.segment, each.window): each for each in self.model.results}
+        return {(each.segment, each.window): each for each in self.model.results()}
 
     @cached_property
     def windows(self) -> list[str]:
@@ -80,13 +77,15 @@ class Menu:
 
     def view(self, wanted: Mapping[str, str]) -> View:
         """What was not asked for, or does not exist, is chosen so as to show a breach if there is one."""
-        breach = next(iter(breaches(self.model)), None)
+        breach = next(iter(self.model.standing.breaches), None)
         segment = Segment(wanted.get("field", ""), wanted.get("segment", ""))
         if segment not in self.segments:
             segment = breach.segment if breach and "window" not in wanted else WHOLE
         window = wanted.get("window", "")
-        if window not in self.windows:
+        if (segment, window) not in self.results:
             window = self._window_showing(breach) if breach and self.live else self._usual_window()
+        if (segment, window) not in self.results:  # A compact segment has no count window.
+            window = ALL
         code = self.codes.get(wanted.get("class", ""))
         if code is None:
             code = self.codes.get(breach.class_ or "") if breach else self._usual_class()

@@ -2,6 +2,7 @@
 
 from itertools import accumulate
 
+from prometheus_client import ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 
 from monitor.config.settings import Settings, seconds_in
@@ -22,7 +23,17 @@ _JOIN_COUNTERS = {
 }
 
 
-def add_health(families: Families, snapshot: Snapshot, origin: Snapshot) -> None:
+class Origin:
+    """The counts at start-up. Counters run from there, since a restored one would look like a reset."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.events, self.rejected, self.join = snapshot.events, snapshot.rejected, snapshot.join
+        self.future = {model.name: model.future for model in snapshot.models}
+
+
+def add_health(families: Families, snapshot: Snapshot, origin: Origin) -> None:
+    for family in ProcessCollector(registry=None).collect():
+        families.add(family)
     families.counter("monitor_events", "Predictions accepted.", {}, snapshot.events - origin.events)
     for reason in REASONS:
         rejected = snapshot.rejected.get(reason, 0) - origin.rejected.get(reason, 0)
@@ -40,8 +51,7 @@ def add_health(families: Families, snapshot: Snapshot, origin: Snapshot) -> None
         _add_join(families, snapshot.join, origin.join)
 
 
-def _add_models(families: Families, snapshot: Snapshot, origin: Snapshot) -> None:
-    future_before = {model.name: model.future for model in origin.models}
+def _add_models(families: Families, snapshot: Snapshot, origin: Origin) -> None:
     for model in snapshot.models:
         if model.retired:
             continue
@@ -58,10 +68,10 @@ def _add_models(families: Families, snapshot: Snapshot, origin: Snapshot) -> Non
             labels,
             model.last_label or model.first_event,
         )
-        future = model.future - future_before.get(model.name, 0)
+        future = model.future - origin.future.get(model.name, 0)
         families.counter("monitor_future_events", "Events dated over five minutes past the clock.", labels, future)
-        for kind in model.diagnosis.notices:
-            help = "1 while something about the model's labels needs attention; /api/report says what."
+        for kind in snapshot.notices(model):
+            help = "1 while something about the model needs attention; /api/report says what."
             families.gauge("monitor_notice", help, labels | {"kind": kind}, 1)
 
 

@@ -8,44 +8,57 @@ from monitor.outputs.prometheus.families import Families, Labels
 from monitor.snapshot import ModelView
 from monitor.stats import metrics
 from monitor.stats.advice import spread_along_curves
-from monitor.tracking.scope import WHOLE, Segment
-from monitor.tracking.window_metrics import OUTCOMES, SCORE_DISTANCE, WindowMetrics
+from monitor.tracking.segments import WHOLE, Segment
+from monitor.tracking.window_metrics import OUTCOMES, SCORE_DISTANCE, Figures, WindowMetrics
 
 _LARGEST_MATRIX = 20
 _FEW_CLASSES = 10
 _CURVE_POINTS = 20
 
-HELP = {
-    each.name: each.help
-    for declared in (
-        metrics.RATE_METRICS,
-        metrics.COVERAGE_METRICS,
-        metrics.SCORE_METRICS,
-        metrics.CALIBRATION_METRICS,
-        metrics.MODEL_METRICS,
-        metrics.MACRO_AREA_METRICS,
-    )
-    for each in declared
-} | {SCORE_DISTANCE: "Kolmogorov-Smirnov distance between the window's scores and all scores, labelled or not."}
+HELP = metrics.SEGMENT_GAUGES | {
+    SCORE_DISTANCE: "Kolmogorov-Smirnov distance between the window's scores and all scores, labelled or not."
+}
 
 
-def add_model(families: Families, model: ModelView) -> None:
+def add_standing(families: Families, model: ModelView) -> None:
+    """All that the alert rules read of a model."""
     own, diagnosis = {"model": model.name}, model.diagnosis
     if diagnosis.positive is not None:
         positive = own | {"class": diagnosis.classes[diagnosis.positive]}
         families.gauge("positive_class", "1 for the class that the score speaks for.", positive, 1)
-    for result in model.each_result():
-        _add_result(families, result)
-        if result.segment == WHOLE:
-            families.gauge(
-                "window_current",
-                "1 if the window speaks of the present, so that it may page.",
-                own | {"window": result.window},
-                result.window in model.current_windows,
-            )
-    for verdict in model.verdicts:
+    for window in model.breakdowns[WHOLE.field].windows:
+        help = "1 if the window speaks of the present, so that it may page."
+        families.gauge("window_current", help, own | {"window": window}, window in model.standing.current_windows)
+    for verdict in model.standing.verdicts:
         _add_verdict(families, own, verdict)
     _add_drift(families, model)
+
+
+def add_window(families: Families, result: WindowMetrics) -> None:
+    """Every figure of a whole model's window."""
+    labels = {"model": result.model, "window": result.window}
+    families.gauge("partial", "1 while the window is younger than its length.", labels, result.is_partial)
+    _add_figures(families, result, [*metrics.COUNTS, *metrics.OVERALL_METRICS], result.class_figures)
+    for code in result.codes if len(result.codes) <= _FEW_CLASSES else result.diagnosis.featured:
+        _add_thresholds(families, result, code, labels | {"class": result.diagnosis.classes[code]})
+
+
+class SegmentGauges:
+    """The figures that `export.segment_metrics` chooses."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+        self._of_class = [name for name in names if name in metrics.CLASS_METRICS]
+        self._of_class += OUTCOMES if "outcomes" in names else ()
+        self._others = sum(name not in (*metrics.CLASS_METRICS, "outcomes", "confusion") for name in names)
+
+    def add(self, families: Families, result: WindowMetrics) -> None:
+        _add_figures(families, result, self._names, result.figures(result.diagnosis.featured, self._of_class))
+
+    def most_series(self, model: ModelView) -> int:
+        """In one window of one segment."""
+        cells = min(len(model.diagnosis.classes), _FEW_CLASSES) ** 2 if "confusion" in self._names else 0
+        return self._others + cells + len(self._of_class) * len(model.diagnosis.featured)
 
 
 def _place(labels: Labels, segment: Segment) -> tuple[str, Labels]:
@@ -55,39 +68,24 @@ def _place(labels: Labels, segment: Segment) -> tuple[str, Labels]:
     )
 
 
-def _add_result(families: Families, result: WindowMetrics) -> None:
+def _add_figures(families: Families, result: WindowMetrics, names: list[str], by_class: dict[int, Figures]) -> None:
     prefix, labels = _place({"model": result.model, "window": result.window}, result.segment)
-    predictions = result.tally.confusion.predictions
-    families.gauge(f"{prefix}predictions", "Predictions in the window, labelled or not.", labels, predictions)
-    families.gauge(f"{prefix}labelled_events", "Labelled events in the window.", labels, result.counts.labelled)
-    for name, value in result.model_figures.items():
-        families.gauge(prefix + name, HELP[name], labels, value)
-
-    featured = _featured(result)
-    for code in result.codes if result.segment == WHOLE else featured:
+    for name in names:
+        if name in metrics.OVERALL_METRICS:
+            families.gauge(prefix + name, HELP[name], labels, result.model_figure(name))
+        elif name in ("predictions", "labelled_events"):
+            size = result.predictions if name == "predictions" else result.counts.labelled
+            families.gauge(prefix + name, HELP[name], labels, size)
+        elif name == "confusion" and (result.segment == WHOLE or len(result.codes) <= _FEW_CLASSES):
+            for actual, predicted, count in _bounded_cells(result):
+                families.gauge(prefix + name, HELP[name], labels | {"actual": actual, "predicted": predicted}, count)
+    for code, figures in by_class.items():
         of_class = labels | {"class": result.diagnosis.classes[code]}
-        for name, value in result.class_figures[code].items():
+        for name, value in figures.items():
             if name in OUTCOMES:
-                help = "Outcomes for one class against the rest."
-                families.gauge(f"{prefix}outcomes", help, of_class | {"outcome": name}, value)
+                families.gauge(f"{prefix}outcomes", HELP["outcomes"], of_class | {"outcome": name}, value)
             else:
                 families.gauge(prefix + name, HELP[name], of_class, value)
-        if result.segment == WHOLE and code in featured:
-            _add_thresholds(families, result, code, of_class)
-
-    if result.segment == WHOLE or len(result.codes) <= _FEW_CLASSES:
-        for actual, predicted, count in _bounded_cells(result):
-            cell = labels | {"actual": actual, "predicted": predicted}
-            families.gauge(f"{prefix}confusion", "Labelled events by actual and predicted class.", cell, count)
-
-
-def _featured(result: WindowMetrics) -> list[int]:
-    """Every class where there are few; otherwise the positive one and those with an objective."""
-    if len(result.codes) <= _FEW_CLASSES:
-        return result.codes
-    diagnosis = result.diagnosis
-    named = {diagnosis.positive, *(diagnosis.code_of(each.class_) for each in diagnosis.settings.objectives or [])}
-    return [code for code in result.codes if code in named]
 
 
 def _bounded_cells(result: WindowMetrics) -> list[tuple[str, str, int]]:
@@ -136,7 +134,7 @@ def _add_verdict(families: Families, model: Labels, verdict: Verdict) -> None:
 def _add_drift(families: Families, model: ModelView) -> None:
     for change in {(each.class_, each.metric): each for each in model.changes}.values():
         labels = {"model": model.name, "class": change.class_ or "", "metric": change.metric}
-        families.gauge("drift", "1 while the latest change is in force.", labels, change in model.alarms)
+        families.gauge("drift", "1 while the latest change is in force.", labels, change in model.standing.alarms)
         families.gauge(
             "drift_before", "The rate, or the median score, before the latest change.", labels, change.before
         )

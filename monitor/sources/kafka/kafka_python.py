@@ -182,7 +182,7 @@ class _Consumer:
 
 
 def _is_damage(error: BaseException) -> bool:
-    no_whole_batch = "no complete records" in str(error)
+    no_whole_batch = type(error) is errors.KafkaError  # The fetcher raises the base class for nothing else.
     return no_whole_batch or isinstance(error, errors.CorruptRecordError | errors.UnsupportedCodecError)
 
 

@@ -35,10 +35,10 @@ class TopicReader:
         """Where to resume so as to read exactly the records that `poll` has not returned."""
         return self._fetcher.progress.cursor()
 
-    def commit(self) -> None:
-        """Show the cursor to lag tools. The monitor never reads these offsets back."""
-        progress = self._fetcher.progress
-        self._committer.offer({partition: progress.offsets[partition] for partition in progress.ends})
+    def commit(self, cursor: bytes) -> None:
+        """Show a cursor to lag tools. The monitor never reads these offsets back."""
+        offsets, ends = Progress.from_cursor(cursor).offsets, self._fetcher.progress.ends
+        self._committer.offer({partition: offset for partition, offset in offsets.items() if partition in ends})
 
     def close(self) -> None:
         self._fetcher.close(0)

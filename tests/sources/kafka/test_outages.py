@@ -58,7 +58,7 @@ def test_readers_outlast_a_broker_that_is_down_at_start_or_goes_down(broker, clo
         for reader in running + starting:
             assert await_problem(reader, f"cannot reach Kafka at {broker.address}") == []
             assert reader.status().behind_since == 0
-            reader.commit()
+            reader.commit(reader.cursor())
     broker.produce(topic, numbered(20, 10))
     for reader in running + starting:
         expected = numbered(20, 10 if reader in running else 0)

@@ -116,7 +116,7 @@ def test_commit_shows_the_cursor_to_lag_tools_and_is_never_read_back(broker, ope
     for expected in ({(topic, 0): 5, (topic, 1): 5}, {(topic, 0): 6, (topic, 1): 5}):
         reader = open_reader(topic)
         assert len(read(reader, 10)) == sum(expected.values())
-        reader.commit()
+        reader.commit(reader.cursor())
         wait_until(lambda expected=expected: broker.committed(settings().group) == expected)
         broker.produce(topic, [b"one more"], partitions=0)
 

@@ -1,0 +1,143 @@
+"""The one step in which alerts begin and end."""
+
+import math
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from monitor.alerting.assessment import Assessment
+from monitor.alerting.changes import Change, Drift
+from monitor.alerting.objectives import Judges, Verdict
+from monitor.stats.judge import ERRORS_AND_SUCCESSES
+from monitor.tracking.diagnosis import Diagnosis
+from monitor.tracking.doubts import Doubts
+from monitor.tracking.ledger import Ledger
+from monitor.tracking.model import Model
+from monitor.tracking.segments import WHOLE
+from monitor.tracking.windows import Windows
+
+_SECONDS_BETWEEN_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one model stood at its last review."""
+
+    verdicts: list[Verdict] = field(default_factory=list)
+    """The whole model's, and then each segment's."""
+    alarms: list[Change] = field(default_factory=list)
+    """The changes that are in force."""
+    current_windows: list[str] = field(default_factory=list)
+    """The windows that speak of the present."""
+    alerts: Mapping[Hashable, Verdict | Change] = field(default_factory=dict)
+    """Those verdicts and changes that someone should hear of, by what they are about."""
+
+    @property
+    def breaches(self) -> list[Verdict]:
+        return [each for each in self.alerts.values() if isinstance(each, Verdict) and each.state == "breached"]
+
+
+class Transition(NamedTuple):
+    model: str
+    subject: Verdict | Change
+    began: bool
+    """False if it has ended."""
+
+
+class AreaTurns:
+    """Objectives on areas are costly. So they are reviewed in rounds, and a round may take several reviews."""
+
+    def __init__(self) -> None:
+        self._done: set[Hashable] = set()
+        self._began, self._seconds = -math.inf, 0.0
+        self._is_over = True
+
+    def begin(self, now: float, seconds: float) -> None:
+        """Starts a review that may spend so long on them. With no limit, it is a round of its own."""
+        if math.isinf(seconds) or (self._is_over and abs(now - self._began) >= _SECONDS_BETWEEN_ROUNDS):
+            self._done, self._began = set(), now
+        self._seconds, self._is_over = seconds, True
+
+    @contextmanager
+    def taking(self, *objective: Hashable) -> Iterator[Callable[[int], bool]]:
+        """Gives the test of whether a segment's turn has come."""
+        began, done = time.monotonic(), len(self._done)
+
+        def has_turn(segment: int) -> bool:
+            if (objective, segment) in self._done:
+                return False
+            if self._seconds <= 0 or (len(self._done) > done and time.monotonic() - began >= self._seconds):
+                self._is_over = False
+                return False
+            self._done.add((objective, segment))
+            return True
+
+        yield has_turn
+        if len(self._done) > done:
+            self._seconds -= time.monotonic() - began
+
+
+class Reviewer:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.standings: dict[str, Standing] = {}
+        """A standing that has not changed stays the same object."""
+        self._turns = AreaTurns()
+        self._resting: dict[str, tuple[int, float]] = {}
+        """Retired models with no breach or alarm: their writes, and until when their windows stay as they are."""
+
+    def review(self, now: float, catching_up: bool = False, area_seconds: float = math.inf) -> list[Transition]:
+        """Judges every objective and change, unless a backlog hides the present. Areas get `area_seconds` in all."""
+        self._turns.begin(now, 0 if catching_up else area_seconds)
+        transitions: list[Transition] = []
+        for name, model in self._ledger.models.items():
+            writes, until = self._resting.get(name, (-1, 0))
+            if writes == model.writes and now < until and self._ledger.is_retired(model, now):
+                continue
+            before, standing = self.standings.get(name, Standing()), self._standing(model, now, not catching_up)
+            if name not in self.standings or standing != before:
+                self.standings[name] = standing
+            transitions += _transitions(name, before.alerts, standing.alerts)
+        return transitions
+
+    def _standing(self, model: Model, now: float, decides: bool) -> Standing:
+        ledger, diagnosis = self._ledger, Diagnosis.of(model)
+        doubts, breakdowns = Doubts(diagnosis), model.accumulator(Windows).freeze(ledger.end(now))
+        verdicts, current = [], []
+        for name, breakdown in breakdowns.items():
+            assessment = Assessment(model, name, breakdown, diagnosis, doubts, now if ledger.live else None)
+            if name == WHOLE.field and ledger.live:
+                current = list(assessment.current_windows(0))
+            columns = []
+            for place, (objective, panel) in enumerate(model.accumulator(Judges).panels[name]):
+                if objective.metric in ERRORS_AND_SUCCESSES:
+                    columns.append(assessment.verdicts(objective, panel, lambda segment: decides))
+                else:
+                    with self._turns.taking(model.name, name, place) as has_turn:
+                        columns.append(assessment.verdicts(objective, panel, has_turn))
+            for segment in sorted(range(len(breakdown.values)), key=breakdown.values.__getitem__) if columns else ():
+                verdicts += [column[segment] for column in columns]
+
+        alarms = model.accumulator(Drift).review(now, may_raise=decides) if ledger.live else []
+        alerts: dict[Hashable, Verdict | Change] = {(each.class_, each.metric, each.event): each for each in alarms}
+        for each in verdicts:
+            if each.state in ("breached", "unevaluable"):
+                alerts[each.segment, each.class_, each.objective.metric, each.state, each.obstacle] = each
+        model.reviews += 1
+        if (
+            decides
+            and ledger.is_retired(model, now)
+            and not alarms
+            and all(each.state != "breached" for each in verdicts)
+        ):
+            self._resting[model.name] = model.writes, min(each.until for each in breakdowns.values())
+        return Standing(verdicts, alarms, current, alerts)
+
+
+def _transitions(
+    model: str, before: Mapping[Hashable, Verdict | Change], after: Mapping[Hashable, Verdict | Change]
+) -> Iterator[Transition]:
+    yield from (Transition(model, subject, False) for key, subject in before.items() if key not in after)
+    yield from (Transition(model, subject, True) for key, subject in after.items() if key not in before)

@@ -1,0 +1,120 @@
+"""The text of /metrics, kept up a sheet at a time, so that no size makes an alert wait for it."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from weakref import ReferenceType, ref
+
+from monitor.outputs.prometheus.budget import Plan, Sheet, plan_for
+from monitor.outputs.prometheus.families import Families
+from monitor.outputs.prometheus.health import Origin, add_health
+from monitor.outputs.prometheus.models import SegmentGauges, add_standing, add_window
+from monitor.snapshot import ModelView, Snapshot
+from monitor.tracking.segments import WHOLE
+
+_RENEWED_WITHIN = 7.0
+_LEAST_SECONDS, _MOST_SECONDS = 0.15, 0.45
+
+
+@dataclass(frozen=True)
+class _Rendered:
+    lines: dict[bytes, bytes]
+    series: int
+    view: ReferenceType[ModelView]
+    subjects: object
+    """What it has series for: alerts, or segments."""
+    at: float
+    cost: float
+
+
+class Exposition:
+    def __init__(self, origin: Snapshot) -> None:
+        """`origin` is the snapshot at start-up."""
+        self._origin, self._export = Origin(origin), origin.settings.export
+        self._segments = SegmentGauges(self._export.segment_metrics)
+        self._sheets: dict[Sheet, _Rendered] = {}
+        self._plan: Plan = {}
+        self._began = time.monotonic()
+        self.notices: dict[str, dict[str, str]] = {}
+        """By model: what the last text left out."""
+
+    def render(self, snapshot: Snapshot, whole: bool = True) -> bytes:
+        """Unless `whole`, a costly text is renewed in turns, oldest sheet first. Alerts are always up to date."""
+        models = {model.name: model for model in snapshot.models if not model.retired}
+        began, self._began = self._began, time.monotonic()
+        catching_up = snapshot.service is not None and snapshot.service.catching_up
+        share = math.inf if whole else 0 if catching_up else (self._began - began) / _RENEWED_WITHIN
+
+        own: dict[Sheet, object] = {Sheet(name): model.standing.alerts.keys() for name, model in models.items()}
+        own |= {
+            Sheet(name, window=each): () for name in models for each in models[name].breakdowns[WHOLE.field].windows
+        }
+        self._renew(own, models, share, urgent=[sheet for sheet in own if not sheet.window])
+        health = self._health(snapshot)
+        # Each model may come to have a notice that it lost series.
+        room = self._export.max_series - len(health) - self._series(own) - (len(models) - len(self.notices))
+        sizes = {name: self._segments.most_series(model) for name, model in models.items()}
+        self._plan, losers = plan_for(list(models.values()), sizes, room, self._plan)
+        self._sheets = {sheet: each for sheet, each in self._sheets.items() if sheet in own or sheet in self._plan}
+        self._renew(self._plan, models, share, urgent=[])
+        if self._series(self._plan) > room:
+            self._renew(self._plan, models, 0, urgent=list(self._plan))
+
+        if losers != self.notices.keys():
+            self.notices = {name: {"series_limit": self._notice()} for name in losers}
+            health = self._health(snapshot)
+        by_heading = defaultdict(list)
+        for lines in [*(each.lines for each in self._sheets.values()), health.rendered()]:
+            for heading, text in lines.items():
+                by_heading[heading].append(text)
+        return b"".join(part for heading, texts in by_heading.items() for part in (heading, *texts))
+
+    def _renew(
+        self, wanted: Mapping[Sheet, object], models: Mapping[str, ModelView], share: float, urgent: list[Sheet]
+    ) -> None:
+        """Spends about `share` of what all these sheets cost. An urgent one does not wait if its subjects changed."""
+        held = self._sheets
+        changed = {sheet for sheet in wanted if sheet not in held or held[sheet].subjects != wanted[sheet]}
+        for sheet in (each for each in urgent if each in changed):
+            self._render(sheet, models[sheet.model], wanted[sheet])
+            changed.remove(sheet)
+        seconds = share
+        if math.isfinite(share):
+            cost = sum(held[sheet].cost for sheet in wanted if sheet in held)
+            seconds = min(max(cost * share, _LEAST_SECONDS), _MOST_SECONDS)
+        stale = [sheet for sheet in wanted if sheet in changed or held[sheet].view() is not models[sheet.model]]
+        for sheet in sorted(stale, key=lambda each: held[each].at if each in held else -math.inf):
+            if seconds <= 0:
+                break
+            seconds -= self._render(sheet, models[sheet.model], wanted[sheet])
+
+    def _render(self, sheet: Sheet, model: ModelView, subjects: object) -> float:
+        families, began = Families(), time.thread_time()
+        if not sheet.window:
+            add_standing(families, model)
+        elif sheet.field == WHOLE.field:
+            add_window(families, model.result(sheet.field, 0, sheet.window))
+        else:
+            for code in self._plan[sheet]:
+                self._segments.add(families, model.result(sheet.field, code, sheet.window))
+        lines = families.rendered()
+        cost = time.thread_time() - began
+        self._sheets[sheet] = _Rendered(lines, len(families), ref(model), subjects, time.monotonic(), cost)
+        return cost
+
+    def _series(self, sheets: Mapping[Sheet, object]) -> int:
+        return sum(self._sheets[sheet].series for sheet in sheets if sheet in self._sheets)
+
+    def _health(self, snapshot: Snapshot) -> Families:
+        families = Families()
+        add_health(families, replace(snapshot, export_notices=self.notices), self._origin)
+        return families
+
+    def _notice(self) -> str:
+        return (
+            "/metrics leaves out some segments' series, to stay within `export.max_series` "
+            f"({self._export.max_series:,}). Objectives and breached segments are always there, and the page and the "
+            "JSON report have everything."
+        )

@@ -1,0 +1,52 @@
+"""When to review, and whether a backlog hides the present."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from monitor.status import SourceStatus
+
+_BUSY_SECONDS, _IDLE_SECONDS, _LONGEST_SECONDS = 0.4, 1.0, 1.25
+_REST_PER_SECOND_OF_WORK, _REST_UNDER_BACKLOG = 4, 10
+_LEAST_REST_PER_SECOND_OF_WORK = 0.25
+_BACKLOG = 20_000
+_BEHIND_SECONDS = 60
+_BEHIND_PATIENCE = 5
+
+
+class Pace:
+    """Reviews come less often as they and their gauges grow costly, but stay under two seconds apart."""
+
+    def __init__(self) -> None:
+        self._began = self._ended = time.monotonic()
+        self._cost = 0.0
+
+    def is_due(self, has_news: bool, status: SourceStatus | None) -> bool:
+        """`status` is the source's, if it has just given records."""
+        backlog = status is not None and sum(status.lag.values()) > _BACKLOG
+        least = _BUSY_SECONDS if has_news and not backlog else _IDLE_SECONDS
+        rest = max(least, self._cost * (_REST_UNDER_BACKLOG if backlog else _REST_PER_SECOND_OF_WORK))
+        latest = max(self._began + _LONGEST_SECONDS, self._ended + self._cost * _LEAST_REST_PER_SECOND_OF_WORK)
+        return time.monotonic() >= min(self._ended + rest, latest)
+
+    def begin(self) -> None:
+        self._began = time.monotonic()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """For the part whose cost does not follow the number of events."""
+        began = time.thread_time()
+        yield
+        self._ended, self._cost = time.monotonic(), time.thread_time() - began
+
+
+class Backlog:
+    """Whether unread records still hide the present. They do at first, and a blip does not bring that back."""
+
+    def __init__(self) -> None:
+        self._last_current = -float("inf")
+
+    def hides_present(self, status: SourceStatus, now: float) -> bool:
+        if status.behind_since is None or now - status.behind_since < _BEHIND_SECONDS:
+            self._last_current = time.monotonic()
+        return time.monotonic() - self._last_current > _BEHIND_PATIENCE

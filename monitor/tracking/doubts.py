@@ -1,0 +1,203 @@
+"""Whether a figure can be trusted, decided in one table: each doubt's test, what it withholds, and its words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from monitor.stats import coverage, metrics
+from monitor.stats.confusion import PerClass
+from monitor.stats.events import OTHER_SEGMENT, SCORE
+from monitor.tracking.diagnosis import Diagnosis
+from monitor.tracking.windows import ALL, MOST_FULL_SEGMENTS
+
+_NAMES_SHOWN = 5
+_USUAL_REPEATS = 0.1
+
+COUNTS = frozenset({"outcomes"})
+FLAG_RATE = frozenset({"flag_rate"})
+# These are conditioned on the prediction, so it does not matter which predictions get labels.
+BY_PREDICTION = frozenset({"precision", "precision_lower", "precision_upper", "negative_predictive_value"})
+BY_LABEL = frozenset(each.name for each in metrics.RATE_METRICS) - FLAG_RATE - BY_PREDICTION
+SCORES = frozenset(metrics.helps_of(metrics.SCORE_METRICS, metrics.CALIBRATION_METRICS))
+
+
+class Window(NamedTuple):
+    name: str
+    counts: PerClass
+
+
+@dataclass(frozen=True)
+class Doubt:
+    kind: str
+    """As `notices` and `withheld` name it."""
+    applies: Callable[[Diagnosis], object]
+    """Whether it is in question for the model at all."""
+    words: Callable[[Diagnosis], str] | None
+    """The notice, with the setting that mends it."""
+    withholds: frozenset[str] = frozenset()
+    of_class: Callable[[Diagnosis, int | None], bool] = lambda diagnosis, code: True
+    in_window: Callable[[Diagnosis, Window, int], bool] = lambda diagnosis, window, code: True
+    blocks: Literal["always", "in a window", "for want of evidence"] = "always"
+    """When it makes an objective on a withheld metric unevaluable."""
+    obstacle: str | None = None
+    """The reason that such an objective gives, if not `kind`."""
+
+
+def _listed(diagnosis: Diagnosis, codes: list[int]) -> str:
+    names = sorted(diagnosis.classes[code] for code in codes)
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
+
+
+def _lacks_positive(own: Diagnosis) -> bool:
+    wanted = SCORE in own.score_keys or any(each.class_ is None for each in own.settings.objectives or [])
+    return own.positive is None and bool(own.occurring) and (wanted or len(own.occurring) == 2)
+
+
+def _cannot_threshold(own: Diagnosis) -> bool:
+    underived = own.counts.flagged.sum() < own.predictions and not own.settings.threshold_classes
+    return own.misnamed_predictions or (own.settings.threshold is not None and underived)
+
+
+def _is_skewed(own: Diagnosis, window: Window, code: int) -> bool:
+    return coverage.surely_skewed(
+        own.with_reference_mix(window.counts.outcomes(code), code, not window.name.isdecimal())
+    )
+
+
+_SET_A_DEFAULT = "so the affected rates are withheld: set `labels.default_label` and `labels.default_after`."
+UNEVEN_LABELS = f"Labels reach some predictions more often, or sooner, than others, {_SET_A_DEFAULT}"
+
+DOUBTS = [
+    Doubt(
+        "no_positive_class",
+        _lacks_positive,
+        lambda own: (
+            f"The classes are {_listed(own, own.occurring)}, and none is known to be the positive one: "
+            "set `positive` (--positive). Until then, what needs a positive class is left out."
+        ),
+    ),
+    Doubt(
+        "unknown_positive_class",
+        lambda own: own.unknown_positive,
+        lambda own: (
+            f"`positive` is {own.settings.positive!r}, but the classes so far are {_listed(own, own.occurring)}."
+        ),
+    ),
+    Doubt(
+        "stray_labels",
+        lambda own: own.strays and own.is_zero_or_one and not own.settings.classes,
+        lambda own: (
+            f"Stray labels among 0 and 1 count as classes of their own: {_listed(own, own.strays)}. "
+            "`label_map` can map them, or mark them unlabelled."
+        ),
+    ),
+    Doubt(
+        "ambiguous_labels",
+        lambda own: own.spellings,
+        lambda own: (
+            f"The labels {_listed(own, own.spellings[0])} differ only in letter case, which is ambiguous: "
+            "list one spelling in `classes` to merge them, or all to keep them apart."
+        ),
+        withholds=FLAG_RATE | BY_PREDICTION | BY_LABEL | SCORES,
+        in_window=lambda own, window, code: own.is_ambiguous(window.counts),
+        blocks="in a window",
+    ),
+    Doubt(
+        "unnamed_classes",
+        _cannot_threshold,
+        lambda own: (
+            "`threshold` needs the names of both classes: set two `classes` (--classes) and `positive`. "
+            "Until then, there are no confusion counts."
+        ),
+        withholds=COUNTS | FLAG_RATE | BY_PREDICTION | BY_LABEL,
+        of_class=lambda own, code: own.misnamed_predictions,
+        obstacle="no_predictions",
+    ),
+    Doubt(
+        "unmatched_labels",
+        lambda own: own.labels_match_nothing,
+        lambda own: (
+            "No label has the id of a prediction, so the rates are withheld: "
+            "check that `fields.id` and `labels.fields.id` name the same ids, spelled the same way."
+        ),
+        withholds=BY_PREDICTION | BY_LABEL | SCORES,
+    ),
+    Doubt(
+        "biased_labels",
+        lambda own: own.only_one_class_labelled,
+        lambda own: f"Only one class is ever labelled, {_SET_A_DEFAULT}",
+        withholds=BY_PREDICTION | BY_LABEL | SCORES,
+        in_window=lambda own, window, code: window.counts.labelled > 0,
+    ),
+    Doubt(
+        "biased_labels",
+        lambda own: own.delays is not None and any(map(own.is_biased, own.occurring)),
+        lambda own: UNEVEN_LABELS,
+        withholds=BY_LABEL | SCORES,
+        of_class=lambda own, code: code is not None and own.is_biased(code),
+        in_window=lambda own, window, code: window.counts.labelled > 0 and window.name != ALL,
+    ),
+    # One window may be an unfair sample while the labels as a whole are not.
+    Doubt(
+        "biased_labels",
+        lambda own: own.delays is not None,
+        None,
+        withholds=BY_LABEL | SCORES,
+        in_window=_is_skewed,
+        blocks="for want of evidence",
+    ),
+    Doubt(
+        "repeated_ids",
+        lambda own: own.repeats > _USUAL_REPEATS * (own.repeats + own.predictions),
+        lambda own: (
+            f"{own.repeats:,} of {own.repeats + own.predictions:,} predictions repeat an id, and are left out. "
+            "If they are different cases, `fields.id` must name a field that tells them apart."
+        ),
+    ),
+    Doubt(
+        "pooled_segments",
+        lambda own: own.pooled_fields,
+        lambda own: (
+            f"Not every value of {' and '.join(map(repr, own.pooled_fields))} has a segment of its own. The others "
+            f"are pooled in {OTHER_SEGMENT}, where a bad one can hide: raise `max_segment_values` (at most 1,000), "
+            "or segment by a field with fewer values."
+        ),
+    ),
+    Doubt(
+        "compact_segments",
+        lambda own: own.has_compact_segments,
+        lambda own: (
+            f"There are over {MOST_FULL_SEGMENTS} segments in all, so each has coarser panes and areas, and no count "
+            "window. With fewer `segments`, or a lower `max_segment_values`, they keep their detail."
+        ),
+    ),
+]
+
+
+class Doubts:
+    """The doubts that are in question for one model."""
+
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        self._diagnosis = diagnosis
+        self._raised = [each for each in DOUBTS if each.applies(diagnosis)]
+
+    @property
+    def notices(self) -> dict[str, str]:
+        """What the user should know or set, by kind."""
+        notices: dict[str, str] = {}
+        for each in self._raised:
+            if each.words:
+                notices.setdefault(each.kind, each.words(self._diagnosis))
+        return notices
+
+    def about(self, code: int | None) -> list[Doubt]:
+        """Those that may withhold some figure of a class."""
+        return [each for each in self._raised if each.withholds and each.of_class(self._diagnosis, code)]
+
+    def in_window(self, window: Window, code: int) -> list[Doubt]:
+        return [each for each in self.about(code) if each.in_window(self._diagnosis, window, code)]
+
+    def spoil(self, metric: str, code: int | None) -> Doubt | None:
+        """The first doubt that spoils a metric, whichever the window."""
+        return next((each for each in self.about(code) if each.blocks == "always" and metric in each.withholds), None)

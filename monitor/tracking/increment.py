@@ -1,0 +1,256 @@
+"""What one fold adds to a model: events, or the tallies that workers made of them. Accumulators read both alike."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Mask, Selection, groups
+from monitor.stats.confusion import Confusion, PerSegment
+from monitor.stats.drift import SCORE_BLOCK
+from monitor.stats.events import NONE, SEGMENT, Events
+from monitor.stats.history import History
+from monitor.stats.sketch import PREDICTIONS
+from monitor.stats.tally import EXACT, Resolution, Tally
+from monitor.stats.time_window import slices
+from monitor.tracking.model import Model
+from monitor.tracking.segments import WHOLE
+
+Dated = tuple[float, Tally]
+"""A tally of events that share their panes, with the time of one of them."""
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_HITS_AND_MISSES = {
+    "recall": ("tp", "fn"),
+    "false_positive_rate": ("fp", "tn"),
+    "precision": ("tp", "fp"),
+    "flag_rate": ("flagged", "unflagged"),
+}
+
+Values = TypeVar("Values")
+
+
+class Counts(NamedTuple):
+    """Trials whose order is unknown."""
+
+    hits: int
+    misses: int
+
+
+Trials = Mask | Counts
+"""A rate's trials: in order, whether each was a hit; or else their counts."""
+
+
+class Sample(NamedTuple, Generic[Values]):
+    values: Values
+    place: Callable[[int], tuple[int, float]]
+    """For a value's index: how many events had been counted by then, and the time."""
+
+
+@dataclass(frozen=True)
+class Increment(ABC):
+    model: Model
+    now: float
+    end: float
+    """Where the time windows end."""
+    counted_before: int
+    """How many events the ledger had."""
+
+    @property
+    @abstractmethod
+    def times(self) -> Floats:
+        """Ascending, and without NaN."""
+
+    @property
+    @abstractmethod
+    def predictions(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def has_labels(self) -> bool: ...
+
+    @abstractmethod
+    def tallies(self, field: str, edges: Iterable[int], resolution: Resolution) -> Sequence[Dated]:
+        """By the segments of `field`, and cut at the panes' `edges`."""
+
+    @abstractmethod
+    def labelled(self, field: str) -> Iterable[tuple[int, Events]]:
+        """Each segment's labelled events, as count windows keep them."""
+
+    @abstractmethod
+    def trials(self, metric: str, code: int) -> Sample[Trials]:
+        """Of a class's rate, or of accuracy, over the whole model."""
+
+    @abstractmethod
+    def trials_by_segment(self, field: str, metric: str, code: int) -> Iterable[tuple[int, Trials]]: ...
+
+    @abstractmethod
+    def scores(self, key: int) -> Sample[Floats]:
+        """The scores of its predictions."""
+
+    @abstractmethod
+    def added_to(self, history: History) -> History: ...
+
+    def since(self, time: float) -> Self:
+        """Without the events before `time`, where they can be told apart."""
+        return self
+
+
+@dataclass(frozen=True)
+class OfEvents(Increment):
+    events: Events
+    """Their segments are codes."""
+
+    @cached_property
+    def times(self) -> Floats:
+        ascending = np.sort(self.events.time)
+        return ascending[: ascending.searchsorted(np.nan)]
+
+    @cached_property
+    def predictions(self) -> int:
+        return int(np.count_nonzero(self.events.arriving))
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.events.actual.max() > NONE)
+
+    def tallies(self, field: str, edges: Iterable[int], resolution: Resolution) -> Sequence[Dated]:
+        events = in_field(self.events, field)
+        return [
+            (time, tally_of(events[rows], field, self.model, resolution))
+            for time, rows in (slices(events.time, edges) if len(events) else ())
+        ]
+
+    def labelled(self, field: str) -> Iterable[tuple[int, Events]]:
+        held = self.events.where(self.events.actual != NONE)
+        bare = held.replaced(
+            arriving=np.ones(len(held), dtype=bool),
+            record_time=held.record_time if self.model.conditions.live else np.zeros(len(held)),
+            **{SEGMENT + name: None for name in self.model.state.segments},
+        )
+        return ((segment, bare[rows]) for segment, rows in by_segment(held, field))
+
+    def trials(self, metric: str, code: int) -> Sample[Trials]:
+        hits, trials = self._masks(metric, code)
+        return Sample(hits[trials], self._places(trials))
+
+    def trials_by_segment(self, field: str, metric: str, code: int) -> Iterable[tuple[int, Trials]]:
+        hits, trials = self._masks(metric, code)
+        hits = hits[trials]
+        if field == WHOLE.field:
+            return [(0, hits)]
+        codes = self._in_order.arrays[SEGMENT + field][trials]
+        return ((segment, hits[rows]) for segment, rows in groups(codes) if segment != NONE)
+
+    def scores(self, key: int) -> Sample[Floats]:
+        scores = self._in_order.scores_of(key)
+        scored = self._in_order.arriving & ~np.isnan(scores)
+        return Sample(scores[scored], self._places(scored))
+
+    def added_to(self, history: History) -> History:
+        return history.plus(self._in_order, len(self.model.state.classes.names))
+
+    def since(self, time: float) -> Self:
+        timely = self._in_order.time >= time
+        return self if timely.all() else replace(self, events=self._in_order.where(timely))
+
+    @cached_property
+    def _in_order(self) -> Events:
+        """Partitions are read in turns, so times give a live stream's order. A file has its own."""
+        time = self.events.time
+        if not self.model.conditions.live or (time[1:] >= time[:-1]).all():
+            return self.events
+        return self.events[np.argsort(time, kind="stable")]
+
+    def _masks(self, metric: str, code: int) -> tuple[Mask, Mask]:
+        """Which events would be hits, and which are trials."""
+        actual, predicted = self._in_order.actual, self._in_order.predicted
+        if metric == "flag_rate":
+            return predicted == code, self._in_order.arriving & (predicted != NONE)
+        complete = (actual != NONE) & (predicted != NONE)
+        if metric == "accuracy":
+            return actual == predicted, complete
+        if metric == "precision":
+            return actual == code, complete & (predicted == code)
+        return predicted == code, complete & (actual == code if metric == "recall" else actual != code)
+
+    def _places(self, taken: Mask) -> Callable[[int], tuple[int, float]]:
+        def place(index: int) -> tuple[int, float]:
+            events, row = self._in_order, np.flatnonzero(taken)[index]
+            return self.counted_before + int(np.count_nonzero(events.arriving[: row + 1])), float(events.time[row])
+
+        return place
+
+
+@dataclass(frozen=True)
+class OfTallies(Increment):
+    by_field: Mapping[str, Sequence[Dated]]
+
+    @cached_property
+    def times(self) -> Floats:
+        return np.sort([time for own in self.by_field.values() for time, _ in own if not math.isnan(time)])
+
+    @cached_property
+    def predictions(self) -> int:
+        return self._counts(WHOLE.field).predictions[0]
+
+    @property
+    def has_labels(self) -> bool:
+        return self._counts(WHOLE.field).labelled[0] > 0
+
+    def tallies(self, field: str, edges: Iterable[int], resolution: Resolution) -> Sequence[Dated]:
+        return self.by_field.get(field, ())
+
+    def labelled(self, field: str) -> Iterable[tuple[int, Events]]:
+        return ()
+
+    def trials(self, metric: str, code: int) -> Sample[Trials]:
+        if metric == "accuracy":
+            counts = self._counts(WHOLE.field).of(0)
+            return Sample(Counts(int(counts.tp.sum()), int(counts.fn.sum())), self._place)
+        return Sample(dict(self.trials_by_segment(WHOLE.field, metric, code)).get(0, Counts(0, 0)), self._place)
+
+    def trials_by_segment(self, field: str, metric: str, code: int) -> Iterator[tuple[int, Trials]]:
+        for segment, seen in enumerate(self._counts(field).outcomes(code)):
+            if any(counts := Counts(*(getattr(seen, name) for name in _HITS_AND_MISSES[metric]))):
+                yield segment, counts
+
+    def scores(self, key: int) -> Sample[Floats]:
+        """Quantiles, in an order in which any stretch of them is spread like the whole."""
+        if key not in self._whole.score_keys:
+            return Sample(np.zeros(0), self._place)
+        [sketch] = self._whole.sketches.select(np.array([self._whole.score_keys[key]]))
+        drawn = self._place(0)[0] + np.arange(min(sketch.counts[PREDICTIONS].sum(), 2 * SCORE_BLOCK))
+        return Sample(sketch.quantiles(drawn * _GOLDEN_RATIO % 1), self._place)
+
+    def added_to(self, history: History) -> History:
+        return history.plus_counts(self._whole.confusion, self._place(0)[1], len(self.model.state.classes.names))
+
+    @cached_property
+    def _whole(self) -> Tally:
+        return Tally.merge([tally for _, tally in self.by_field.get(WHOLE.field, ())], EXACT)
+
+    def _counts(self, field: str) -> PerSegment:
+        confusion = Confusion.merge([tally.confusion for _, tally in self.by_field.get(field, ())])
+        return PerSegment(confusion, 1, len(self.model.state.classes.names))
+
+    def _place(self, _: int) -> tuple[int, float]:
+        return self.counted_before + self.predictions, float(self.times[-1]) if len(self.times) else math.nan
+
+
+def in_field(events: Events, field: str) -> Events:
+    """A prediction that has waited for its label since before a field was added has no segment in it."""
+    return events if field == WHOLE.field else events.where(events.arrays[SEGMENT + field] != NONE)
+
+
+def by_segment(events: Events, field: str) -> Iterator[tuple[int, Selection]]:
+    codes = np.zeros(min(len(events), 1), dtype=np.int32) if field == WHOLE.field else events.arrays[SEGMENT + field]
+    return ((segment, rows) for segment, rows in groups(codes) if segment != NONE)
+
+
+def tally_of(events: Events, field: str, model: Model, resolution: Resolution) -> Tally:
+    return Tally.of(events, model.score_class, resolution, events.arrays.get(SEGMENT + field))

@@ -1,0 +1,61 @@
+"""The one place where a monitor's parts are put together."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from monitor.alerting.changes import Drift
+from monitor.alerting.objectives import Judges
+from monitor.config.settings import Settings
+from monitor.engine import Engine
+from monitor.events.decoder import Decoder
+from monitor.join.join import Join, JoinState
+from monitor.join.pending import Pending
+from monitor.state.checkpoint import Checkpoints
+from monitor.state.database import StateFolder, scratch_database
+from monitor.tracking.ledger import Ledger
+from monitor.tracking.model import Accumulator
+from monitor.tracking.windows import Windows
+
+ACCUMULATORS: Sequence[type[Accumulator]] = (Windows, Judges, Drift)
+
+
+def engine_for(
+    settings: Settings,
+    now: float,
+    *,
+    live: bool = True,
+    joins_labels: bool = False,
+    accumulators: Sequence[type[Accumulator]] = ACCUMULATORS,
+) -> Engine:
+    """An engine that stores nothing. One that is not live reads files."""
+    ledger = Ledger(settings, accumulators, live=live, joins_labels=joins_labels, since=now)
+    return _engine(ledger, Pending(scratch_database()) if joins_labels else None, None)
+
+
+@contextmanager
+def stored_engine(
+    settings: Settings, now: float, path: Path, reset: bool = False
+) -> Iterator[tuple[Engine, Checkpoints]]:
+    """A live engine that goes on from the checkpoint in a state folder, which it holds meanwhile."""
+    joins_labels = bool(settings.kafka.labels_topic)
+    with ExitStack() as stack:
+        folder = stack.enter_context(closing(StateFolder(path)))
+        if reset:
+            folder.move_aside()
+        ledger = Ledger(settings, ACCUMULATORS, live=True, joins_labels=joins_labels, since=now)
+        checkpoints = Checkpoints(folder, ledger, now)
+        stack.callback(checkpoints.connection.close)
+        stack.enter_context(folder.reporting_damage())  # Pending joins are read only as they are needed.
+        yield (
+            _engine(ledger, Pending(checkpoints.connection) if joins_labels else None, checkpoints.join_state),
+            checkpoints,
+        )
+
+
+def _engine(ledger: Ledger, pending: Pending | None, state: JoinState | None) -> Engine:
+    settings, join = ledger.settings, None
+    if pending:
+        join = Join(settings.labels, ledger.live, ledger.admit_label, ledger.conditions.run, pending, state)
+        ledger.note_whether_labels_match(join.labels_match_nothing)
+    return Engine(Decoder(settings, joins_labels=join is not None), ledger, join)

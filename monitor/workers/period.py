@@ -1,0 +1,86 @@
+"""The tallies of the records that a worker has read since its last transaction."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from msgspec import structs
+
+from monitor.config.settings import MAX_MODELS, MAX_SEGMENT_VALUES, Settings
+from monitor.stats.arrays import Codes
+from monitor.stats.tally import Tally
+from monitor.stats.time_window import PANES, TimeWindow, tick_of
+from monitor.tracking.increment import Dated, Increment
+from monitor.tracking.model import Accumulator, Model
+from monitor.tracking.segments import WHOLE
+from monitor.tracking.tallied import Piece, Tallied
+from monitor.tracking.windows import resolution_of
+from monitor.wiring import engine_for
+from monitor.workers import summary
+from monitor.workers.summary import Summary, piece_of, terms_of
+
+_MOST_BINS = 4096
+
+
+class Outbox(Accumulator):
+    """A worker's only accumulator: tallies by field and panes, until they are sent."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._tallies: dict[str, dict[tuple[object, ...], list[Dated]]] = defaultdict(lambda: defaultdict(list))
+        self._future_sent = 0
+
+    def add(self, increment: Increment) -> None:
+        spans = self.model.conditions.settings.time_windows.values()
+        windows = [TimeWindow(seconds, resolution_of(WHOLE.field), keeps_past=False) for seconds in spans]
+        edges = {edge for window in windows for edge in window.make_room(increment.times, increment.end)}
+        for field in (WHOLE.field, *self.model.state.segments):
+            for time, tally in increment.tallies(field, edges, resolution_of(field)):
+                panes = tuple(time * PANES >= each.floor and each.span_at(tick_of(time)) for each in windows)
+                self._tallies[field][panes].append((time, tally))
+
+    def merge_segments(self, field: str, codes: Codes) -> None:
+        for own in self._tallies[field].values():
+            own[:] = [(time, tally.recoded(codes)) for time, tally in own]
+
+    def take(self) -> Tallied | None:
+        model, state = self.model, self.model.state
+        pieces = [self._piece(field, own) for field, by_panes in self._tallies.items() for own in by_panes.values()]
+        if not pieces:
+            return None
+        future, self._future_sent = state.future - self._future_sent, state.future
+        self._tallies.clear()
+        terms = terms_of(model.conditions.settings, model.name)
+        return Tallied(model.name, terms, state.classes.names, state.thresholded, state.ranked, future, pieces)
+
+    def _piece(self, field: str, own: list[Dated]) -> Piece:
+        full = resolution_of(field)
+        tally = Tally.merge([tally for _, tally in own], replace(full, bins=min(full.bins, _MOST_BINS)))
+        values = [WHOLE.value] if field == WHOLE.field else self.model.state.segments[field].names
+        return piece_of(field, values, own[0][0], tally)
+
+
+class Period:
+    def __init__(self, settings: Settings, now: float) -> None:
+        # The monitor sees every worker's share, so it applies the user's caps. A worker has the highest that there are.
+        settings = structs.replace(settings, max_models=MAX_MODELS, max_segment_values=MAX_SEGMENT_VALUES)
+        self.engine = engine_for(settings, now, accumulators=[Outbox])
+        self._events_before, self._rejected_before = 0, Counter[str]()
+
+    @property
+    def events(self) -> int:
+        """Those that have been folded."""
+        return self.engine.ledger.events - self._events_before
+
+    @property
+    def rejected(self) -> Counter[str]:
+        return self.engine.ledger.rejections.counts - self._rejected_before
+
+    def close(self, worker: str, behind_since: float | None) -> list[bytes]:
+        """The messages for all that has been folded. What follows belongs to the next period."""
+        ledger = self.engine.ledger
+        models = [tallied for model in ledger.models.values() if (tallied := model.accumulator(Outbox).take())]
+        messages = summary.encode(
+            Summary(worker, behind_since, dict(self.rejected), ledger.rejections.examples), models
+        )
+        self._events_before, self._rejected_before = ledger.events, ledger.rejections.counts.copy()
+        return messages
