@@ -124,7 +124,7 @@ for address in addresses:
 while not all(source.status().connected for source in sources[:2]):
     for source in sources:
         source.poll(0.01)
-sources[0].commit()
+sources[0].commit(sources[0].cursor())
 for each in sources + opened:
     each.close()
 """
