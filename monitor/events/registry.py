@@ -47,9 +47,8 @@ class _Error(msgspec.Struct):
 class RegistryDecoder:
     """For one thread. Makes no request until a record names a schema."""
 
-    def __init__(self, settings: RegistrySettings, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, settings: RegistrySettings) -> None:
         self._client = _Client(settings)
-        self._clock = clock
         self._readers: dict[SchemaId, Reader] = {}
         self._refusals: dict[SchemaId, tuple[float, UnreadableRecord]] = {}
         self._lookups: dict[SchemaId, Future[Reader]] = {}
@@ -64,12 +63,9 @@ class RegistryDecoder:
             return value
         return (self._readers.get(schema_id) or self._look_up(schema_id))(body)
 
-    def close(self) -> None:
-        self._client.close()
-
     def _look_up(self, schema_id: SchemaId) -> Reader:
         until, refusal = self._refusals.get(schema_id, (0.0, None))
-        if refusal and self._clock() < until:
+        if refusal and time.monotonic() < until:
             raise UnreadableRecord(refusal.reason, refusal.detail)
         # Socket timeouts do not cover name resolution, and a slow answer should still serve the next try.
         if schema_id not in self._lookups:
@@ -83,7 +79,7 @@ class RegistryDecoder:
             reader = self._lookups.pop(schema_id).result()
         except UnreadableRecord as error:
             refusal = UnreadableRecord(error.reason, error.detail)  # Without the traceback, which holds the record.
-            _remember(self._refusals, schema_id, (self._clock() + _REFUSAL_SECONDS, refusal))
+            _remember(self._refusals, schema_id, (time.monotonic() + _REFUSAL_SECONDS, refusal))
             raise
         _remember(self._readers, schema_id, reader)
         return reader
@@ -154,9 +150,6 @@ class _Client:
             follow_redirects=True,
             headers={"Accept": "application/vnd.schemaregistry.v1+json, application/json"},
         )
-
-    def close(self) -> None:
-        self._http.close()
 
     def schema(self, schema_id: SchemaId) -> _Schema:
         path = f"schemas/{'guids' if isinstance(schema_id, UUID) else 'ids'}/{schema_id}"

@@ -3,6 +3,7 @@ import random
 import ssl
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from types import SimpleNamespace
 from uuid import UUID
 
 import pytest
@@ -32,9 +33,7 @@ def registry():
 
 @pytest.fixture
 def decoder(registry):
-    decoder = RegistryDecoder(RegistrySettings(url=registry.url))
-    yield decoder
-    decoder.close()
+    return RegistryDecoder(RegistrySettings(url=registry.url))
 
 
 def refusal(decoder, value, headers=None):
@@ -162,9 +161,10 @@ def test_protobuf_is_refused_by_name(registry, decoder):
     assert "PROTOBUF" in error.detail
 
 
-def test_an_unknown_id_is_asked_for_once_and_again_later(registry):
+def test_an_unknown_id_is_asked_for_once_and_again_later(registry, monkeypatch):
     now = [0.0]
-    decoder = RegistryDecoder(RegistrySettings(url=registry.url), clock=lambda: now[0])
+    monkeypatch.setattr("monitor.events.registry.time", SimpleNamespace(monotonic=lambda: now[0]))
+    decoder = RegistryDecoder(RegistrySettings(url=registry.url))
     value = b"\0\0\0\0\1" + avro(SCHEMA, EVENT)
     assert {refusal(decoder, value).reason for _ in range(50)} == {"unknown_schema"}
     assert len(registry.requests) == 1

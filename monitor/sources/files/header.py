@@ -12,7 +12,6 @@ from monitor.text import excerpt
 
 SEARCH_LINES = 100
 
-_USUAL_NAMES = {"actual", "predicted", "score"}
 _DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 
@@ -40,7 +39,7 @@ def find_header(lines: Sequence[str], wanted: Collection[str], *, final: bool) -
     Two wanted names settle it at once. One may be a title ("Model,fraud-v3"), so a better line below wins.
     """
     readings = []
-    for reading in _readings(lines, {name.strip().casefold() for name in wanted} or _USUAL_NAMES):
+    for reading in _readings(lines, {name.strip().casefold() for name in wanted}):
         if reading.matches >= 2 and not reading.is_comment:
             return reading
         readings.append(reading)
@@ -48,10 +47,10 @@ def find_header(lines: Sequence[str], wanted: Collection[str], *, final: bool) -
         return None
     best = max(readings, key=_rank)
     rows_follow = len(readings) > 1 and len(readings[-1].cells) > 1 and _shape(readings[-1]) == _shape(readings[-2])
-    if best.matches >= (1 if wanted else 2):
+    if best.matches:
         rows_follow = rows_follow or (readings[-1] is not best and _shape(readings[-1]) == _shape(best))
         return best if final or rows_follow else None
-    return _by_shape(readings) if final or (rows_follow and not wanted) else None
+    return _by_shape(readings) if final else None
 
 
 def _readings(lines: Sequence[str], wanted: set[str]) -> Iterator[Header]:

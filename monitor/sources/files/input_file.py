@@ -24,11 +24,11 @@ class InputFile:
     """A table or JSON file, read once from start to end. "-" is standard input.
 
     `wanted` names the fields that could be read. A table's header is found by them, and only their columns are kept,
-    unless `keep_others` is set or `wanted` is None. NA means a missing value, except in the fields of `na_is_text`.
+    unless `keep_others` is set. NA means a missing value, except in the fields of `na_is_text`.
     """
 
     def __init__(
-        self, path: str, wanted: Collection[str] | None, *, na_is_text: Collection[str] = (), keep_others: bool = False
+        self, path: str, wanted: Collection[str], *, na_is_text: Collection[str] = (), keep_others: bool = False
     ) -> None:
         self._stream = ByteStream(path)
         self.name = self._stream.name
@@ -38,7 +38,7 @@ class InputFile:
         self.found: list[str] = []
         """The columns that are kept, as `Rows` spells them."""
         try:
-            self._chunks = self._open(wanted or (), na_is_text, keep_others or wanted is None)
+            self._chunks = self._open(wanted, na_is_text, keep_others)
         except BaseException:
             self.close()
             raise

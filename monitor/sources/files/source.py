@@ -19,17 +19,12 @@ _CHUNKS_AHEAD = 4
 class FileSource:
     """Reads ahead on a thread of its own, since a pipe may be silent for any length of time."""
 
-    def __init__(self, path: str, wanted: Collection[str] | None, *, na_is_text: Collection[str] = ()) -> None:
+    def __init__(self, path: str, wanted: Collection[str], *, na_is_text: Collection[str] = ()) -> None:
         self._open = partial(InputFile, path, wanted, na_is_text=na_is_text)
         self._file = None if is_pipe(path) else self._open()
         self._queue: queue.Queue[Records | Rows | Exception] = queue.Queue(_CHUNKS_AHEAD)
         self._closed = threading.Event()
         threading.Thread(target=self._read, name="file-reader", daemon=True).start()
-
-    @property
-    def columns(self) -> list[str] | None:
-        """The names in a table's header, known by the time its first rows are returned."""
-        return self._file.columns if self._file else None
 
     def poll(self, timeout: float) -> Sequence[Records | Rows]:
         try:

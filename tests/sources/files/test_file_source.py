@@ -37,7 +37,6 @@ def test_each_row_comes_through_as_it_is_written(pipe, header):
     for number in range(3):
         writer.write(b"1,%d\n" % number)
         assert source.poll(10)[0].columns["score"] == [str(number)]
-    assert source.columns[-1] == "score"
 
 
 def test_a_quoted_cell_may_arrive_in_pieces_and_a_stray_quote_holds_nothing_up(pipe):

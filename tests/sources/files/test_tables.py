@@ -64,10 +64,10 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("wanted", [WANTED, None], ids=["wanted", "all"])
+@pytest.mark.parametrize("keep_others", [False, True], ids=["wanted", "all"])
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
-def test_files_as_people_save_them(read, content, wanted):
-    table = read(content, wanted)
+def test_files_as_people_save_them(read, content, keep_others):
+    table = read(content, keep_others=keep_others)
     assert table.keys[-3:] == ["actual", "predicted", "score"]
     assert [row[-3:] for row in table.rows] == ROWS
     assert table.broken == {}
@@ -90,7 +90,7 @@ def test_free_text_that_starts_like_a_comment_is_a_row(read):
 
 
 def test_with_no_names_to_go_by_the_header_is_found_by_shape(read):
-    table = read("Model;v3;;\n;truth;guess;p\n0;a;b;0,5\n1;b;b;1\n", None)
+    table = read("Model;v3;;\n;truth;guess;p\n0;a;b;0,5\n1;b;b;1\n", {"absent"}, keep_others=True)
     assert (table.keys, table.rows) == (["truth", "guess", "p"], [("a", "b", "0.5"), ("b", "b", "1")])
 
 
@@ -196,7 +196,7 @@ def test_random_text_raises_nothing_else(read):
     pieces = [*',,,;\t""\n\n\n\r# 10.\0', "score", "actual", "sep=", "\ufeff", "NA", "Total"]
     for _ in range(1500):
         try:
-            rows += len(read("".join(rng.choices(pieces, k=40)), rng.choice([WANTED, None])).rows)
+            rows += len(read("".join(rng.choices(pieces, k=40)), keep_others=rng.choice([False, True])).rows)
         except MonitorError as error:
             assert "events" in str(error)
     assert rows > 100
