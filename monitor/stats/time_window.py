@@ -1,6 +1,6 @@
 """A sliding window over time: a row of panes, each with a tally.
 
-The clock only chooses which panes are read. Old panes go when new ones need their room, so a wrong clock loses nothing.
+The clock only chooses which panes are read. Old ones go when new ones need their room, so they outlast a wrong clock.
 """
 
 import math
@@ -81,6 +81,8 @@ class TimeWindow:
     def make_room(self, times: Floats, end: float) -> list[int]:
         """Lets old panes go, for events at these ascending times. Returns the ticks at which their panes start."""
         ticks, first = np.floor(times * PANES), first_tick(self.seconds, end)
+        if self.floor > tick_of(end):  # The clock was ahead for so long that its panes took all the room.
+            self.floor, self.since = min([first, *(pane.start for pane in self.panes[:1])]), end
         spans: list[tuple[int, int]] = []
         row, stale = len(ticks), 0
         while row and ticks[row - 1] >= self.floor and stale <= self._capacity:
@@ -153,13 +155,12 @@ class TimeWindow:
     def begin_at(self, time: float) -> None:
         """For a window that has the panes of a shorter one, which reached back to `time`."""
         self._raise_floor(min([tick_of(time), *(pane.start for pane in self.panes if pane.end > tick_of(time))]))
-        self.since = max(self.since, self.floor / PANES)
 
     def freeze(self, end: float, began: float, segments: int, classes: int) -> "FrozenPanes":
         """`began` is the time of the model's earliest event."""
         first, last = first_tick(self.seconds, end), tick_of(end + MAX_CLOCK_LEAD)
         panes = [pane for pane in self.panes if pane.end > first and pane.start <= last]
-        full_at = max(self.since, began) + self.seconds
+        full_at = max(self.since, began, self.floor / PANES) + self.seconds
         changes = [
             *((-(-pane.end // self.seconds) + PANES) * self.seconds / PANES for pane in panes[:1]),
             *(pane.start / PANES - MAX_CLOCK_LEAD for pane in self.panes if pane.start > last),

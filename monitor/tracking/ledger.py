@@ -31,7 +31,7 @@ class Ledger:
     ) -> None:
         """Each model gets an accumulator of each of `kinds`."""
         self.settings, self.live, self.since, self._kinds = settings, live, since, kinds
-        self.conditions = Conditions(settings, live, joins_labels and settings.labels.default_label is None)
+        self.conditions = Conditions(settings, live, since, joins_labels and settings.labels.default_label is None)
         self.events = 0
         self.rejections = Rejections(logs=live)
         self.models: dict[str, Model] = {}
@@ -80,9 +80,9 @@ class Ledger:
         if future.any():
             model.state.future += int(np.count_nonzero(future & events.arriving))
             events = events.replaced(time=np.where(future, math.nan, events.time))
-        when = np.fmin(events.arrays.get("predicted_at", events.time), now)
         for field in model.state.segments:
             if (column := events.names.get(SEGMENT + field)) is not None:
+                when = np.nan_to_num(events.arrays.get("predicted_at", events.time), nan=now)
                 newest = np.full(len(column.names), -math.inf)
                 np.maximum.at(newest, column.codes, when)
                 self._place(model, field, column.names, np.bincount(column.codes, minlength=len(newest)), newest, now)
@@ -151,8 +151,11 @@ class Ledger:
         for accumulator in model.accumulators.values():
             accumulator.add(increment)
         if len(times := increment.times):
+            if math.isinf(state.earliest):
+                self._empty_the_retired(min(float(times[-1]), increment.now))
+            was_misdated = state.latest > increment.now + MAX_CLOCK_LEAD
+            state.latest = float(times[-1]) if was_misdated else max(state.latest, float(times[-1]))
             state.earliest = min(state.earliest, float(times[0]))
-            state.latest = min(max(state.latest, float(times[-1])), increment.now + MAX_CLOCK_LEAD)
         if increment.has_labels:
             state.last_label = increment.now
         self.events += increment.predictions
@@ -168,18 +171,17 @@ class Ledger:
                     room = self.settings.max_models - sum(not self.is_retired(each, now) for each in others)
                 if (room := room - 1) < 0:
                     continue
-            model = model or self._add_new_model(name, now)
+            model = model or self.add_model(name)
             model.state.first_event, model.state.last_event = model.state.first_event or now, now
             model.writes += 1
             yield model
 
-    def _add_new_model(self, name: str, now: float) -> Model:
-        """Retired models give up the panes that have left their windows, so that memory follows the active ones."""
-        retired = {each for each in self.models.values() if self.is_retired(each, now)}
+    def _empty_the_retired(self, time: float) -> None:
+        """When a model begins, retired ones give up the panes that have left their windows, so memory does not grow."""
+        retired = {each for each in self.models.values() if self.is_retired(each, time)}
         for windows in self._windows_to_change(retired - self._emptied):
-            windows.expire(now)
+            windows.expire(time)
         self._emptied = retired
-        return self.add_model(name)
 
     def _place(
         self, model: Model, field: str, names: list[str | None], counts: Ints, newest: Floats, now: float

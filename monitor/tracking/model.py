@@ -28,6 +28,7 @@ class Conditions:
     settings: Settings
     live: bool
     """If so, windows end at the clock; otherwise at the newest event."""
+    started: float
     labels_as_they_come: bool
     """Labels are joined with no default, so they may be an unfair sample."""
     labels_match_nothing: bool = False

@@ -71,8 +71,8 @@ class Breakdown:
         settings, self._run = model.conditions.settings, model.conditions.run
         self._resolution, pane = _MODEL if field == WHOLE.field else _SEGMENT
         self._seconds = settings.time_windows
-        self.total = Tally()
-        self._times = {each: TimeWindow(each, pane, since=model.state.latest) for each in self._seconds.values()}
+        self.total, self._began = Tally(), min(model.state.latest, model.conditions.started)
+        self._times = {each: TimeWindow(each, pane, since=self._began) for each in self._seconds.values()}
         self._runs = dict.fromkeys(self._times, self._run)
         self._counts: dict[int, dict[int, Newest]] = {int(name): {} for name in settings.windows if name.isdecimal()}
         """By size, and then by segment."""
@@ -174,7 +174,7 @@ class Breakdown:
             window.panes, window.floor, window.since = tuple(panes.pop(was, ())), reach.floor, reach.since
             self._runs[seconds] = reach.run
             if was != seconds and window.panes:
-                window.begin_at(self._model.state.latest - was)
+                window.begin_at(self._began - was)
         for size, was in _sources(self._counts, chunks).items():
             self._counts[size] = {segment: Newest(size, own) for segment, own in chunks.pop(was).items()}
         yield from (f"the {seconds}s window" for seconds in panes)

@@ -110,11 +110,11 @@ def test_labels_and_corrections_find_their_segment_while_values_come_and_go(rig,
     for step in range(25):
         new = at_shop(chance.choice("abcd"), 10, step, first_id=10 * step)
         events += new
-        monitor.wait(chance.choice([MINUTE, 2 * HOUR])).send(unlabelled(new))
+        monitor.wait(chance.choice([MINUTE, 2 * HOUR])).send(unlabelled(new), monitor.now + chance.choice([-20, 0, 20]))
         monitor.label([(each["id"], chance.randrange(2)) for each in chance.sample(events, 8)])
         if chance.random() < 0.3:
             monitor.save().restart()
-    report = monitor.wait(1).label(labels_of(events)).report()
+    report = monitor.wait(MINUTE).label(labels_of(events)).report()
 
     assert_describes(result_in(report), events)
     for window in ("all", "3d", "5000"):
@@ -128,6 +128,20 @@ def test_labels_and_corrections_find_their_segment_while_values_come_and_go(rig,
             if shop != "__other__":
                 assert result["confusion"] == confusion_of(held)
             assert result["labelled"] == result["predictions"]
+
+
+def test_a_pooled_prediction_from_a_clock_that_runs_ahead_is_corrected_in_the_bucket(rig):
+    monitor = rig(segments=["shop"], max_segment_values=1, **JOINED).send([{"id": 1, "predicted": 0, "shop": "a"}])
+    monitor.send([{"id": 2, "predicted": 1, "shop": "b"}], START + 2).label([(2, 1)]).save()
+    monitor.restart(max_segment_values=2).wait(MINUTE).label([(2, 0)])
+    monitor.send([{"id": 3, "actual": 1, "predicted": 1, "shop": "b"}]).wait(1).label([(2, 1)]).wait(1).label([(2, 0)])
+    assert shops(monitor) == {"a": {}, "b": {"1": {"1": 1}}, "__other__": {"0": {"1": 1}}}
+
+
+def test_a_retired_model_gives_up_its_old_panes_when_another_begins(rig):
+    monitor = rig(windows=["1h", "30d"]).send(from_models("old")).wait(8 * DAY).send(from_models("new")).save()
+    panes = monitor.checkpoints.connection.execute("SELECT window FROM parts WHERE kind = 'pane' AND model = 'old'")
+    assert (panes.fetchall(), monitor.result("30d", model="old")["labelled"]) == ([(str(30 * DAY),)], 1)
 
 
 def test_a_report_keeps_a_thousand_values_unless_told_otherwise():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.driver import Driver
-from tests.end_to_end.streams import OBJECTIVES, alarms_in, assert_describes, confusion_of, labels_of, stream
+from tests.end_to_end.streams import OBJECTIVES, alarms_in, assert_describes, confusion_of, labels_of, states_in, stream
 from tests.rig import DAY, HOUR, JOINED, MINUTE, START
 from tests.services.monitor import value_in
 
@@ -55,6 +55,25 @@ def test_windows_come_back_after_the_clock_has_jumped_ahead(rig, jump, dated_by_
     assert monitor.result("50")["confusion"] == confusion_of(events[-50:])
     monitor.wait(MINUTE).send(stream(5000, 1)).wait(MINUTE).send(stream(3000, 2, recall=0.3))
     assert "recall" in alarms_in(monitor.report())
+
+
+def test_a_window_fills_again_after_the_clock_was_ahead_for_longer_than_its_length(rig):
+    monitor = rig(windows=["5m"], objectives=OBJECTIVES[:1]).send([HIT]).wait(DAY)
+    for _ in range(100):
+        monitor.wait(4).send([HIT])
+    result = monitor.save().wait(-DAY).restart().send([MISS] * 100, monitor.now - 1).result("5m")
+    assert (result["confusion"], result["partial"]) == ({"1": {"0": 100}}, True)
+    assert states_in(monitor.report()) == ["breached"]
+
+
+def test_a_model_that_begins_during_a_jump_costs_the_others_nothing(rig):
+    monitor = rig().send([HIT]).wait(30 * DAY).send([HIT | {"model": "new"}], START).wait(-30 * DAY)
+    assert monitor.send([HIT]).result("5m")["labelled"] == 2
+
+
+def test_a_window_that_is_widened_after_a_jump_keeps_what_it_had(rig):
+    monitor = rig(windows=["5m"]).send([HIT]).wait(DAY).send([MISS]).wait(MINUTE - DAY).save()
+    assert monitor.restart(windows=["1h"]).send([HIT]).result("1h")["confusion"] == {"1": {"1": 2}}
 
 
 def test_windows_come_back_after_the_clock_has_jumped_back(rig):
