@@ -1,12 +1,14 @@
 """What segments export, and what gives way at `export.max_series`."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import pytest
 
 from monitor.config.load import load_settings
 from monitor.errors import MonitorError
 from monitor.outputs.prometheus import Exposition, exposition
+from monitor.status import ServiceStatus, SourceStatus
 from tests.driver import Driver
 from tests.end_to_end.streams import stream
 from tests.services.monitor import Service, series_in, settings_file, value_in
@@ -75,6 +77,29 @@ def test_count_windows_go_first_then_short_windows_then_quiet_segments(too_many,
     assert len(series) <= limit or not windows
     assert sum(each.name == "classifier_segment_objective_breached" for each in series) == len(SHOPS)
     assert value_in(series, "classifier_monitor_notice", kind="series_limit", model="default") == 1
+
+
+def test_series_that_were_left_out_do_not_come_back_for_a_little_more_room():
+    def windows(driver):
+        return windows_by_shop(driver.series())["s9"]
+
+    limit = next(each for each in range(len(fleet().series()), 9999, 5) if windows(fleet(max_series=each)) == WINDOWS)
+    driver = fleet(max_series=limit)
+    assert windows(driver) == WINDOWS
+    snapshot = driver.snapshot()
+    text = Exposition(snapshot)
+    for lagging in (0, 30, 0):  # Each partition's lag is a series.
+        status = ServiceStatus(0, SourceStatus(lag={("t", each): 0 for each in range(lagging)}), catching_up=False)
+        series = series_in(text.render(replace(snapshot, service=status if lagging else None)).decode())
+    assert windows_by_shop(series)["s9"] == WINDOWS - {"10000"}
+
+
+def test_a_model_with_many_classes_has_no_confusion_by_segment_and_keeps_no_room_for_it():
+    export = {"segment_metrics": ["accuracy", "confusion"], "max_series": 5000}
+    driver = Driver(segments=["shop"], export=export)
+    series = driver.send([{"actual": n % 12, "predicted": n % 12, "shop": n // 12} for n in range(1200)]).series()
+    assert segment_gauges(series) == {("accuracy", None)}
+    assert sum(each.name == "classifier_segment_accuracy" for each in series) == 100 * len(WINDOWS)
 
 
 def test_a_costly_text_is_renewed_in_turns_but_a_breach_shows_at_once(monkeypatch):

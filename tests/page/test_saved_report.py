@@ -196,3 +196,14 @@ def test_a_thousand_classes_and_a_hundred_segments_stay_small_and_say_what_is_le
         assert "left out" in tab.text("#notices")
         expect(tab.page.locator("#view")).to_be_hidden()
         assert tab.problems == []
+
+
+def test_a_compact_segment_offers_no_count_window(browser, tmp_path):
+    events = [{"actual": n % 2, "predicted": n % 2, "shop": n // 2} for n in range(1002)]
+    path, _ = save(tmp_path, events, windows=["100"], segments=["shop"])
+    with closing(Tab(browser, path.as_uri())) as tab:
+        assert len(tab.texts("#window option")) == 2
+        tab.visit("?window=100&field=shop&segment=0")
+        assert "left out" not in tab.text("#notices") and len(tab.texts("#window option")) == 1
+        expect(tab.page.locator("#view")).to_be_visible()
+        assert tab.problems == []

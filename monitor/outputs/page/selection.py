@@ -70,6 +70,9 @@ class Menu:
         return {
             "model": self.model.name,
             "windows": self.windows,
+            "segment_windows": [
+                window for window in self.windows if all((each, window) in self.results for each in self.segments[:1])
+            ],
             "classes": list(self.codes),
             "segments": self.segments,
             "opening": self.view({}).selection,

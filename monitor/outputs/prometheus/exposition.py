@@ -15,6 +15,7 @@ from monitor.snapshot import ModelView, Snapshot
 from monitor.tracking.segments import WHOLE
 
 _RENEWED_WITHIN = 7.0
+_MARGIN = 0.05  # Series that were left out come back only with this much more room, or they would come and go.
 _LEAST_SECONDS, _MOST_SECONDS = 0.15, 0.45
 
 
@@ -36,6 +37,7 @@ class Exposition:
         self._segments = SegmentGauges(self._export.segment_metrics)
         self._sheets: dict[Sheet, _Rendered] = {}
         self._plan: Plan = {}
+        self._room = 0
         self._began = time.monotonic()
         self.notices: dict[str, dict[str, str]] = {}
         """By model: what the last text left out."""
@@ -55,8 +57,10 @@ class Exposition:
         health = self._health(snapshot)
         # Each model may come to have a notice that it lost series.
         room = self._export.max_series - len(health) - self._series(own) - (len(models) - len(self.notices))
+        if not self.notices or not 0 < room - self._room < _MARGIN * self._export.max_series:
+            self._room = room
         sizes = {name: self._segments.most_series(model) for name, model in models.items()}
-        self._plan, losers = plan_for(list(models.values()), sizes, room, self._plan)
+        self._plan, losers = plan_for(list(models.values()), sizes, self._room, self._plan)
         self._sheets = {sheet: each for sheet, each in self._sheets.items() if sheet in own or sheet in self._plan}
         self._renew(self._plan, models, share, urgent=[])
         if self._series(self._plan) > room:

@@ -57,7 +57,8 @@ class SegmentGauges:
 
     def most_series(self, model: ModelView) -> int:
         """In one window of one segment."""
-        cells = min(len(model.diagnosis.classes), _FEW_CLASSES) ** 2 if "confusion" in self._names else 0
+        classes = len(model.diagnosis.classes)
+        cells = classes**2 if "confusion" in self._names and classes <= _FEW_CLASSES else 0
         return self._others + cells + len(self._of_class) * len(model.diagnosis.featured)
 
 
@@ -76,7 +77,7 @@ def _add_figures(families: Families, result: WindowMetrics, names: list[str], by
         elif name in ("predictions", "labelled_events"):
             size = result.predictions if name == "predictions" else result.counts.labelled
             families.gauge(prefix + name, HELP[name], labels, size)
-        elif name == "confusion" and (result.segment == WHOLE or len(result.codes) <= _FEW_CLASSES):
+        elif name == "confusion" and (result.segment == WHOLE or len(result.diagnosis.classes) <= _FEW_CLASSES):
             for actual, predicted, count in _bounded_cells(result):
                 families.gauge(prefix + name, HELP[name], labels | {"actual": actual, "predicted": predicted}, count)
     for code, figures in by_class.items():

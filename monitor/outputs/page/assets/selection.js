@@ -47,7 +47,7 @@ function showSelectors({ data, menu, selection }) {
   showSelector("model", models, selection);
   showSelector(
     "window",
-    menu.windows.map((window) => [{ window }, windowName(window)]),
+    (selection.field ? menu.segment_windows : menu.windows).map((window) => [{ window }, windowName(window)]),
     selection,
   );
   showSelector(

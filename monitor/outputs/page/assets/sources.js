@@ -17,7 +17,8 @@ async function askMonitor(wanted) {
 
 function readSaved(wanted) {
   const menuOf = (model) => savedData.menus.find((each) => each.model === model);
-  const { opening, windows, classes, segments } = menuOf(wanted.model) ?? menuOf(savedData.saved.opening_model);
+  const menu = menuOf(wanted.model) ?? menuOf(savedData.saved.opening_model);
+  const { opening, windows, classes, segments } = menu;
   const selection = { ...opening };
   if (wanted.window) Object.assign(selection, { field: null, segment: null });
   if (windows.includes(wanted.window)) selection.window = wanted.window;
@@ -25,5 +26,6 @@ function readSaved(wanted) {
   if (segments.some(([field, segment]) => field === wanted.field && segment === wanted.segment)) {
     Object.assign(selection, { field: wanted.field, segment: wanted.segment });
   }
+  if (selection.field && !menu.segment_windows.includes(selection.window)) selection.window = "all";
   return [savedData, selection];
 }
