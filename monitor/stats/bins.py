@@ -13,6 +13,7 @@ BINS_PER_HEAVY_VALUE = 16
 
 _CLOSEST_TO_ONE = 2.0**-54
 _BIT_LENGTHS = 65
+_WORTH_ITS_OWN_SORT = 200  # Short sorts stay in the cache, which from this many bins outweighs the loop.
 
 
 def _bits(values: Floats | float) -> Ints:
@@ -146,8 +147,12 @@ class Bins:
     def _order(self) -> Ints:
         if self.group is None:
             return np.argsort(self.low, kind="stable")  # Which is quick on a few ascending runs.
-        order = np.argsort(self.low)
-        return order[stable_order(self.group[order], int(self.group.max(initial=0)))]
+        groups = int(self.group.max(initial=0)) + 1
+        if len(self) < groups * _WORTH_ITS_OWN_SORT:
+            order = np.argsort(self.low)
+            return order[stable_order(self.group[order], groups)]
+        by_group = np.split(stable_order(self.group, groups), np.cumsum(self.sizes(groups))[:-1])
+        return np.concatenate([rows[np.argsort(self.low[rows])] for rows in by_group])
 
     def _sorted(self) -> "Bins":
         return self._take(self._order())
@@ -169,9 +174,10 @@ class Bins:
         """One bin for each run of these ascending bins."""
         if len(starts) == len(self):
             return self
+        ends = np.append(starts[1:], len(self)) - 1
         return Bins(
             None if self.group is None else self.group[starts],
             self.low[starts],
-            np.maximum.reduceat(self.high, starts),
+            self.low[ends] if self.high is self.low else np.maximum.reduceat(self.high, starts),
             np.add.reduceat(self.counts, starts, axis=1, dtype=np.int64),
         )

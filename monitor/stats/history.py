@@ -42,14 +42,16 @@ class History(StoredValue, rename=stored_as("counts time width events"), frozen=
 
     def plus(self, events: Events, classes: int) -> "History":
         complete = (events.actual != NONE) & (events.predicted != NONE)
-        actual, predicted, time = events.actual[complete], events.predicted[complete], events.time[complete]
+        rows = slice(None) if complete.all() else complete
+        actual, predicted, time = events.actual[rows], events.predicted[rows], events.time[rows]
         grown = self._with_room(len(actual), classes)
         start = 0
         while start < len(actual):
             stretch, used = divmod(self.events + start, grown.width)
             part = slice(start, start := start + grown.width - used)
-            for row, codes in enumerate((actual[part][actual[part] == predicted[part]], actual[part], predicted[part])):
-                grown.counts[row, stretch] += np.bincount(codes, minlength=classes)
+            true, flagged = (np.bincount(codes[part], minlength=classes) for codes in (actual, predicted))
+            missed = np.bincount(actual[part][actual[part] != predicted[part]], minlength=classes)
+            grown.counts[:, stretch] += true - missed, true, flagged
             grown.time[stretch] = np.fmax(grown.time[stretch], np.fmax.reduce(time[part]))
         return grown
 

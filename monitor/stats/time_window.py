@@ -78,9 +78,9 @@ class TimeWindow:
         self._tallies = _Merges(lambda parts: Tally.merge(parts, self.resolution))
         self._confusions = _Merges(Confusion.merge)
 
-    def make_room(self, times: Floats, end: float) -> list[int]:
-        """Lets old panes go, for events at these ascending times. Returns the ticks at which their panes start."""
-        ticks, first = np.floor(times * PANES), first_tick(self.seconds, end)
+    def make_room(self, ticks: Floats, end: float) -> list[int]:
+        """Lets old panes go, for events at these ascending ticks. Returns the ticks at which their panes start."""
+        first = first_tick(self.seconds, end)
         if self.floor > tick_of(end):  # The clock was ahead for so long that its panes took all the room.
             self.floor, self.since = min([first, *(pane.start for pane in self.panes[:1])]), end
         spans: list[tuple[int, int]] = []

@@ -16,7 +16,7 @@ from monitor.stats.events import NONE, SEGMENT, Events
 from monitor.stats.history import History
 from monitor.stats.sketch import PREDICTIONS
 from monitor.stats.tally import EXACT, Resolution, Tally
-from monitor.stats.time_window import slices
+from monitor.stats.time_window import PANES, slices
 from monitor.tracking.model import Model
 from monitor.tracking.segments import WHOLE
 
@@ -94,6 +94,10 @@ class Increment(ABC):
 
     @abstractmethod
     def added_to(self, history: History) -> History: ...
+
+    @cached_property
+    def ticks(self) -> Floats:
+        return np.floor(self.times * PANES)
 
     def since(self, time: float) -> Self:
         """Without the events before `time`, where they can be told apart."""

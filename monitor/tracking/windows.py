@@ -69,20 +69,21 @@ class Breakdown:
     def __init__(self, model: Model, field: str) -> None:
         self._model, self._field = model, field
         settings, self._run = model.conditions.settings, model.conditions.run
-        self._resolution, pane = _MODEL if field == WHOLE.field else _SEGMENT
+        self._resolution, self._pane = _MODEL if field == WHOLE.field else _SEGMENT
         self._seconds = settings.time_windows
         self.total, self._began = Tally(), min(model.state.latest, model.conditions.started)
-        self._times = {each: TimeWindow(each, pane, since=self._began) for each in self._seconds.values()}
+        self._times = {each: TimeWindow(each, self._pane, since=self._began) for each in self._seconds.values()}
         self._runs = dict.fromkeys(self._times, self._run)
         self._counts: dict[int, dict[int, Newest]] = {int(name): {} for name in settings.windows if name.isdecimal()}
         """By size, and then by segment."""
 
     def add(self, increment: Increment) -> None:
-        edges = {edge for each in self._times.values() for edge in each.make_room(increment.times, increment.end)}
+        edges = {edge for each in self._times.values() for edge in each.make_room(increment.ticks, increment.end)}
         tallies = increment.tallies(self._field, edges, self._resolution)
         self.total = Tally.merge([self.total, *(tally for _, tally in tallies)], self._resolution)
+        coarse = [(time, Tally.merge([tally], self._pane)) for time, tally in tallies]  # Once, for all the windows.
         for window in self._times.values():
-            window.add(tallies)
+            window.add(coarse)
         for segment, events in increment.labelled(self._field) if self._counts else ():
             for size, held in self._counts.items():
                 held[segment] = held.get(segment, Newest(size)).plus(events, increment.now)
@@ -122,10 +123,10 @@ class Breakdown:
                     held[heir] = held.get(heir, Newest(size)).plus(events, np.inf)
 
     def compact(self) -> None:
-        self._counts, (self._resolution, pane) = {}, _COMPACT
+        self._counts, (self._resolution, self._pane) = {}, _COMPACT
         self.total = Tally.merge([self.total], self._resolution)
         for window in self._times.values():
-            window.coarsen(_COMPACT_PANES, pane)
+            window.coarsen(_COMPACT_PANES, self._pane)
 
     def expire(self, end: float) -> None:
         for window in self._times.values():

@@ -32,7 +32,7 @@ class Outbox(Accumulator):
     def add(self, increment: Increment) -> None:
         spans = self.model.conditions.settings.time_windows.values()
         windows = [TimeWindow(seconds, resolution_of(WHOLE.field), keeps_past=False) for seconds in spans]
-        edges = {edge for window in windows for edge in window.make_room(increment.times, increment.end)}
+        edges = {edge for window in windows for edge in window.make_room(increment.ticks, increment.end)}
         for field in (WHOLE.field, *self.model.state.segments):
             for time, tally in increment.tallies(field, edges, resolution_of(field)):
                 panes = tuple(time * PANES >= each.floor and each.span_at(tick_of(time)) for each in windows)
