@@ -30,7 +30,7 @@ from tests.score_shapes import as_events
 from tests.services.kafka import Broker
 from tests.services.monitor import Service, settings_file
 
-RATE, SECONDS, FAULTS, MISSES = 200, 240, 10, 400
+RATE, SECONDS, FAULTS, MISSES = 200, 180, 10, 400
 LIMITS = [{"metric": "recall", "min": 0.7}, {"metric": "false_positive_rate", "max": 0.1}]
 SETTINGS = {"segments": ["region"], "objectives": [*LIMITS, *(each | {"per_segment": True} for each in LIMITS)]}
 VALUES = [f"r{number}" for number in range(REGIONS)]

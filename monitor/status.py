@@ -9,6 +9,8 @@ from monitor.codec import Stored, stored_as
 
 Partition = tuple[str, int]
 
+_BACKLOG = 20_000
+
 
 @dataclass(frozen=True)
 class SourceStatus:
@@ -25,6 +27,10 @@ class SourceStatus:
     """Offsets skipped because they could not be fetched or decompressed, since this process started."""
     resets: Mapping[str, int] = field(default_factory=dict)
     """Times each topic was found recreated or truncated, since this process started."""
+
+    @property
+    def has_backlog(self) -> bool:
+        return sum(self.lag.values()) > _BACKLOG
 
 
 @dataclass(frozen=True)

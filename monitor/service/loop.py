@@ -77,7 +77,7 @@ class Loop:
             self._pace.begin()
             self._fold()
             with self._pace.working():
-                publisher.post(self._review())
+                publisher.post(self._review(), self._pace.seconds_to_render)
 
     def _save(self, saver: Saver) -> None:
         with self._pulse.hurrying():

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 
 from monitor.status import SourceStatus
 
-_BUSY_SECONDS, _IDLE_SECONDS, _LONGEST_SECONDS = 0.4, 1.0, 1.25
+_BUSY_SECONDS, _IDLE_SECONDS = 0.4, 1.0
+_LONGEST_SECONDS, _LONGEST_UNDER_BACKLOG = 1.25, 1.6
 _REST_PER_SECOND_OF_WORK, _REST_UNDER_BACKLOG = 4, 10
-_LEAST_REST_PER_SECOND_OF_WORK = 0.25
-_BACKLOG = 20_000
+_WORK_ENDS_AFTER, _LEAST_RENDERING = 1.3, 0.35
+_LEAST_READING_PER_SECOND_OF_WORK = 0.4
 _BEHIND_SECONDS = 60
 _BEHIND_PATIENCE = 5
 
@@ -23,14 +24,22 @@ class Pace:
 
     def is_due(self, has_news: bool, status: SourceStatus | None) -> bool:
         """`status` is the source's, if it has just given records."""
-        backlog = status is not None and sum(status.lag.values()) > _BACKLOG
+        backlog = status is not None and status.has_backlog
         least = _BUSY_SECONDS if has_news and not backlog else _IDLE_SECONDS
         rest = max(least, self._cost * (_REST_UNDER_BACKLOG if backlog else _REST_PER_SECOND_OF_WORK))
-        latest = max(self._began + _LONGEST_SECONDS, self._ended + self._cost * _LEAST_REST_PER_SECOND_OF_WORK)
+        longest = _LONGEST_UNDER_BACKLOG if backlog else _LONGEST_SECONDS
+        latest = max(
+            self._began + longest, self._ended + (self._ended - self._began) * _LEAST_READING_PER_SECOND_OF_WORK
+        )
         return time.monotonic() >= min(self._ended + rest, latest)
 
     def begin(self) -> None:
         self._began = time.monotonic()
+
+    @property
+    def seconds_to_render(self) -> float:
+        """Gauges get what the fold and the review have left, so that reading is never starved."""
+        return max(self._began + _WORK_ENDS_AFTER - time.monotonic(), _LEAST_RENDERING)
 
     @contextmanager
     def working(self) -> Iterator[None]:

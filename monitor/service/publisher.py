@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import socket
 import time
 from collections import defaultdict
@@ -28,19 +29,19 @@ class Publisher:
         self._exposition = Exposition(origin)
         self._noticed: set[tuple[str, str]] = set()
         self._collected = time.monotonic()
-        self._board = Board(*self._rendered(origin, whole=True), pulse)
+        self._board = Board(*self._rendered(origin, math.inf), pulse)
         pulse.waits()
         serve(listener, self._board)
 
-    def post(self, snapshot: Snapshot) -> None:
-        self._board.snapshot, self._board.exposition = self._rendered(snapshot, whole=False)
+    def post(self, snapshot: Snapshot, seconds: float = math.inf) -> None:
+        self._board.snapshot, self._board.exposition = self._rendered(snapshot, seconds)
         # The command line makes automatic collection rare, and a few objects in a cycle may hold a whole batch.
         if time.monotonic() - self._collected >= _SECONDS_BETWEEN_COLLECTIONS:
             self._collected = time.monotonic()
             gc.collect()
 
-    def _rendered(self, snapshot: Snapshot, whole: bool) -> tuple[Snapshot, bytes]:
-        text = self._exposition.render(snapshot, whole)
+    def _rendered(self, snapshot: Snapshot, seconds: float) -> tuple[Snapshot, bytes]:
+        text = self._exposition.render(snapshot, seconds)
         snapshot = replace(snapshot, export_notices=self._exposition.notices)
         active = (model for model in snapshot.models if not model.retired)
         notices = {(model.name, kind): words for model in active for kind, words in snapshot.notices(model).items()}

@@ -7,7 +7,7 @@ import pytest
 
 from monitor.config.load import load_settings
 from monitor.errors import MonitorError
-from monitor.outputs.prometheus import Exposition, exposition
+from monitor.outputs.prometheus import Exposition
 from monitor.status import ServiceStatus, SourceStatus
 from tests.driver import Driver
 from tests.end_to_end.streams import stream
@@ -102,19 +102,18 @@ def test_a_model_with_many_classes_has_no_confusion_by_segment_and_keeps_no_room
     assert sum(each.name == "classifier_segment_accuracy" for each in series) == 100 * len(WINDOWS)
 
 
-def test_a_costly_text_is_renewed_in_turns_but_a_breach_shows_at_once(monkeypatch):
-    monkeypatch.setattr(exposition, "_MOST_SECONDS", 1e-9)  # One sheet in each turn.
+def test_a_costly_text_is_renewed_in_turns_but_a_breach_shows_at_once():
     driver = fleet(max_series=1700)
     text = Exposition(driver.snapshot())
     text.render(driver.snapshot())
     snapshot = driver.send([MISS | {"shop": "s1"}] * 200).snapshot()
-    series = series_in(text.render(snapshot, whole=False).decode())
+    series = series_in(text.render(snapshot, seconds=0).decode())
     assert value_in(series, "classifier_segment_objective_breached", segment="s1") == 1
     counts = {each.value for each in series if each.name == "classifier_predictions"}
     assert counts == {snapshot.events, snapshot.events - 200}
 
     for _ in range(5):
-        series = series_in(text.render(snapshot, whole=False).decode())
+        series = series_in(text.render(snapshot, seconds=0).decode())
         assert len(series) <= 1700
     assert {each.value for each in series if each.name == "classifier_predictions"} == {snapshot.events}
     assert windows_by_shop(series)["s1"] == WINDOWS

@@ -14,9 +14,10 @@ from monitor.outputs.prometheus.models import SegmentGauges, add_standing, add_w
 from monitor.snapshot import ModelView, Snapshot
 from monitor.tracking.segments import WHOLE
 
-_RENEWED_WITHIN = 7.0
+_RENEWED_WITHIN = 8.0
 _MARGIN = 0.05  # Series that were left out come back only with this much more room, or they would come and go.
-_LEAST_SECONDS, _MOST_SECONDS = 0.15, 0.45
+_LEAST_SECONDS = 0.15
+_BEFORE_SEGMENTS = 0.75
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,18 @@ class Exposition:
         self.notices: dict[str, dict[str, str]] = {}
         """By model: what the last text left out."""
 
-    def render(self, snapshot: Snapshot, whole: bool = True) -> bytes:
-        """Unless `whole`, a costly text is renewed in turns, oldest sheet first. Alerts are always up to date."""
+    def render(self, snapshot: Snapshot, seconds: float = math.inf) -> bytes:
+        """With a limit on its `seconds`, a costly text is renewed in turns, oldest first. Alerts never wait."""
         models = {model.name: model for model in snapshot.models if not model.retired}
         began, self._began = self._began, time.monotonic()
-        catching_up = snapshot.service is not None and snapshot.service.catching_up
-        share = math.inf if whole else 0 if catching_up else (self._began - began) / _RENEWED_WITHIN
+        is_behind = snapshot.service and (snapshot.service.catching_up or snapshot.service.source.has_backlog)
+        share = math.inf if math.isinf(seconds) else 0 if is_behind else (self._began - began) / _RENEWED_WITHIN
 
         own: dict[Sheet, object] = {Sheet(name): model.standing.alerts.keys() for name, model in models.items()}
         own |= {
             Sheet(name, window=each): () for name in models for each in models[name].breakdowns[WHOLE.field].windows
         }
-        self._renew(own, models, share, urgent=[sheet for sheet in own if not sheet.window])
+        self._renew(own, models, share, seconds * _BEFORE_SEGMENTS, urgent=[sheet for sheet in own if not sheet.window])
         health = self._health(snapshot)
         # Each model may come to have a notice that it lost series.
         room = self._export.max_series - len(health) - self._series(own) - (len(models) - len(self.notices))
@@ -62,9 +63,9 @@ class Exposition:
         sizes = {name: self._segments.most_series(model) for name, model in models.items()}
         self._plan, losers = plan_for(list(models.values()), sizes, self._room, self._plan)
         self._sheets = {sheet: each for sheet, each in self._sheets.items() if sheet in own or sheet in self._plan}
-        self._renew(self._plan, models, share, urgent=[])
+        self._renew(self._plan, models, share, seconds, urgent=[])
         if self._series(self._plan) > room:
-            self._renew(self._plan, models, 0, urgent=list(self._plan))
+            self._renew(self._plan, models, 0, 0, urgent=list(self._plan))
 
         if losers != self.notices.keys():
             self.notices = {name: {"series_limit": self._notice()} for name in losers}
@@ -76,9 +77,17 @@ class Exposition:
         return b"".join(part for heading, texts in by_heading.items() for part in (heading, *texts))
 
     def _renew(
-        self, wanted: Mapping[Sheet, object], models: Mapping[str, ModelView], share: float, urgent: list[Sheet]
+        self,
+        wanted: Mapping[Sheet, object],
+        models: Mapping[str, ModelView],
+        share: float,
+        most: float,
+        urgent: list[Sheet],
     ) -> None:
-        """Spends about `share` of what all these sheets cost. An urgent one does not wait if its subjects changed."""
+        """Spends about `share` of what all these sheets cost, and ends `most` seconds into the text.
+
+        An urgent sheet does not wait if its subjects have changed, and the oldest of the others is always renewed.
+        """
         held = self._sheets
         changed = {sheet for sheet in wanted if sheet not in held or held[sheet].subjects != wanted[sheet]}
         for sheet in (each for each in urgent if each in changed):
@@ -87,12 +96,12 @@ class Exposition:
         seconds = share
         if math.isfinite(share):
             cost = sum(held[sheet].cost for sheet in wanted if sheet in held)
-            seconds = min(max(cost * share, _LEAST_SECONDS), _MOST_SECONDS)
+            seconds = max(cost * share, _LEAST_SECONDS)
         stale = [sheet for sheet in wanted if sheet in changed or held[sheet].view() is not models[sheet.model]]
         for sheet in sorted(stale, key=lambda each: held[each].at if each in held else -math.inf):
-            if seconds <= 0:
-                break
             seconds -= self._render(sheet, models[sheet.model], wanted[sheet])
+            if seconds <= 0 or time.monotonic() - self._began >= most:
+                break
 
     def _render(self, sheet: Sheet, model: ModelView, subjects: object) -> float:
         families, began = Families(), time.thread_time()
