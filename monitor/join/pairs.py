@@ -58,9 +58,7 @@ class Joined:
 
 def carried(events: Events) -> Iterator[tuple[dict[int, float], dict[str, str], dict[str, float | str] | None]]:
     """Each event's `scores`, `segments` and `others`, as a Prediction keeps them."""
-    scores: list[dict[int, float]] = [{} for _ in range(len(events))]
-    if events.score is not None:
-        scores = [{SCORE: each} for each in events.score.tolist()]
+    scores = [{}] * len(events) if events.score is None else [{SCORE: each} for each in events.score.tolist()]
     if events.class_scores:
         scores = list(map(dict.__or__, scores, events.class_scores.tolist()))
     columns = {name: each for name, each in (events.arrays | events.names).items() if name not in _OWN_COLUMNS}
@@ -81,9 +79,10 @@ def _events(pairs: list[Pair]) -> Events:
     columns: dict[str, Column] = {}
     for field in {field for each in predictions for field in each.segments}:
         columns[SEGMENT + field] = Names.of([each.segments.get(field) for each in predictions])
-    others = [each.others or {} for each in predictions]
-    for name, example in {name: value for each in others for name, value in each.items()}.items():
-        values: list[Any] = [each.get(name) for each in others]
+    for name, example in {
+        name: value for each in predictions if each.others for name, value in each.others.items()
+    }.items():
+        values: list[Any] = [(each.others or {}).get(name) for each in predictions]
         columns[name] = Names.of(values) if isinstance(example, str) else np.array(values, dtype=np.float64)
     keys = {key for each in predictions for key in each.scores}
     if SCORE in keys:

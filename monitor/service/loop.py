@@ -45,11 +45,10 @@ class Loop:
         has_news = False
         with self._pulse.running():
             while not stop.is_set():
-                took = self._read(stop)
-                has_news |= took
+                has_news |= self._read(stop)
                 if self._engine.is_full:
                     self._fold()
-                if self._pace.is_due(has_news, feed.status() if took else None):
+                if self._pace.is_due(feed.status() if has_news else None):
                     self._publish(publisher)
                     has_news = False
                 if saver and saver.is_due and not feed.is_holding:

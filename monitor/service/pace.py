@@ -22,10 +22,10 @@ class Pace:
         self._began = self._ended = time.monotonic()
         self._cost = 0.0
 
-    def is_due(self, has_news: bool, status: SourceStatus | None) -> bool:
-        """`status` is the source's, if it has just given records."""
+    def is_due(self, status: SourceStatus | None) -> bool:
+        """`status` is the source's, if it has given records since the last review."""
         backlog = status is not None and status.has_backlog
-        least = _BUSY_SECONDS if has_news and not backlog else _IDLE_SECONDS
+        least = _BUSY_SECONDS if status and not backlog else _IDLE_SECONDS
         rest = max(least, self._cost * (_REST_UNDER_BACKLOG if backlog else _REST_PER_SECOND_OF_WORK))
         longest = _LONGEST_UNDER_BACKLOG if backlog else _LONGEST_SECONDS
         latest = max(
