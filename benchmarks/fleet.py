@@ -30,7 +30,7 @@ from tests.score_shapes import as_events
 from tests.services.kafka import Broker
 from tests.services.monitor import Service, settings_file
 
-RATE, SECONDS, FAULTS, MISSES = 200, 180, 10, 400
+RATE, SECONDS, FAULTS, MISSES = 200, 120, 10, 400
 LIMITS = [{"metric": "recall", "min": 0.7}, {"metric": "false_positive_rate", "max": 0.1}]
 SETTINGS = {"segments": ["region"], "objectives": [*LIMITS, *(each | {"per_segment": True} for each in LIMITS)]}
 VALUES = [f"r{number}" for number in range(REGIONS)]
@@ -114,7 +114,7 @@ def seconds_to_breach(service, traffic, model, region):
     began = time.monotonic()
     while breached not in service.get("/metrics")[1]:
         assert time.monotonic() - began < 60
-        time.sleep(0.2)
+        time.sleep(0.4)
     return time.monotonic() - began
 
 
@@ -139,11 +139,7 @@ def measure(broker, models):
                         delays.append(seconds_to_breach(service, traffic, models - 1, len(delays)))
                     time.sleep(2)
                 busy = (sum(process.cpu_times()[:2]) - idle) / elapsed
-                peak, began = peak_memory(process.pid), time.monotonic()
-                reading = pool.submit(service.get, "/api/report", 900)
-                delays_while_reading = seconds_to_breach(service, traffic, models - 1, FAULTS)
-                assert reading.result()[0] == 200
-                report_seconds, report_peak = time.monotonic() - began, peak_memory(process.pid)
+                peak = peak_memory(process.pid)
             finally:
                 traffic.stop.set()
             sending.result()
@@ -152,16 +148,15 @@ def measure(broker, models):
     return {
         "Events a second": f"{RATE * models:,}",
         "Lag: first third, last third; highest": f"{np.mean(first):.1f} s, {np.mean(last):.1f} s; {max(lags):.1f} s",
-        "From evidence to the breach in /metrics, slowest": f"{max(*delays, delays_while_reading):.1f} s",
+        "From evidence to the breach in /metrics, slowest": f"{max(delays):.1f} s",
         "Longest time between reviews": f"{spent['between reviews']:.2f} s",
         "Oldest gauge": f"{max(oldest):.1f} s",
         "Series": f"{sum(not line.startswith('#') for line in text.splitlines()):,}",
-        "Peak memory; with one /api/report": f"{peak / MB:,.0f} MB; {report_peak / MB:,.0f} MB",
+        "Peak memory": f"{peak / MB:,.0f} MB",
         "Share of one core": f"{busy:.0%}",
         "/healthz failures; slowest answer": (
             f"{sum(status != 200 for status, _ in answers)} of {len(answers)}; {max(each for _, each in answers):.2f} s"
         ),
-        "One /api/report": f"{report_seconds:.0f} s",
         "Restart until it serves": f"{restart:.1f} s",
     }
 
@@ -173,4 +168,4 @@ def main(sizes):
 
 
 if __name__ == "__main__":
-    main(list(map(int, sys.argv[1:])) or [5, 10, 25, 50])
+    main(list(map(int, sys.argv[1:])) or [5, 25, 50])

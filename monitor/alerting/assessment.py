@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import numpy as np
+
 from monitor.alerting.objectives import Panel, Verdict
 from monitor.config.settings import Objective
 from monitor.stats import coverage
@@ -64,9 +66,13 @@ class Assessment:
         outcomes = {} if code is None else {name: each.counts.outcomes(code) for name, each in self._windows.items()}
         totals = [] if code is None else self._total.counts.outcomes(code)
         labelled = {name: each.counts.labelled for name, each in self._windows.items()}
+        plainly_holds = {} if code is None or general or doubts else self._plainly_holds(limit, code)
 
         def verdict(segment: int, value: str) -> Verdict:
             judge = panel.judge(objective, segment)
+            if (plain := plainly_holds.get(segment)) and isinstance(judge, RateJudge) and judge.is_at_rest:
+                effect = judge.clustering.effect
+                return Verdict(objective, limit, Segment(self._field, value), class_, "holds", None, *plain, effect)
             stands = partial(Verdict, objective, limit, Segment(self._field, value), class_)
             if code is None and not general:
                 return stands("waiting")
@@ -102,6 +108,24 @@ class Assessment:
             return self._standing(stands, judge, limit, held)
 
         return list(map(verdict, range(len(self._values)), self._values))
+
+    def _plainly_holds(self, limit: Limit, code: int) -> dict[int, tuple[str, Evidence]]:
+        """The segments whose every window meets a limit on a rate, each with its fullest. Most of a fleet's do."""
+        if self._counted or not self._windows or limit.metric not in ERRORS_AND_SUCCESSES:
+            return {}
+        errors, successes = (
+            np.array([window.counts.column(name, code) for window in self._windows.values()])
+            for name in ERRORS_AND_SUCCESSES[limit.metric]
+        )
+        trials, names = errors + successes, list(self._windows)
+        segments = np.flatnonzero(
+            (errors <= limit.as_error_rate(limit.value) * trials).all(axis=0) & trials.any(axis=0)
+        )
+        fullest = trials.argmax(axis=0)[segments]
+        evidence = map(Evidence, errors[fullest, segments].tolist(), trials[fullest, segments].tolist())
+        return dict(
+            zip(segments.tolist(), zip(map(names.__getitem__, fullest.tolist()), evidence, strict=True), strict=True)
+        )
 
     def _standing(
         self, stands: Callable[..., Verdict], judge: RateJudge | AreaJudge, limit: Limit, held: dict[str, Evidence]

@@ -13,7 +13,7 @@ KEY_BYTES = 12
 _EMPTY_DIGEST = hashlib.blake2b(digest_size=KEY_BYTES)
 
 
-class Prediction(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+class Prediction(msgspec.Struct, array_like=True, gc=False):
     model: str
     time: float
     predicted: int

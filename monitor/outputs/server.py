@@ -108,6 +108,7 @@ def serve(listener: socket.socket, board: Board) -> None:
         ident="classifier-monitor",
         max_request_body_size=1024,
         threads=_THREADS,
+        outbuf_overflow=2**25,  # A smaller one would send every large scrape through a temporary file.
         connection_limit=2 * _CONNECTIONS,
         asyncore_use_poll=True,
     )

@@ -90,6 +90,10 @@ class PerSegment:
         tp, fp, fn, tn, flagged, unflagged = self._outcomes[:, segment]
         return PerClass(tp, fp, fn, tn, flagged, unflagged, self._actual[segment], self.labelled[segment])
 
+    def column(self, name: str, code: int) -> Floats:
+        """One field of a class's outcomes, in each segment."""
+        return np.asarray(self._outcomes[Outcomes._fields.index(name), :, code])
+
     def outcomes(self, code: int) -> list[Outcomes]:
         """One class's, in each segment."""
         return list(map(Outcomes._make, self._outcomes[:, :, code].T.astype(np.int64).tolist()))

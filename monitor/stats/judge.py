@@ -105,6 +105,11 @@ class RateJudge(Stored, rename=stored_as("clustering breach suspected cleared on
     worst: Outcomes = field(default_factory=Outcomes)
     """Where the errors beyond the objective's allowance peaked: a recovery can only have begun here."""
 
+    @property
+    def is_at_rest(self) -> bool:
+        """If so, a review of windows that all meet the objective would change nothing."""
+        return self.breach is None and self.suspected is None and not any(self.cleared)
+
     def review(
         self,
         limit: Limit,

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from benchmarks.alerts import Stream, breaches, misses
+from monitor.alerting.assessment import Assessment
 from tests.driver import START, Driver, events
+from tests.end_to_end import streams
 
 RECALL = {"metric": "recall", "min": 0.8}
 EVERY_METRIC = [
@@ -146,3 +148,23 @@ def test_the_simulation_decides_as_the_whole_monitor_does(seed):
         sent = arrived
     assert len(turns) >= 2
     assert turns == np.ravel(breaches(stream)).tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_passing_over_segments_that_plainly_hold_changes_no_verdict(seed, monkeypatch):
+    objectives = [each | {"per_segment": True} for each in (*streams.OBJECTIVES, {"metric": "precision", "min": 0.8})]
+
+    def verdicts():
+        driver, random = (
+            Driver(windows=["5m", "1h"], segments=["region"], objectives=objectives),
+            np.random.default_rng(seed),
+        )
+        for step in range(60):
+            events = streams.stream(int(random.choice([3, 40, 600])), step, recall=0.3 if 20 <= step < 26 else 0.88)
+            driver.wait(int(random.choice([10, 200]))).send(events)
+            yield driver.report()["objectives"]
+
+    quick = list(verdicts())
+    monkeypatch.setattr(Assessment, "_plainly_holds", lambda *_: {})
+    assert list(verdicts()) == quick
+    assert {each["state"] for step in quick for each in step} >= {"holds", "breached"}

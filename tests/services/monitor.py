@@ -109,11 +109,11 @@ class Service:
         self.process.stdin.write(b"".join(line + b"\n" for line in as_json(events)))
         self.process.stdin.flush()
 
-    def get(self, path, timeout=30):
+    def get(self, path):
         """The status and the text; the status is None while nothing listens."""
         assert self.process.poll() is None, f"The monitor exited:\n{self.log}"
         try:
-            with urllib.request.urlopen(self.url + path, timeout=timeout) as response:
+            with urllib.request.urlopen(self.url + path, timeout=30) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()

@@ -14,7 +14,7 @@ from monitor.outputs.prometheus.models import SegmentGauges, add_standing, add_w
 from monitor.snapshot import ModelView, Snapshot
 from monitor.tracking.segments import WHOLE
 
-_RENEWED_WITHIN = 8.0
+_RENEWED_WITHIN = 7.0
 _MARGIN = 0.05  # Series that were left out come back only with this much more room, or they would come and go.
 _LEAST_SECONDS = 0.15
 _BEFORE_SEGMENTS = 0.75
@@ -39,7 +39,8 @@ class Exposition:
         self._sheets: dict[Sheet, _Rendered] = {}
         self._plan: Plan = {}
         self._room = 0
-        self._began = time.monotonic()
+        self._basis: object = None
+        self._began = self._planned = time.monotonic()
         self.notices: dict[str, dict[str, str]] = {}
         """By model: what the last text left out."""
 
@@ -60,8 +61,7 @@ class Exposition:
         room = self._export.max_series - len(health) - self._series(own) - (len(models) - len(self.notices))
         if not self.notices or not 0 < room - self._room < _MARGIN * self._export.max_series:
             self._room = room
-        sizes = {name: self._segments.most_series(model) for name, model in models.items()}
-        self._plan, losers = plan_for(list(models.values()), sizes, self._room, self._plan)
+        losers = self._replan(list(models.values()), is_hurried=math.isfinite(seconds))
         self._sheets = {sheet: each for sheet, each in self._sheets.items() if sheet in own or sheet in self._plan}
         self._renew(self._plan, models, share, seconds, urgent=[])
         if self._series(self._plan) > room:
@@ -75,6 +75,17 @@ class Exposition:
             for heading, text in lines.items():
                 by_heading[heading].append(text)
         return b"".join(part for heading, texts in by_heading.items() for part in (heading, *texts))
+
+    def _replan(self, models: list[ModelView], is_hurried: bool) -> set[str]:
+        """Returns the models that lose series. Which segments are quietest changes slowly, and is costly to find."""
+        sizes = {model.name: self._segments.most_series(model) for model in models}
+        shapes = [[(len(own.values), len(own.windows)) for own in model.breakdowns.values()] for model in models]
+        basis = self._room, sizes, shapes, [model.standing.alerts.keys() for model in models]
+        if is_hurried and basis == self._basis and self._began - self._planned < _RENEWED_WITHIN:
+            return set(self.notices)
+        self._basis, self._planned = basis, self._began
+        self._plan, losers = plan_for(models, sizes, self._room, self._plan)
+        return losers
 
     def _renew(
         self,
