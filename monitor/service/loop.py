@@ -48,15 +48,16 @@ class Loop:
                 has_news |= self._read(stop)
                 if self._engine.is_full:
                     self._fold()
+                due = saver if saver and saver.is_due and not feed.is_holding else None
                 if self._pace.is_due(feed.status() if has_news else None):
-                    self._publish(publisher)
+                    self._publish(publisher, due)
                     has_news = False
-                if saver and saver.is_due and not feed.is_holding:
-                    saver.age_joins(feed.status(), time.time())
-                    self._save(saver)
+                elif due and not self._pace.is_tight:
+                    self._save(due)
             if saver and not feed.is_holding:
                 saver.finish()
-                self._save(saver)
+                self._fold()
+                saver.begin(time.time())
                 saver.finish()
 
     def _read(self, stop: Event) -> bool:
@@ -71,17 +72,21 @@ class Loop:
             saver.finish(0)
         return self._feed.step()
 
-    def _publish(self, publisher: Publisher) -> None:
+    def _publish(self, publisher: Publisher, due: Saver | None) -> None:
+        """A checkpoint that is due shares the fold, and takes its time from the gauges."""
         with self._pulse.hurrying():
             self._pace.begin()
+            if due:
+                self._save(due)
             self._fold()
+            publisher.collect_garbage()
             with self._pace.working():
                 publisher.post(self._review(), self._pace.seconds_to_render)
 
     def _save(self, saver: Saver) -> None:
-        with self._pulse.hurrying():
-            self._fold()
-            saver.begin(time.time())
+        saver.age_joins(self._feed.status(), time.time())
+        self._fold()
+        saver.begin(time.time())
 
     def _fold(self) -> None:
         (self._summaries or self._engine).fold(time.time())

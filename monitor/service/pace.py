@@ -9,7 +9,7 @@ from monitor.status import SourceStatus
 _BUSY_SECONDS, _IDLE_SECONDS = 0.4, 1.0
 _LONGEST_SECONDS, _LONGEST_UNDER_BACKLOG = 1.25, 1.6
 _REST_PER_SECOND_OF_WORK, _REST_UNDER_BACKLOG = 4, 10
-_WORK_ENDS_AFTER, _LEAST_RENDERING = 1.0, 0.3
+_WORK_ENDS_AFTER, _LEAST_RENDERING = 0.95, 0.2
 _LEAST_READING_PER_SECOND_OF_WORK = 0.3
 _BEHIND_SECONDS = 60
 _BEHIND_PATIENCE = 5
@@ -32,6 +32,11 @@ class Pace:
             self._began + longest, self._ended + (self._ended - self._began) * _LEAST_READING_PER_SECOND_OF_WORK
         )
         return time.monotonic() >= min(self._ended + rest, latest)
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether other long work between two reviews would delay the second."""
+        return self._cost * _REST_PER_SECOND_OF_WORK > _LONGEST_SECONDS
 
     def begin(self) -> None:
         self._began = time.monotonic()

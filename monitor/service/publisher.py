@@ -35,7 +35,9 @@ class Publisher:
 
     def post(self, snapshot: Snapshot, seconds: float = math.inf) -> None:
         self._board.snapshot, self._board.exposition = self._rendered(snapshot, seconds)
-        # The command line makes automatic collection rare, and a few objects in a cycle may hold a whole batch.
+
+    def collect_garbage(self) -> None:
+        """The command line makes automatic collection rare, and a few objects in a cycle may hold a whole batch."""
         if time.monotonic() - self._collected >= _SECONDS_BETWEEN_COLLECTIONS:
             self._collected = time.monotonic()
             gc.collect()

@@ -44,6 +44,7 @@ class Worker:
                 self._publish()
                 published, has_news = time.monotonic(), False
             if time.monotonic() - posted >= _SECONDS_BETWEEN_POSTS:
+                publisher.collect_garbage()
                 publisher.post(self._snapshot())
                 posted = time.monotonic()
 
