@@ -78,7 +78,8 @@ class Loop:
             self._pace.begin()
             if due:
                 self._save(due)
-            self._fold()
+            else:
+                self._fold()
             publisher.collect_garbage()
             with self._pace.working():
                 publisher.post(self._review(), self._pace.seconds_to_render)

@@ -23,6 +23,9 @@ from monitor.stats.events import NONE, Events
 
 _CODE_BITS = 16
 
+HITS_AND_MISSES = {"recall": ("tp", "fn"), "false_positive_rate": ("fp", "tn"), "precision": ("tp", "fp")}
+"""The two outcomes of each rate that needs labels."""
+
 
 class Outcomes(NamedTuple):
     """One class against the rest. `flagged` and `unflagged` count all predictions, labelled or not."""

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from monitor.stats.arrays import Floats, Mask, Selection, groups
-from monitor.stats.confusion import Confusion, PerSegment
+from monitor.stats.confusion import HITS_AND_MISSES, Confusion, PerSegment
 from monitor.stats.drift import SCORE_BLOCK
 from monitor.stats.events import NONE, SEGMENT, Events
 from monitor.stats.history import History
@@ -24,12 +24,7 @@ Dated = tuple[float, Tally]
 """A tally of events that share their panes, with the time of one of them."""
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
-_HITS_AND_MISSES = {
-    "recall": ("tp", "fn"),
-    "false_positive_rate": ("fp", "tn"),
-    "precision": ("tp", "fp"),
-    "flag_rate": ("flagged", "unflagged"),
-}
+_OUTCOMES_OF = HITS_AND_MISSES | {"flag_rate": ("flagged", "unflagged")}
 
 Values = TypeVar("Values")
 
@@ -123,7 +118,7 @@ class OfEvents(Increment):
         return bool(self.events.actual.max() > NONE)
 
     def tallies(self, field: str, edges: Iterable[int], resolution: Resolution) -> Sequence[Dated]:
-        events = in_field(self.events, field)
+        events = self.events.where(in_field(self.events, field))
         return [
             (time, tally_of(events[rows], field, self.model, resolution))
             for time, rows in (slices(events.time, edges) if len(events) else ())
@@ -200,11 +195,11 @@ class OfTallies(Increment):
 
     @cached_property
     def predictions(self) -> int:
-        return self._counts(WHOLE.field).predictions[0]
+        return self._counts[WHOLE.field].predictions[0]
 
     @property
     def has_labels(self) -> bool:
-        return self._counts(WHOLE.field).labelled[0] > 0
+        return self._counts[WHOLE.field].labelled[0] > 0
 
     def tallies(self, field: str, edges: Iterable[int], resolution: Resolution) -> Sequence[Dated]:
         return self.by_field.get(field, ())
@@ -214,13 +209,13 @@ class OfTallies(Increment):
 
     def trials(self, metric: str, code: int) -> Sample[Trials]:
         if metric == "accuracy":
-            counts = self._counts(WHOLE.field).of(0)
+            counts = self._counts[WHOLE.field].of(0)
             return Sample(Counts(int(counts.tp.sum()), int(counts.fn.sum())), self._place)
         return Sample(dict(self.trials_by_segment(WHOLE.field, metric, code)).get(0, Counts(0, 0)), self._place)
 
     def trials_by_segment(self, field: str, metric: str, code: int) -> Iterator[tuple[int, Trials]]:
-        for segment, seen in enumerate(self._counts(field).outcomes(code)):
-            if any(counts := Counts(*(getattr(seen, name) for name in _HITS_AND_MISSES[metric]))):
+        for segment, seen in enumerate(self._counts[field].outcomes(code)):
+            if any(counts := Counts(*(getattr(seen, name) for name in _OUTCOMES_OF[metric]))):
                 yield segment, counts
 
     def scores(self, key: int) -> Sample[Floats]:
@@ -238,17 +233,23 @@ class OfTallies(Increment):
     def _whole(self) -> Tally:
         return Tally.merge([tally for _, tally in self.by_field.get(WHOLE.field, ())], EXACT)
 
-    def _counts(self, field: str) -> PerSegment:
-        confusion = Confusion.merge([tally.confusion for _, tally in self.by_field.get(field, ())])
-        return PerSegment(confusion, 1, len(self.model.state.classes.names))
+    @cached_property
+    def _counts(self) -> dict[str, PerSegment]:
+        classes = len(self.model.state.classes.names)
+        return {
+            field: PerSegment(
+                Confusion.merge([tally.confusion for _, tally in self.by_field.get(field, ())]), 1, classes
+            )
+            for field in (WHOLE.field, *self.model.state.segments)
+        }
 
     def _place(self, _: int) -> tuple[int, float]:
         return self.counted_before + self.predictions, float(self.times[-1]) if len(self.times) else math.nan
 
 
-def in_field(events: Events, field: str) -> Events:
+def in_field(events: Events, field: str) -> Mask:
     """A prediction that has waited for its label since before a field was added has no segment in it."""
-    return events if field == WHOLE.field else events.where(events.arrays[SEGMENT + field] != NONE)
+    return np.ones(len(events), dtype=bool) if field == WHOLE.field else events.arrays[SEGMENT + field] != NONE
 
 
 def by_segment(events: Events, field: str) -> Iterator[tuple[int, Selection]]:

@@ -106,8 +106,7 @@ class WindowMetrics:
     @cached_property
     def class_figures(self) -> dict[int, Figures]:
         """Each shown class's outcomes and metrics."""
-        joined = self.diagnosis.delays is not None and not self.window.isdecimal()
-        names = [*OUTCOMES, *(name for name in metrics.CLASS_METRICS if joined or name not in _COVERAGE)]
+        names = [*OUTCOMES, *(name for name in metrics.CLASS_METRICS if self._has_coverage or name not in _COVERAGE)]
         figures = self.figures(self.codes, names)
         for code, own in figures.items():
             own[SCORE_DISTANCE] = self._score_distance(code)
@@ -116,12 +115,11 @@ class WindowMetrics:
     def figures(self, codes: Sequence[int], names: Sequence[str]) -> dict[int, Figures]:
         """Only what is asked for is worked out."""
         rates = metrics.Rates(self.counts[codes], self.settings.confidence, self.settings.beta)
-        joined = self.diagnosis.delays is not None and not self.window.isdecimal()
         columns: dict[str, list[Any]] = {}
         for name in names:
             if name in OUTCOMES:
                 columns[name] = (getattr(rates.counts, name) * (not self._lacks_counts)).astype(np.int64).tolist()
-            elif metric := _RATES.get(name) or (joined and _COVERAGE.get(name)):
+            elif metric := _RATES.get(name) or (self._has_coverage and _COVERAGE.get(name)):
                 columns[name] = [None if value != value else value for value in metric.of(rates).tolist()]
         of_scores = [each for each in metrics.SCORE_METRICS if each.name in names]
         of_calibration = [each for each in metrics.CALIBRATION_METRICS if each.name in names]
@@ -136,6 +134,10 @@ class WindowMetrics:
             if of_calibration and (calibration := self.calibration(code)):
                 own |= {each.name: _number(each.of(calibration)) for each in of_calibration}
         return figures
+
+    @property
+    def _has_coverage(self) -> bool:
+        return self.diagnosis.delays is not None and not self.window.isdecimal()
 
     @cached_property
     def _lacks_counts(self) -> bool:

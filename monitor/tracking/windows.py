@@ -11,12 +11,12 @@ from monitor import codec
 from monitor.codec import Stored, StoredValue, stored_as
 from monitor.stats.arrays import Codes, Selection
 from monitor.stats.count_window import FrozenNewest, Newest
-from monitor.stats.events import NONE, SEGMENT, Events
+from monitor.stats.events import Events
 from monitor.stats.history import History
 from monitor.stats.tally import EXACT, Resolution, Tally
 from monitor.stats.time_window import FrozenPanes, Pane, TimeWindow
 from monitor.stats.windows import Frozen, FrozenTotal
-from monitor.tracking.increment import Increment, by_segment, tally_of
+from monitor.tracking.increment import Increment, by_segment, in_field, tally_of
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
 from monitor.tracking.segments import WHOLE
 
@@ -90,9 +90,8 @@ class Breakdown:
 
     def retract(self, retraction: Retraction) -> None:
         was, actual, run = retraction
-        if self._field != WHOLE.field:
-            known = was.arrays[SEGMENT + self._field] != NONE
-            was, actual = was.where(known), actual[known]
+        known = in_field(was, self._field)
+        was, actual = was.where(known), actual[known]
         if run < self._run or not len(was):
             return
 

@@ -7,12 +7,12 @@ from monitor.outputs.report import Json
 from monitor.snapshot import Snapshot
 from monitor.stats import bounds
 from monitor.stats.arrays import Floats, Ints, ratio
+from monitor.stats.confusion import HITS_AND_MISSES
 from monitor.stats.history import Timeline
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.window_metrics import WindowMetrics
 from monitor.tracking.windows import ALL
 
-_HITS_AND_MISSES = {"recall": ("tp", "fn"), "false_positive_rate": ("fp", "tn"), "precision": ("tp", "fp")}
 _LEAST_TRIALS = 30
 _LEAST_RARER_OUTCOMES = 5
 _FEW_POINTS, _MOST_POINTS = 20, 80
@@ -34,7 +34,7 @@ def trends(snapshot: Snapshot, view: View, code: int) -> Json | None:
         "counts_every_event": result.window == ALL and int(events[-1]) == snapshot.events,
         "rates": {
             metric: _trend(timeline, ends, metric, snapshot.settings.confidence)
-            for metric in _HITS_AND_MISSES
+            for metric in HITS_AND_MISSES
             if metric in shown
         },
     }
@@ -47,7 +47,7 @@ def _runs_with_the_clock(time: Floats) -> bool:
 
 
 def _trend(timeline: Timeline, ends: Floats, metric: str, confidence: float) -> Json:
-    hits, misses = (getattr(timeline, name) for name in _HITS_AND_MISSES[metric])
+    hits, misses = (getattr(timeline, name) for name in HITS_AND_MISSES[metric])
     used = hits + misses > 0
     hits, misses, ends = hits[used], misses[used], ends[used]
     if used.any():
@@ -91,7 +91,7 @@ def worst_segments(view: View, code: int) -> Json | None:
     def row(result: WindowMetrics) -> Json:
         rest = [each for each in ranked if each.segment.field == result.segment.field and each is not result]
         here, elsewhere = _counts([result], code, metric).sum(axis=1), _counts(rest, code, metric).sum(axis=1)
-        rates = {name: _counts([result], code, name).sum(axis=1) for name in _HITS_AND_MISSES}
+        rates = {name: _counts([result], code, name).sum(axis=1) for name in HITS_AND_MISSES}
         worst_elsewhere = 1 - _at_best(elsewhere[::-1], metric, confidence)
         return {
             "field": result.segment.field,
@@ -115,7 +115,7 @@ def ranked_segments(view: View, code: int) -> list[WindowMetrics]:
 
 
 def _metric_in_question(view: View) -> str:
-    rates = (each for each in view.verdicts if each.objective.metric in _HITS_AND_MISSES)
+    rates = (each for each in view.verdicts if each.objective.metric in HITS_AND_MISSES)
     verdict = min(rates, key=lambda each: each.state != "breached", default=None)
     return verdict.objective.metric if verdict else "recall"
 
@@ -125,7 +125,7 @@ def _counts(results: list[WindowMetrics], code: int, metric: str) -> Floats:
     return np.array(
         [
             [0 if each.withheld else getattr(each.counts, name)[code] for each in results]
-            for name in _HITS_AND_MISSES[metric]
+            for name in HITS_AND_MISSES[metric]
         ],
         dtype=np.float64,
     )
