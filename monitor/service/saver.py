@@ -14,7 +14,7 @@ from monitor.status import SourceStatus
 log = logging.getLogger(__name__)
 
 _UNWRITTEN_JOINS = 150_000
-_REST_PER_SECOND_OF_WORK, _MOST_COST = 20, 1.5
+_REST_PER_SECOND_OF_WORK, _COSTLY, _MOST_COST = 20, 0.25, 1.5
 
 
 class Saver:
@@ -41,7 +41,8 @@ class Saver:
         if self._writing:
             return False
         pressed = not self.problem and (self._more_is_due or self._unwritten >= _UNWRITTEN_JOINS)
-        interval = max(self._engine.ledger.settings.checkpoint_interval, self._cost * _REST_PER_SECOND_OF_WORK)
+        rest = self._cost * _REST_PER_SECOND_OF_WORK if self._cost > _COSTLY else 0
+        interval = max(self._engine.ledger.settings.checkpoint_interval, rest)
         return pressed or time.monotonic() - self._tried >= interval
 
     @property
