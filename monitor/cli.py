@@ -37,7 +37,7 @@ _FLAGS = {
     "id": ("fields.id", "FIELD", "The field by which labels are joined. [default: id]"),
     "positive": ("positive", "CLASS", "The class that the score speaks for."),
     "classes": ("classes", "CLASS", "A class; repeat for each. [default: discovered]"),
-    "threshold": ("threshold", "SCORE", "Derives the prediction of an event that has none."),
+    "threshold": ("threshold", "SCORE", "Derives the prediction of an event that has none; in `report`, of all."),
     "score-direction": ("score_direction", "higher|lower", "Which scores mean positive. [default: higher]"),
     "window": ("windows", "SIZE", "A duration or a number of events; repeatable. [default: 5m 1h 24h 10000]"),
     "segment": ("segments", "FIELD", "A field to break the figures down by; repeatable."),
@@ -184,7 +184,7 @@ def report(file: str, form: str, labels: str | None, check: bool, no_times: bool
     settings = _settings(**flags)
     from monitor.commands.report import show_report
 
-    sys.exit(show_report(settings, file, labels, form, check, times=not no_times))
+    sys.exit(show_report(settings, file, labels, form, check, not no_times, rethreshold=flags["threshold"] is not None))
 
 
 @cli.command()

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from monitor.alerting.changes import Change, Drift
 from monitor.alerting.review import Standing
 from monitor.config.settings import Settings
+from monitor.stats.steps import Steps
 from monitor.status import JoinCounts, ServiceStatus
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
+from monitor.tracking.flag_rates import FlagRates, HourlyRange, hourly_ranges
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 from monitor.tracking.segments import WHOLE, Segment
@@ -33,6 +35,28 @@ class ModelView:
     last_label: float | None
     future: int
     retired: bool
+    hours: Steps
+
+    @cached_property
+    def hourly_flag_rates(self) -> dict[str, HourlyRange]:
+        """By class."""
+        return {
+            self.diagnosis.classes[code]: each
+            for code, each in hourly_ranges(self.hours).items()
+            if code in self.diagnosis.featured and not self.doubts.spoil("flag_rate", code)
+        }
+
+    def since(self, time: float) -> "ModelView":
+        """With one window: that which holds the most labelled events known to be later than `time`."""
+        names = [name for name in self.breakdowns[WHOLE.field].windows if name != ALL or math.isinf(time)]
+        shared = [name for name in names if all(name in each.windows for each in self.breakdowns.values())]
+        whole = self.breakdowns[WHOLE.field].windows
+        name = max(reversed(shared), key=lambda name: whole[name].since(time).counts.labelled[0], default=None)
+        cut = {
+            field: replace(each, windows={name: each.windows[name].since(time)} if name else {})
+            for field, each in self.breakdowns.items()
+        }
+        return replace(self, breakdowns=cut)
 
     def results(self) -> Iterator[WindowMetrics]:
         """The whole model's windows in the configured order, `all` last; then each segment's.
@@ -49,7 +73,7 @@ class ModelView:
 
     def result(self, field: str, place: int, window: str) -> WindowMetrics:
         breakdown = self.breakdowns[field]
-        is_compared = field == WHOLE.field and window in self.settings.time_windows
+        is_compared = field == WHOLE.field and window in self.settings.time_windows and ALL in breakdown.windows
         return WindowMetrics(
             self.name,
             Segment(field, breakdown.values[place]),
@@ -114,6 +138,7 @@ class Views:
             state.last_label,
             state.future,
             retired,
+            model.accumulator(FlagRates).hours,
         )
         until = min(each.until for each in breakdowns.values())
         self._kept[model.name] = view, model.writes, math.inf if end is None else end, until

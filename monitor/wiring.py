@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from monitor.alerting.changes import Drift
-from monitor.alerting.objectives import Judges
+from monitor.alerting.judges import Judges
 from monitor.config.settings import Settings
 from monitor.engine import Engine
 from monitor.events.decoder import Decoder
@@ -13,11 +13,13 @@ from monitor.join.join import Join, JoinState
 from monitor.join.pending import Pending
 from monitor.state.checkpoint import Checkpoints
 from monitor.state.database import StateFolder, scratch_database
+from monitor.tracking.flag_rates import FlagRates
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Accumulator
+from monitor.tracking.runs import Runs
 from monitor.tracking.windows import Windows
 
-ACCUMULATORS: Sequence[type[Accumulator]] = (Windows, Judges, Drift)
+ACCUMULATORS: Sequence[type[Accumulator]] = (Windows, Runs, FlagRates, Judges, Drift)
 
 
 def engine_for(

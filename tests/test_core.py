@@ -6,7 +6,7 @@ import pytest
 
 from monitor import codec, wiring
 from monitor.alerting.changes import Change, Watches
-from monitor.alerting.objectives import Panel
+from monitor.alerting.judges import Intakes, PastBreach, StoredPanel
 from monitor.codec import Stored, StoredValue, stored_as
 from monitor.events import declared, decoder
 from monitor.state.parts import Head
@@ -28,12 +28,12 @@ def test_only_a_review_decides_and_it_returns_what_began_and_ended(rig):
     monitor.wait(10 * MINUTE).send(stream(3000, 1, recall=0.3))
     assert states_in(report_of(engine.snapshot(monitor.now))) == ["holds", "holds"]
 
-    began = engine.review(monitor.now)
+    began = engine.review(monitor.wait(2).now)
     assert all(each.began and each.model == "default" for each in began)
     assert [each.subject.objective.metric for each in began if not isinstance(each.subject, Change)] == ["recall"]
     assert "recall" in [each.subject.metric for each in began if isinstance(each.subject, Change)]
     assert engine.review(monitor.now) == []
-    ended = engine.review(monitor.wait(2 * DAY).now)
+    ended = engine.review(monitor.wait(8 * DAY).now)
     assert ended == [each._replace(began=False) for each in began]
 
 
@@ -107,6 +107,6 @@ def test_everything_that_is_stored_by_name_declares_its_names():
         for each in [*inner, *getattr(kind, "types", ()), *(field.type for field in getattr(kind, "fields", ()))]:
             yield from classes(each)
 
-    roots = [Head, ModelState, Outline, Pane, Events, History, Panel, Watches, Summary]
+    roots = [Head, ModelState, Outline, Pane, Events, History, StoredPanel, Intakes, PastBreach, Watches, Summary]
     found = {each for root in roots for each in classes(msgspec.inspect.type_info(root))}
     assert len(found) > 25 and [each for each in found if not issubclass(each, Stored | StoredValue)] == []

@@ -48,14 +48,14 @@ inhibit_rules:
     equal: [job, model]
 
   - source_matchers:
-      - alertname =~ "Classifier(RecallLow|FalsePositiveRateHigh|PrecisionLow|RocAucLow|PrAucLow)"
+      - alertname =~ "Classifier(RecallLow|FalsePositiveRateHigh|PrecisionLow|FlagRateOutOfRange|RocAucLow|PrAucLow)"
       - field = ""
     target_matchers:
       - field != ""
-    equal: [job, alertname, model, class]
+    equal: [job, alertname, model, class, severity]
 
   - source_matchers:
-      - alertname =~ "Classifier(RecallLow|FalsePositiveRateHigh|PrecisionLow|RocAucLow|PrAucLow)"
+      - alertname =~ "Classifier(RecallLow|FalsePositiveRateHigh|PrecisionLow|FlagRateOutOfRange|RocAucLow|PrAucLow)"
     target_matchers:
       - alertname = "ClassifierMetricDrift"
     equal: [job, model]

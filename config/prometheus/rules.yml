@@ -15,10 +15,23 @@ groups:
           last_over_time(classifier_segment_objective_value[10m])
             and last_over_time(classifier_segment_objective_breached[10m]) == 1
 
+      # The severity is 2 for critical, 1 for warning and 0 for none.
+      - record: classifier:objective_severity:breached
+        expr: |
+          last_over_time(classifier_objective_severity[10m])
+          or
+          last_over_time(classifier_segment_objective_severity[10m])
+
+      - record: classifier:objective_value:critical
+        expr: classifier:objective_value:breached unless classifier:objective_severity:breached < 2
+
+      - record: classifier:objective_value:warning
+        expr: classifier:objective_value:breached and classifier:objective_severity:breached == 1
+
       - alert: ClassifierRecallLow
-        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="recall"})
-        labels: {severity: critical}
-        annotations:
+        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="recall"})
+        labels: {severity: warning}
+        annotations: &recall
           summary: A model misses more than its objective allows.
           runbook: docs/runbooks.md#classifierrecalllow
           # %q quotes any label value as PromQL reads it.
@@ -32,38 +45,70 @@ groups:
             : {{ $labels.metric }} is {{ printf "%.4g" $value }}
             {{- range query (printf $figure $series "_bound" $own) }}, and {{ printf "%.4g" .Value }} at best{{ end }}
             {{- range query (printf $figure $series "" $own) }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
+      - alert: ClassifierRecallLow
+        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="recall"})
+        labels: {severity: critical}
+        annotations: *recall
 
       - alert: ClassifierFalsePositiveRateHigh
-        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="false_positive_rate"})
-        labels: {severity: critical}
-        annotations:
+        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="false_positive_rate"})
+        labels: {severity: warning}
+        annotations: &false_positive_rate
           summary: A model raises more false alarms than its objective allows.
           runbook: docs/runbooks.md#classifierfalsepositiveratehigh
           description: *breach
+      - alert: ClassifierFalsePositiveRateHigh
+        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="false_positive_rate"})
+        labels: {severity: critical}
+        annotations: *false_positive_rate
 
       - alert: ClassifierPrecisionLow
-        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="precision"})
-        labels: {severity: critical}
-        annotations:
+        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="precision"})
+        labels: {severity: warning}
+        annotations: &precision
           summary: Fewer of a model's flags are right than its objective demands.
           runbook: docs/runbooks.md#classifierprecisionlow
           description: *breach
+      - alert: ClassifierPrecisionLow
+        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="precision"})
+        labels: {severity: critical}
+        annotations: *precision
+
+      - alert: ClassifierFlagRateOutOfRange
+        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="flag_rate"})
+        labels: {severity: warning}
+        annotations: &flag_rate
+          summary: A model flags more or less often than its objective allows.
+          runbook: docs/runbooks.md#classifierflagrateoutofrange
+          description: *breach
+      - alert: ClassifierFlagRateOutOfRange
+        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="flag_rate"})
+        labels: {severity: critical}
+        annotations: *flag_rate
 
       - alert: ClassifierRocAucLow
-        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="roc_auc"})
-        labels: {severity: critical}
-        annotations:
+        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="roc_auc"})
+        labels: {severity: warning}
+        annotations: &roc_auc
           summary: A model's ROC AUC is below its objective.
           runbook: docs/runbooks.md#classifierrocauclow
           description: *breach
+      - alert: ClassifierRocAucLow
+        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="roc_auc"})
+        labels: {severity: critical}
+        annotations: *roc_auc
 
       - alert: ClassifierPrAucLow
-        expr: avg without (instance, pod) (classifier:objective_value:breached{metric="pr_auc"})
-        labels: {severity: critical}
-        annotations:
+        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="pr_auc"})
+        labels: {severity: warning}
+        annotations: &pr_auc
           summary: A model's PR AUC is below its objective.
           runbook: docs/runbooks.md#classifierprauclow
           description: *breach
+      - alert: ClassifierPrAucLow
+        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="pr_auc"})
+        labels: {severity: critical}
+        annotations: *pr_auc
 
       # It follows the last reading that spoke of the present, so a restart or a short backlog changes nothing.
       # `for` gives a breach with the same cause the time to mute it.

@@ -5,12 +5,18 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
-from monitor.alerting.assessment import Assessment
+import numpy as np
+
+from monitor.alerting.assessment import Assessment, current_windows
 from monitor.alerting.changes import Change, Drift
-from monitor.alerting.objectives import Judges, Verdict
-from monitor.stats.judge import ERRORS_AND_SUCCESSES
+from monitor.alerting.judges import Judges, PastBreach
+from monitor.alerting.objectives import Verdict, more_pressing
+from monitor.alerting.verdicts import Verdicts
+from monitor.config.settings import seconds_in
+from monitor.stats.arrays import Floats
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.ledger import Ledger
@@ -33,6 +39,8 @@ class Standing:
     """The windows that speak of the present."""
     alerts: Mapping[Hashable, Verdict | Change] = field(default_factory=dict)
     """Those verdicts and changes that someone should hear of, by what they are about."""
+    record: tuple[PastBreach, ...] = ()
+    """Past and present breaches."""
 
     @property
     def breaches(self) -> list[Verdict]:
@@ -105,19 +113,19 @@ class Reviewer:
     def _standing(self, model: Model, now: float, decides: bool) -> Standing:
         ledger, diagnosis = self._ledger, Diagnosis.of(model)
         doubts, breakdowns = Doubts(diagnosis), model.accumulator(Windows).freeze(ledger.end(now))
-        verdicts, current = [], []
-        for name, breakdown in breakdowns.items():
-            assessment = Assessment(model, name, breakdown, diagnosis, doubts, now if ledger.live else None)
-            if name == WHOLE.field and ledger.live:
-                current = list(assessment.current_windows(0))
-            columns = []
-            for place, (objective, panel) in enumerate(model.accumulator(Judges).panels[name]):
-                if objective.metric in ERRORS_AND_SUCCESSES:
-                    columns.append(assessment.verdicts(objective, panel, lambda segment: decides))
-                else:
-                    with self._turns.taking(model.name, name, place) as has_turn:
-                        columns.append(assessment.verdicts(objective, panel, has_turn))
-            for segment in sorted(range(len(breakdown.values)), key=breakdown.values.__getitem__) if columns else ():
+        judges, clock = model.accumulator(Judges), now if ledger.live else None
+        ends, corrects = judges.batch_ends(now, decides), judges.corrections_are_due(now)
+        verdicts = []
+        for name, watches in groupby(judges.watches, key=lambda each: each.field):
+            breakdown, columns = breakdowns[name], []
+            for _, sides in groupby(watches, key=lambda each: each.objective):
+                assessments = [Assessment(model, each, breakdown, diagnosis, doubts, clock) for each in sides]
+                for assessment in assessments:
+                    self._judge(assessment, ends, corrects)
+                    self._retire(assessment, now, decides)
+                own = [self._verdicts(each, decides) for each in assessments]
+                columns.append(list(map(more_pressing, *own)) if own[1:] else own[0])
+            for segment in sorted(range(len(breakdown.values)), key=breakdown.values.__getitem__):
                 verdicts += [column[segment] for column in columns]
 
         alarms = model.accumulator(Drift).review(now, may_raise=decides) if ledger.live else []
@@ -133,7 +141,49 @@ class Reviewer:
             and all(each.state != "breached" for each in verdicts)
         ):
             self._resting[model.name] = model.writes, min(each.until for each in breakdowns.values())
-        return Standing(verdicts, alarms, current, alerts)
+        current = list(current_windows(model, breakdowns[WHOLE.field], 0, now)) if ledger.live else []
+        return Standing(verdicts, alarms, current, alerts, judges.breaches())
+
+    def _judge(self, assessment: Assessment, ends: Mapping[str, Floats], corrects: bool) -> None:
+        """Puts the trials that are ready, and any corrections, before a rate's judges."""
+        watch, judges = assessment.watch, assessment.model.accumulator(Judges)
+        if not watch.trial:
+            return
+        panel, test, conditions = watch.panel, judges.test_of(watch), self._ledger.conditions
+        steps = panel.ready(
+            ends[watch.trial], conditions.live and conditions.joins_labels and watch.trial == "accuracy"
+        )
+        if len(steps) and assessment.may_be_judged:
+            if flattered := [each for each in panel.alarms if assessment.is_flattered(each)]:
+                steps = steps.where(~np.isin(steps.segment, flattered))
+            judges.note(watch, panel.judge(test, steps, assessment.discounts))
+        if corrects and assessment.may_be_judged and (len(panel.added) or len(panel.removed)):
+            judges.note(watch, panel.correct(test, assessment.now or 0, assessment.discounts))
+
+    def _retire(self, assessment: Assessment, now: float, decides: bool) -> None:
+        """Ends the breaches of a retired model, and of a segment without which its model has gone on for as long."""
+        ledger, model, watch = self._ledger, assessment.model, assessment.watch
+        if not decides:
+            return
+        idle, state = seconds_in(ledger.settings.retire_after), model.state
+        is_retired = ledger.is_retired(model, now) if ledger.live else state.latest + idle < (ledger.end(now) or 0)
+        for segment in watch.panel.breaches():
+            last = state.segments[watch.field].last[segment] if watch.field else state.latest
+            if is_retired:
+                time = ((state.last_event or now) if ledger.live else min(last, state.latest)) + idle
+            elif (time := last + idle) >= min(state.latest, now):
+                continue
+            model.accumulator(Judges).note(watch, watch.panel.end(segment, time))
+
+    def _verdicts(self, assessment: Assessment, decides: bool) -> list[Verdict]:
+        watch, judges = assessment.watch, assessment.model.accumulator(Judges)
+        own, segments = Verdicts(assessment, judges.test_of(watch), decides), range(len(assessment.breakdown.values))
+        if watch.trial:
+            return list(map(own.of_rate, segments))
+        with self._turns.taking(assessment.model.name, watch) as has_turn:
+            verdicts = [own.of_area(segment, has_turn(segment)) for segment in segments]
+        judges.note(watch, own.ended)
+        return verdicts
 
 
 def _transitions(

@@ -12,19 +12,23 @@ from monitor.config.settings import Fields, Settings
 from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.events.records import Records, Rows
-from monitor.outputs.report import Reports, describe
+from monitor.outputs.report import Reports
+from monitor.outputs.sentences import describe
 from monitor.outputs.text import text_report
-from monitor.snapshot import Snapshot
+from monitor.snapshot import ModelView, Snapshot
 from monitor.sources.files import InputFile, fields_where_na_is_text
+from monitor.stats.events import SCORE
 from monitor.text import excerpt
 from monitor.wiring import engine_for
 
 log = logging.getLogger(__name__)
 
 
-def show_report(settings: Settings, path: str, labels_path: str | None, form: str, check: bool, times: bool) -> int:
-    """Returns the exit status."""
-    snapshot = _snapshot_of_file(settings, path, labels_path, times)
+def show_report(
+    settings: Settings, path: str, labels_path: str | None, form: str, check: bool, times: bool, rethreshold: bool
+) -> int:
+    """Returns the exit status. With `rethreshold`, the threshold replaces the file's own predictions."""
+    snapshot = _snapshot_of_file(settings, path, labels_path, times, rethreshold)
     if form == "json":
         click.echo(msgspec.json.format(b"".join(Reports().encoded(snapshot))))
     elif form == "html":
@@ -37,7 +41,11 @@ def show_report(settings: Settings, path: str, labels_path: str | None, form: st
     return _check(snapshot) if check else 0
 
 
-def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, times: bool) -> Snapshot:
+def _snapshot_of_file(
+    settings: Settings, path: str, labels_path: str | None, times: bool, rethreshold: bool
+) -> Snapshot:
+    for own in filter(None, settings.models.values()) if rethreshold else ():
+        own.threshold = None
     fields = msgspec.structs.replace(
         settings.fields, timestamp=(settings.fields.timestamp or "timestamp") if times else None
     )
@@ -48,6 +56,7 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
     engine = engine_for(
         msgspec.structs.replace(settings, fields=fields), now, live=False, joins_labels=bool(labels_path)
     )
+    engine.ledger.conditions.replaces_predictions = rethreshold
     # With every label known first, pairs complete in the order of their predictions.
     label_faults = _read_labels(engine, labels_path) if labels_path else {}
     _read(engine, path, engine.decoder.paths, engine.take, named)
@@ -70,7 +79,18 @@ def _snapshot_of_file(settings: Settings, path: str, labels_path: str | None, ti
     for model in snapshot.models:
         if model.diagnosis.is_ambiguous(model.diagnosis.counts):
             raise MonitorError(model.doubts.notices["ambiguous_labels"])
+        if model.diagnosis.has_replaced_predictions:
+            _check_threshold(model)
     return snapshot
+
+
+def _check_threshold(model: ModelView) -> None:
+    own, lead = model.diagnosis, f"--threshold cannot replace the predictions of the model {model.name!r}"
+    if SCORE not in own.score_keys:
+        raise MonitorError(f"{lead}: its events have no score. Name the field with --score, or leave the flag out.")
+    has_two_classes = own.is_zero_or_one or len(own.occurring) <= 2
+    if own.misnamed_predictions or own.positive is None or not has_two_classes or not own.counts.flagged.any():
+        raise MonitorError(f"{lead}: it needs two classes, and --positive to name one. Or leave the flag out.")
 
 
 def _read_labels(engine: Engine, path: str) -> dict[str, str]:

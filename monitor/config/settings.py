@@ -26,6 +26,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Text = Annotated[str, Meta(min_length=1)]
 Direction = Literal["higher", "lower"]
+Severity = Literal["critical", "warning", "none"]
 
 
 class BadSetting(ValueError):
@@ -133,22 +134,29 @@ class JoinSettings(Section):
 
 
 class Objective(Section):
-    metric: Literal["recall", "false_positive_rate", "precision", "roc_auc", "pr_auc"]
+    metric: Literal["recall", "false_positive_rate", "precision", "flag_rate", "roc_auc", "pr_auc"]
     min: Share | None = None
     max: Share | None = None
     class_: str | None = field(name="class", default=None)
     per_segment: bool = False
+    severity: Severity | None = None
 
     def __post_init__(self) -> None:
         takes, other = ("max", "min") if self.metric == "false_positive_rate" else ("min", "max")
-        if getattr(self, takes) is None or getattr(self, other) is not None:
+        if self.metric == "flag_rate":
+            if not self.limits:
+                raise ValueError("an objective on flag_rate takes `min`, `max` or both")
+            if self.min is not None and self.max is not None and self.min >= self.max:
+                raise ValueError("an objective's `min` must be below its `max`")
+        elif getattr(self, takes) is None or getattr(self, other) is not None:
             raise ValueError(f"an objective on {self.metric} takes `{takes}`, and no `{other}`")
         if self.class_ is not None:
             self.class_ = _class_name("class", self.class_)
 
     @property
-    def limit(self) -> float:
-        return self.min or self.max or 0.0
+    def limits(self) -> dict[str, float]:
+        """Its `min` and `max`, as far as it has them."""
+        return {side: limit for side, limit in (("min", self.min), ("max", self.max)) if limit is not None}
 
 
 class ModelSettings(Section):
@@ -159,6 +167,7 @@ class ModelSettings(Section):
     threshold: Finite | None = None
     score_direction: Direction | None = None
     objectives: list[Objective] | None = None
+    severity: Severity | None = None
 
     def __post_init__(self) -> None:
         if self.positive is not None:
@@ -185,7 +194,7 @@ class ModelSettings(Section):
         return matches[0] if len(matches) == 1 else None
 
     def resolved(self) -> Self:
-        """With `positive` and the objectives' classes spelled as declared."""
+        """With `positive` and the objectives' classes spelled as declared, and each objective's severity."""
 
         def declared(setting: str, label: str | None) -> str | None:
             if label is not None and self.classes and self.spelling(label) is None:
@@ -194,7 +203,9 @@ class ModelSettings(Section):
 
         positive = declared("`positive`", self.positive)
         objectives = [
-            structs.replace(each, class_=declared("an objective's `class`", each.class_))
+            structs.replace(
+                each, class_=declared("an objective's `class`", each.class_), severity=each.severity or self.severity
+            )
             for each in self.objectives or []
         ]
         targets = [(each.metric, each.class_ or positive or "1", each.per_segment) for each in objectives]
@@ -252,6 +263,7 @@ class Settings(ModelSettings):
     max_models: Annotated[int, Meta(ge=1, le=MAX_MODELS)] = 50
     max_segment_values: Annotated[int, Meta(ge=1, le=MAX_SEGMENT_VALUES)] | None = None
     retire_after: str = "7d"
+    false_page_interval: str = "30d"
     confidence: Annotated[float, Meta(ge=0.5, lt=1)] = 0.999
     beta: Positive = 2.0
     drift: DriftSettings = field(default_factory=DriftSettings)
@@ -268,10 +280,13 @@ class Settings(ModelSettings):
         self.models = {normalize("NFC", name.strip()): own for name, own in self.models.items()}
         for window in self.windows:
             _check_window(window)
-        try:
-            seconds_in(self.retire_after)
-        except ValueError as error:
-            raise BadSetting("retire_after", f"{error}") from None
+        for setting in ("retire_after", "false_page_interval"):
+            try:
+                seconds_in(getattr(self, setting))
+            except ValueError as error:
+                raise BadSetting(setting, f"{error}") from None
+        if seconds_in(self.false_page_interval) < _UNIT_SECONDS["h"]:
+            raise BadSetting("false_page_interval", "it must be at least 1h")
         try:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):

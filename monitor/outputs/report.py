@@ -9,7 +9,9 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from monitor.alerting.changes import Change
-from monitor.alerting.objectives import OBSTACLES, Verdict
+from monitor.alerting.judges import MOST_BREACHES, PastBreach
+from monitor.alerting.objectives import Verdict
+from monitor.outputs.sentences import describe
 from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.status import JoinCounts, ServiceStatus
@@ -57,10 +59,20 @@ def overview(snapshot: Snapshot) -> Json:
         "time": snapshot.time,
         "models": [_model(model) | {"notices": snapshot.notices(model)} for model in models],
         "objectives": [_verdict(model, verdict) for model in models for verdict in model.standing.verdicts],
+        "breaches": [_breach(*each) for each in latest_breaches(models)],
         "changes": [_change(model, change) for model in models for change in model.changes],
         "join": snapshot.join and _join(snapshot.join),
         "monitor": snapshot.service and _service(snapshot.service, snapshot.since),
     }
+
+
+def latest_breaches(models: list[ModelView]) -> list[tuple[ModelView, PastBreach]]:
+    """Oldest first. One that still lasts is never left out."""
+    every = sorted(
+        ((model, each) for model in models for each in model.standing.record), key=lambda pair: pair[1].started
+    )
+    surplus = len(every) - MOST_BREACHES
+    return [pair for pair in every if pair[1].ended is None or (surplus := surplus - 1) < 0]
 
 
 def result_json(result: WindowMetrics) -> Json:
@@ -85,27 +97,6 @@ def result_json(result: WindowMetrics) -> Json:
     }
 
 
-def describe(verdict: Verdict) -> str:
-    """How an objective stands, in one sentence."""
-    objective = verdict.objective
-    goal = f"{'at least' if objective.max is None else 'at most'} {objective.limit:g}"
-    of_class = f" of class {verdict.class_}" if verdict.class_ else ""
-    subject = f"{objective.metric}{of_class}{where(verdict.segment)} ({goal})"
-    if verdict.obstacle:
-        return f"{subject} cannot be evaluated: {OBSTACLES[verdict.obstacle]}."
-    if verdict.value is None or verdict.evidence is None:
-        return f"{subject} has no evidence yet."
-    seen = f"{verdict.value:.4g} over {verdict.evidence.trials:,.0f} events in the window {verdict.window}"
-    if verdict.state == "breached":
-        return f"{subject} is breached: {seen}, and at best {verdict.bound:.4g}."
-    short = verdict.value < objective.limit if objective.max is None else verdict.value > objective.limit
-    return f"{subject} is not breached: {seen}{', which is too little evidence against it' if short else ''}."
-
-
-def where(segment: Segment) -> str:
-    return "" if segment == WHOLE else f" where {segment.field} is {segment.value}"
-
-
 def _segment(segment: Segment) -> dict[str, str]:
     return {} if segment == WHOLE else {segment.field: segment.value}
 
@@ -127,25 +118,46 @@ def _model(model: ModelView) -> Json:
         "events": diagnosis.predictions,
         "future_events": model.future,
         "retired": model.retired,
+        "hourly_flag_rates": {name: each._asdict() for name, each in model.hourly_flag_rates.items()},
     }
 
 
 def _verdict(model: ModelView, verdict: Verdict) -> Json:
-    objective = verdict.objective
+    objective, sensitivity = verdict.objective, verdict.sensitivity
     return {
         "model": model.name,
         "segment": _segment(verdict.segment),
         "class": verdict.class_,
         "metric": objective.metric,
-        "min" if objective.max is None else "max": objective.limit,
+        **objective.limits,
+        "severity": objective.severity or "critical",
         "state": verdict.state,
         "reason": verdict.obstacle,
         "window": verdict.window,
         "value": verdict.value,
         "bound": verdict.bound,
         "since": verdict.since,
+        "recovered": verdict.recovered,
+        "sensitivity": sensitivity and {"value": sensitivity[0], "seconds": _finite(sensitivity[1])},
         "message": describe(verdict),
     }
+
+
+def _breach(model: ModelView, breach: PastBreach) -> Json:
+    return {
+        "model": model.name,
+        "segment": _segment(breach.segment),
+        "class": breach.class_,
+        "metric": breach.metric,
+        "version": None,
+        "started": breach.started,
+        "ended": breach.ended,
+        "worst": breach.worst,
+    }
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
 def _change(model: ModelView, change: Change) -> Json:
@@ -154,7 +166,7 @@ def _change(model: ModelView, change: Change) -> Json:
         "class": change.class_,
         "metric": change.metric,
         "event": change.event,
-        "time": None if math.isnan(change.time) else change.time,
+        "time": _finite(change.time),
         "before": change.before,
         "after": change.after,
         "size": change.size,

@@ -1,9 +1,8 @@
 """A snapshot as text for a terminal."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
-from monitor.outputs.report import describe
+from monitor.outputs.sentences import describe, moment, where
 from monitor.snapshot import ModelView, Snapshot
 from monitor.text import printable
 from monitor.tracking.segments import WHOLE
@@ -51,6 +50,9 @@ def _model(model: ModelView, notices: dict[str, str]) -> Iterator[str]:
     yield from ("", f"Model {model.name}: {overall.counts.labelled:,} labelled{positive}")
     yield from _section("Notices", list(notices.values()))
     yield from _section("Objectives", [describe(verdict) for verdict in model.standing.verdicts])
+    yield from _breaches(model)
+    ranges: list[list[Cell]] = [[name, *each] for name, each in model.hourly_flag_rates.items()]
+    yield from _section("Flag rate by the hour", _table(ranges, ["class", "lowest", "highest", "hours"]))
     yield from _confusion(overall)
     yield from _section("Classes", _classes(overall))
     figures = [(name, value) for name, value in overall.model_figures.items() if value is not None]
@@ -61,6 +63,21 @@ def _model(model: ModelView, notices: dict[str, str]) -> Iterator[str]:
     segments = [(list(each.segment), each) for each in model.results() if each.segment != WHOLE and each.window == ALL]
     yield from _section("Segments", _comparison(segments, ["field", "value"]))
     yield from _changes(model)
+
+
+def _breaches(model: ModelView) -> Iterator[str]:
+    rows: list[list[Cell]] = [
+        [
+            f"{each.metric} of class {each.class_}{where(each.segment)}",
+            moment(each.started),
+            "not by the end" if each.ended is None else moment(each.ended),
+            each.worst,
+        ]
+        for each in sorted(model.standing.record, key=lambda each: each.started)
+    ]
+    is_replayed = any(each.traffic for each in model.standing.verdicts)
+    lines = _table(rows, ["objective", "started", "ended", "worst"]) or ["None."] * is_replayed
+    yield from _section("Breaches, with the events replayed in time order", lines)
 
 
 def _confusion(result: WindowMetrics) -> Iterator[str]:
@@ -111,6 +128,8 @@ def _thresholds(result: WindowMetrics, code: int) -> Iterator[str]:
     lines = _table(rows, ["goal", "threshold", *_BRIEF.values(), "tp", "fp", "fn"])
     if cut := advice.get("meets_objectives"):
         lines.append(f"Thresholds from {cut['lowest']!r} to {cut['highest']!r} meet the objectives.")
+        if not cut["sure"]:
+            lines.append("None meets them by enough to be sure that it will go on doing so.")
     elif "meets_objectives" in advice:
         lines.append("No threshold meets all the objectives.")
     side = "<=" if result.diagnosis.settings.score_direction == "lower" else ">="
@@ -134,11 +153,15 @@ def _comparison(results: list[tuple[list[str], WindowMetrics]], titles: list[str
 
 
 def _changes(model: ModelView) -> Iterator[str]:
-    def when(time: float) -> str | None:
-        return None if time != time else datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
-
     rows: list[list[Cell]] = [
-        [each.metric, each.class_, when(each.time), each.event, each.before, each.after]
+        [
+            each.metric,
+            each.class_,
+            None if each.time != each.time else moment(each.time),
+            each.event,
+            each.before,
+            each.after,
+        ]
         for each in model.changes[-_LATEST_CHANGES:]
     ]
     title = "Changes" if len(rows) == len(model.changes) else f"Changes (the last {len(rows)})"

@@ -13,7 +13,7 @@ from monitor.alerting.changes import Change
 from monitor.alerting.review import Transition
 from monitor.outputs.prometheus import Exposition
 from monitor.outputs.pulse import Pulse
-from monitor.outputs.report import describe, where
+from monitor.outputs.sentences import describe, where
 from monitor.outputs.server import Board, serve
 from monitor.snapshot import Snapshot
 

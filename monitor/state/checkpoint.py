@@ -8,7 +8,7 @@ from contextlib import closing
 from weakref import ReferenceType, ref
 
 from monitor import codec
-from monitor.alerting.objectives import Judges
+from monitor.alerting.judges import Judges
 from monitor.codec import StoredValue
 from monitor.errors import MonitorError
 from monitor.join.join import Join, JoinState
@@ -140,15 +140,16 @@ class Checkpoints:
     def _restore_model(self, name: str, parts: dict[Part, bytes], settings: CountingSettings) -> set[str]:
         """Names the windows and segments that the settings no longer have."""
         model = self._ledger.add_model(name, codec.decode(parts[Part("model")], ModelState))
-        # What a judge has seen is about one positive class, and one direction of its scores.
         is_alike = settings.models[name] == CountingSettings.of(self._ledger.settings, [model]).models[name]
         unwanted: set[str] = set()
         for kind, accumulator in model.accumulators.items():
-            if is_alike or kind is not Judges:
-                unwanted.update(accumulator.restore({each: parts[each] for each in parts if each.kind in kind.kinds}))
+            own = {each: parts[each] for each in parts if each.kind in kind.kinds}
+            unwanted.update(
+                accumulator.restore(own, is_alike) if isinstance(accumulator, Judges) else accumulator.restore(own)
+            )
         held = _parts_of(model)
         self._written[name] = _as_written(
-            {part: own if isinstance(own := held.get(part), StoredValue) else data for part, data in parts.items()}
+            {part: kept if isinstance(kept := held.get(part), StoredValue) else data for part, data in parts.items()}
         )
         return unwanted
 

@@ -12,16 +12,19 @@ import numpy as np
 
 from monitor import codec
 from monitor.alerting.changes import Watches
-from monitor.alerting.objectives import Panel
+from monitor.alerting.judges import StoredPanel
+from monitor.alerting.panel import Alarm, Panel
 from monitor.join.join import JoinState
 from monitor.state.compatibility import CountingSettings
 from monitor.state.parts import HEAD, Head, Key
+from monitor.stats.area_judge import AreaBreach, AreaJudge
 from monitor.stats.arrays import Codes, Floats, Mask
 from monitor.stats.columns import Sparse
 from monitor.stats.coverage import Delays
 from monitor.stats.events import OTHER_SEGMENT, SCORE, Events
 from monitor.stats.history import History
-from monitor.stats.judge import AreaJudge, RateJudge
+from monitor.stats.limits import Evidence
+from monitor.stats.sequential import Breach, RateJudge
 from monitor.stats.single_tally import SingleTally, combined
 from monitor.stats.time_window import PANES, Pane, first_tick
 from monitor.status import JoinCounts
@@ -69,9 +72,25 @@ class _Model(msgspec.Struct):
     repeats: int = 0
 
 
+class _Breach(msgspec.Struct):
+    since: float
+    window: str
+    evidence: tuple[float, float]
+    effect: float
+
+
+class _AreaJudge(msgspec.Struct):
+    breach: _Breach | None = None
+    cleared: float = 0.0
+
+
+class _RateJudge(msgspec.Struct):
+    breach: _Breach | None = None
+
+
 class _Judges(msgspec.Struct):
-    rates: dict[str, RateJudge]
-    areas: dict[str, AreaJudge]
+    rates: dict[str, _RateJudge]
+    areas: dict[str, _AreaJudge]
 
 
 class _Chunk(msgspec.Struct):
@@ -93,7 +112,9 @@ def upgraded_parts(parts: Mapping[Key, bytes]) -> dict[Key, bytes]:
     upgraded = {
         Key.of(name, part): codec.encode(value)
         for name, keys in by_model.items()
-        for part, value in _model_parts({key.part: parts[key] for key in keys}, layout, spans)
+        for part, value in _model_parts(
+            {key.part: parts[key] for key in keys}, layout, spans, head.meaning.models[name][0]
+        )
     }
     join = JoinState(head.join.counts, head.join.newest, head.join.quiet) if head.join else None
     new = Head(
@@ -102,22 +123,24 @@ def upgraded_parts(parts: Mapping[Key, bytes]) -> dict[Key, bytes]:
     return upgraded | {HEAD: codec.encode(new)}
 
 
-def _model_parts(parts: dict[Part, bytes], layout: _Layout, spans: set[int]) -> Iterator[tuple[Part, object]]:
+def _model_parts(
+    parts: dict[Part, bytes], layout: _Layout, spans: set[int], positive: str
+) -> Iterator[tuple[Part, object]]:
     old = codec.decode(parts.pop(Part("model")), _Model)
     last = old.last_event or 0.0
     names = {"": [""]} | {field: each["names"] for field, each in old.segments.items()}
     codes = {field: {name: code for code, name in enumerate(own)} for field, own in names.items()}
     tallies: dict[Part, dict[int, SingleTally]] = {Part("total", field): {} for field in names}
-    panels: dict[Part, Panel] = defaultdict(Panel)
+    panels: dict[Part, StoredPanel] = {}
     newest: dict[tuple[str, ...], float] = defaultdict(float)
     for part, data in sorted(parts.items()):
         code = codes[part.field][part.segment]
         if part.kind == "judges":
             judges = codec.decode(data, _Judges)
-            for name, rate_judge in judges.rates.items():
-                panels[Part("judges", part.field, window=name)].rates[code] = rate_judge
-            for name, area_judge in judges.areas.items():
-                panels[Part("judges", part.field, window=name)].areas[code] = area_judge
+            for name, judge in (judges.rates | judges.areas).items():
+                metric, _, class_ = name.split(" ", 2)
+                new = StoredPanel(metric, metric == "false_positive_rate", class_ or positive, {}, Panel())
+                _add_judge(panels.setdefault(Part("judges", part.field, window=name), new), code, part.segment, judge)
         elif part.kind == "chunk":
             events = _events(codec.decode(data, _Chunk), newest[part[:4]], last)
             newest[part[:4]] = events.record_time[-1]
@@ -141,6 +164,23 @@ def _model_parts(parts: dict[Part, bytes], layout: _Layout, spans: set[int]) -> 
     yield Part("history"), old.history
     yield Part("drift"), old.drift
     yield Part("model"), _state(old, min(edges, default=math.inf), max(edges, default=-math.inf))
+
+
+def _add_judge(stored: StoredPanel, code: int, segment: str, old: _RateJudge | _AreaJudge) -> None:
+    """A breach in force goes on. Other judges of rates kept no evidence of their own."""
+    panel = stored.panel
+    if isinstance(old, _AreaJudge):
+        panel.areas[code] = AreaJudge(cleared=old.cleared)
+    if not (breach := old.breach):
+        return
+    since, seen, stored.segments[code] = breach.since, Evidence(*breach.evidence), segment
+    if isinstance(old, _AreaJudge):
+        seen = Evidence(seen.errors / breach.effect, seen.trials / breach.effect)
+        panel.areas[code].breach = AreaBreach(since, breach.window, seen, seen.rate)
+        panel.alarms[code] = Alarm(since, breach.window, seen, 1.0, None, seen.rate)
+    else:
+        panel.rates[code] = RateJudge(time=since, onset=since, excursion=seen, breach=Breach(since, since, seen))
+        panel.alarms[code] = Alarm(since, breach.window, seen, breach.effect, since, seen.rate)
 
 
 def _state(old: _Model, earliest: float, latest: float) -> ModelState:

@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 
 from monitor.stats.arrays import Floats, Mask, ratio
+from monitor.stats.limits import Limit
 from monitor.stats.metrics import f_score
 from monitor.stats.ranking import Cuts
+
+# These are in standard errors.
+_SURE = 1.645 * 2**0.5  # The next window has as much noise as this one.
+_AMPLE = 5.0
+_BETTER_THAN_CHANCE = 3.5
 
 
 @dataclass(frozen=True)
@@ -17,8 +23,8 @@ class Goals:
     min_precision: float
     false_positive_cost: float
     false_negative_cost: float
-    objectives: dict[str, float]
-    """The limits on recall, precision and false_positive_rate that one threshold should meet together."""
+    objectives: list[tuple[Limit, float]]
+    """The limits on rates that one threshold should meet together, each with its design effect."""
 
 
 def advise(cuts: Cuts, goals: Goals) -> dict[str, Any]:
@@ -37,7 +43,7 @@ def advise(cuts: Cuts, goals: Goals) -> dict[str, Any]:
 
     def cut(row: int, **extra: float) -> dict[str, float]:
         counts = {"tp": int(tp[row]), "fp": int(fp[row]), "fn": int(fn[row]), "tn": int(tn[row])}
-        return {"threshold": float(cuts.threshold[row])} | {k: float(v[row]) for k, v in rates.items()} | counts | extra
+        return {"threshold": cuts.shortest(row)} | {k: float(v[row]) for k, v in rates.items()} | counts | extra
 
     def best(name: str, merit: Floats, sign: int = 1, **extra: float) -> dict[str, float]:
         row = int(np.argmax(sign * merit))
@@ -57,18 +63,39 @@ def advise(cuts: Cuts, goals: Goals) -> dict[str, Any]:
         "cheapest": best("cost", cost, sign=-1, cost_of_flagging_nothing=goals.false_negative_cost * cuts.positives),
     }
     if goals.objectives:
-        meets = np.ones(len(tp), dtype=bool)
-        for metric, limit in goals.objectives.items():
-            meets &= rates[metric] <= limit if metric == "false_positive_rate" else rates[metric] >= limit
         advice["meets_objectives"] = None
-        if meets.any():
-            row = int(np.argmax(np.where(meets, rates["f1"], -1)))
+        margin = _least_margin(cuts, goals.objectives)
+        # A cut that flags positives no more often than negatives, as flagging everything does, mends nothing.
+        if (meets := (margin >= 0) & (youden > 0)).any():
+            merit = np.where(meets, np.minimum(margin, _AMPLE), -1)
+            row = int(np.argmax(np.where(merit == merit.max(), rates["f1"], -1)))
             # Precision does not move one way, so the range stops at the first cut on either side that fails.
             failing = np.concatenate(([-1], np.flatnonzero(~meets), [len(meets)]))
             after = np.searchsorted(failing, row)
-            ends = cuts.threshold[[failing[after - 1] + 1, failing[after] - 1]]
-            advice["meets_objectives"] = cut(row, lowest=float(ends.min()), highest=float(ends.max()))
+            lowest, highest = sorted(map(cuts.shortest, [failing[after - 1] + 1, failing[after] - 1]))
+            flagged = (tp[row] + fp[row]) / (cuts.positives + cuts.negatives)
+            chance = np.sqrt(flagged * (1 - flagged) * (1 / cuts.positives + 1 / cuts.negatives))
+            is_sure = bool(margin[row] > _SURE and youden[row] > _BETTER_THAN_CHANCE * chance)
+            advice["meets_objectives"] = cut(row, lowest=lowest, highest=highest, sure=is_sure)
     return advice
+
+
+def _least_margin(cuts: Cuts, objectives: list[tuple[Limit, float]]) -> Floats:
+    """For each cut, by how many standard errors it meets the limit that it meets least well."""
+    tp, fp, margins = cuts.tp, cuts.fp, []
+    counts: dict[str, tuple[Floats, Floats | float]] = {
+        "recall": (tp, cuts.positives),
+        "false_positive_rate": (fp, cuts.negatives),
+        "precision": (tp, tp + fp),
+        "flag_rate": (tp + fp, cuts.positives + cuts.negatives),
+    }
+    for limit, effect in objectives:
+        hits, trials = counts[limit.metric]
+        spare = (limit.value - hits / trials) * (1 if limit.is_max else -1)
+        error = np.sqrt(limit.value * (1 - limit.value) * effect / trials)
+        # A limit of 0 or 1 cannot be missed, or else can never be met with room to spare.
+        margins.append(np.full(len(tp), np.inf) if limit.allowed == 1 else spare / np.maximum(error, 1e-12))
+    return np.asarray(np.min(margins, axis=0))
 
 
 def spread_along_curves(cuts: Cuts, most: int) -> Cuts:
@@ -78,4 +105,4 @@ def spread_along_curves(cuts: Cuts, most: int) -> Cuts:
     precision = cuts.tp / (cuts.tp + cuts.fp)
     travelled = cuts.tp / cuts.positives + cuts.fp / cuts.negatives - np.maximum.accumulate(precision[::-1])[::-1]
     rows = np.unique(np.searchsorted(travelled, np.linspace(travelled[0], travelled[-1], most)))
-    return Cuts(cuts.threshold[rows], cuts.tp[rows], cuts.fp[rows], cuts.positives, cuts.negatives)
+    return Cuts(cuts.threshold[rows], cuts.beyond[rows], cuts.tp[rows], cuts.fp[rows], cuts.positives, cuts.negatives)

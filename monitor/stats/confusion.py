@@ -25,6 +25,7 @@ _CODE_BITS = 16
 
 HITS_AND_MISSES = {"recall": ("tp", "fn"), "false_positive_rate": ("fp", "tn"), "precision": ("tp", "fp")}
 """The two outcomes of each rate that needs labels."""
+RATE_OUTCOMES = HITS_AND_MISSES | {"flag_rate": ("flagged", "unflagged")}
 
 
 class Outcomes(NamedTuple):
@@ -36,9 +37,6 @@ class Outcomes(NamedTuple):
     tn: int = 0
     flagged: int = 0
     unflagged: int = 0
-
-    def minus(self, other: "Outcomes") -> "Outcomes":
-        return Outcomes(*map(int.__sub__, self, other))
 
 
 @dataclass(frozen=True)
@@ -93,9 +91,18 @@ class PerSegment:
         tp, fp, fn, tn, flagged, unflagged = self._outcomes[:, segment]
         return PerClass(tp, fp, fn, tn, flagged, unflagged, self._actual[segment], self.labelled[segment])
 
-    def column(self, name: str, code: int) -> Floats:
-        """One field of a class's outcomes, in each segment."""
-        return np.asarray(self._outcomes[Outcomes._fields.index(name), :, code])
+    def hits_and_misses(self, metric: str, code: int) -> tuple[Ints, Ints]:
+        """Of a class's rate, or of accuracy, in each segment. A code below 0 is a class that has not occurred."""
+        tp, _, fn, _, flagged, _ = self._outcomes
+        if metric == "accuracy":
+            return tp.sum(axis=1, dtype=np.int64), fn.sum(axis=1, dtype=np.int64)
+        if code >= 0:
+            own = self._outcomes[:, :, code]
+        else:
+            own = np.zeros(self._outcomes.shape[:2])
+            own[3], own[5] = (tp + fn).sum(axis=1), flagged.sum(axis=1)
+        hits, misses = (own[Outcomes._fields.index(name)].astype(np.int64) for name in RATE_OUTCOMES[metric])
+        return hits, misses
 
     def outcomes(self, code: int) -> list[Outcomes]:
         """One class's, in each segment."""

@@ -101,6 +101,13 @@ class FrozenNewest(Frozen):
             return History().plus(events, int(max(events.actual.max(), events.predicted.max())) + 1).timeline(code)
         return History().timeline(code)
 
+    def since(self, time: float) -> "FrozenNewest":
+        held = {}
+        for segment, newest in self.held.items():
+            if (events := newest.events()) and len(later := events.where(~(events.time <= time))):
+                held[segment] = Newest(newest.size, {0: later})
+        return FrozenNewest(held, self._positive, *self._shape)
+
     def is_partial(self, segment: int) -> bool:
         return segment not in self.held or self.counts.labelled[segment] < self.held[segment].size
 

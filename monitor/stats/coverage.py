@@ -9,9 +9,11 @@ from monitor.codec import StoredValue, stored_as
 from monitor.stats import bounds
 from monitor.stats.arrays import Codes, Floats
 from monitor.stats.confusion import Outcomes
+from monitor.stats.sketch import NEGATIVES, POSITIVES, PREDICTIONS, Sketch
 
 _TOLERANCE = 0.8
 _BEYOND_DOUBT = 1e-4
+_LEAST_GAP = 0.05
 _DELAY_HALF_LIFE = 7 * 86400
 
 DELAY_BUCKETS = (
@@ -47,6 +49,17 @@ def surely_skewed(seen: Outcomes) -> bool:
     if skew(seen) > 1:
         return bounds.chance_of_at_least(flagged, unflagged, flag_rate) < _BEYOND_DOUBT
     return bounds.chance_of_at_least(unflagged, flagged, 1 - flag_rate) < _BEYOND_DOUBT
+
+
+def by_score(sketch: Sketch) -> Outcomes:
+    """As if scores were flagged from the cut at which labelled events and predictions differ the most."""
+    counts = sketch.counts[:, np.argsort(sketch.low, kind="stable")].cumsum(axis=1, dtype=np.int64)
+    labelled, predictions = counts[POSITIVES] + counts[NEGATIVES], counts[PREDICTIONS]
+    gaps = np.abs(labelled / max(labelled[-1], 1) - predictions / max(predictions[-1], 1))
+    if gaps[cut := int(gaps.argmax())] < _LEAST_GAP:
+        return Outcomes()
+    below, predicted_below = int(labelled[cut]), int(predictions[cut])
+    return Outcomes(int(labelled[-1]) - below, 0, 0, below, int(predictions[-1]) - predicted_below, predicted_below)
 
 
 class Delays(StoredValue, rename=stored_as("counts time"), frozen=True):

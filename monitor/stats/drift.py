@@ -13,7 +13,6 @@ from scipy.special import xlogy
 
 from monitor.codec import Stored, stored_as
 from monitor.stats.arrays import Floats, Ints, Mask, no_floats
-from monitor.stats.clustering import design_effect
 
 _HISTORY = 1024
 _RETESTS = (0, 4, 8, 16, 32, 64)  # Blocks after ADWIN's signal at which the evidence is weighed.
@@ -23,6 +22,8 @@ _LEAST_RARE_CHANGE = 0.002
 _BLOCKS_PER_STRETCH = 10
 _ENOUGH_STRETCHES = 50
 _BLOCKS_PER_SUMMARY = 16
+_MOST_EFFECT = 100.0
+_OUTAGE = 20  # A stretch with this many times the usual errors is an incident, not the stream's habit.
 
 SCORE_BLOCK = 1000
 _REFERENCE_BLOCKS = 4
@@ -121,13 +122,31 @@ class RateWatch(Stored, rename=stored_as("block blocks older open retests effect
         split = best + _LEAST_BLOCKS
         stretches = np.add.reduceat(self.blocks[:, :split], np.arange(0, split, _BLOCKS_PER_STRETCH), axis=1)
         rare = stretches[0] if was < 0.5 else stretches[1] - stretches[0]
-        measured = design_effect(rare, stretches[1])
+        measured = _design_effect(rare, stretches[1])
         self.effect = measured if len(rare) >= _ENOUGH_STRETCHES else max(measured, self.effect)
         # Long runs have a heavier tail than their variance suggests, so clustering is counted twice.
         if gain[best] / (2 * self.effect - 1) < _LEAST_LOG_LIKELIHOOD_RATIO:
             return None
         self.older, self.blocks = (0, 0), self.blocks[:, split:]
         return was, now
+
+
+def _design_effect(errors: Ints, trials: Ints) -> float:
+    """The variance of the error count over what independent errors would give, from consecutive stretches of a stream.
+
+    Dividing counts by it gives the effective sample size. It compares each stretch with its neighbour, and leaves out
+    the largest step, so a change in the error rate does not pass for clustering.
+    """
+    if len(errors) < 4:
+        return 1.0
+    usual = errors <= _OUTAGE * max(np.median(errors), 1)
+    errors, trials = errors[usual], trials[usual]
+    rate = errors.sum() / trials.sum()
+    if len(errors) < 4 or not 0 < rate < 1:
+        return 1.0
+    steps = np.diff(errors - rate * trials) ** 2
+    variance = (steps.sum() - steps.max()) / (len(steps) - 1) / 2
+    return float(np.clip(variance / (trials.mean() * rate * (1 - rate)), 1, _MOST_EFFECT))
 
 
 def _log_likelihood(counts: Floats) -> Floats:

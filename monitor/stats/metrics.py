@@ -32,6 +32,8 @@ class Rates:
     counts: PerClass
     confidence: float
     beta: float
+    effects: Callable[[str], Floats]
+    """A rate's design effect, for each class."""
 
     @cached_property
     def recall(self) -> Floats:
@@ -56,14 +58,16 @@ class Scored:
 
     ranking: Ranking
     confidence: float
+    effects: tuple[float, float] = (1.0, 1.0)
+    """The design effects among positives and among negatives."""
 
     def sample_size(self, area: str) -> float:
         """An area varies no more than a proportion over this many trials.
 
         For ROC AUC that is Birnbaum and Klose's bound on its variance; for PR AUC, the usual binomial approximation.
         """
-        ranking = self.ranking
-        return min(ranking.positives, ranking.negatives) if area == "roc_auc" else ranking.positives
+        positives, negatives = self.ranking.positives / self.effects[0], self.ranking.negatives / self.effects[1]
+        return min(positives, negatives) if area == "roc_auc" else positives
 
     def bound(self, name: str, side: Literal[-1, 1]) -> float:
         area: Area = getattr(self.ranking, name)
@@ -83,11 +87,11 @@ def f_score(tp: Floats, fp: Floats, fn: Floats, beta: float) -> Floats:
 
 
 def _bounds(rate: str, hits: str, misses: str) -> list[Metric[Rates, Floats]]:
-    def side(name: str, bound: Callable[[Floats, Floats, float], Floats]) -> Metric[Rates, Floats]:
+    def side(name: str, bound: Callable[..., Floats]) -> Metric[Rates, Floats]:
         return Metric(
             f"{rate}_{name}",
-            f"Exact one-sided {name} confidence bound on {rate}.",
-            lambda r: bound(getattr(r.counts, hits), getattr(r.counts, misses), r.confidence),
+            f"One-sided {name} confidence bound on {rate}, allowing for errors that come in runs.",
+            lambda r: bound(*(getattr(r.counts, each) / r.effects(rate) for each in (hits, misses)), r.confidence),
         )
 
     return [side("lower", bounds.lower), side("upper", bounds.upper)]

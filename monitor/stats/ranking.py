@@ -1,6 +1,8 @@
 """How well scores put positives ahead of negatives: the areas under the ROC and PR curves, and the curves' points."""
 
+import math
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,10 +34,25 @@ class Cuts:
     """Thresholds that split no bin, strictest first, each with the exact counts that it flags."""
 
     threshold: Floats
+    """The last score that it flags."""
+    beyond: Floats
+    """The first that it does not; infinite if there is none."""
     tp: Floats
     fp: Floats
     positives: float
     negatives: float
+
+    def shortest(self, row: int) -> float:
+        """The threshold with the fewest digits that gives this cut's counts, so it can be copied as shown."""
+        last, beyond = float(self.threshold[row]), float(self.beyond[row])
+        if math.isinf(beyond):
+            beyond = last + math.copysign(abs(last), beyond)
+        exact, rounding = Decimal(repr(last)), ROUND_FLOOR if beyond < last else ROUND_CEILING
+        for digits in range(1, 17):
+            rounded = float(Context(digits, rounding).plus(exact))
+            if min(last, beyond) < rounded < max(last, beyond) or rounded == last:
+                return rounded
+        return last
 
 
 class Ranking:
@@ -119,7 +136,9 @@ class Ranking:
         tp, fp = self._counts_up_to(self._last, ranks)
         touched = self._counts_up_to(self._first, ranks)
         exact = tp + fp == touched[0] + touched[1]
-        return Cuts(self._sign * ranks[exact] + 0.0, tp[exact], fp[exact], self.positives, self.negatives)
+        firsts = np.append(np.sort(self._first), np.inf)
+        beyond = self._sign * firsts[firsts.searchsorted(ranks[exact], side="right")]
+        return Cuts(self._sign * ranks[exact] + 0.0, beyond, tp[exact], fp[exact], self.positives, self.negatives)
 
 
 def _precision_sum(pos: Floats, tp: Floats, fp: Floats, fp_per_positive: Floats | float) -> Floats:

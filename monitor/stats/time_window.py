@@ -8,7 +8,6 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
 from operator import attrgetter, is_
 from typing import Generic, TypeVar
 
@@ -16,8 +15,9 @@ import numpy as np
 
 from monitor.codec import StoredValue, stored_as
 from monitor.stats.arrays import Floats, Selection, groups
-from monitor.stats.confusion import Confusion
+from monitor.stats.confusion import Confusion, PerSegment
 from monitor.stats.history import Timeline
+from monitor.stats.steps import Steps
 from monitor.stats.tally import Resolution, Tally
 from monitor.stats.windows import Frozen
 
@@ -178,7 +178,7 @@ class FrozenPanes(Frozen):
         self, window: TimeWindow, panes: list[Pane], partial: bool, until: float, segments: int, classes: int
     ) -> None:
         super().__init__(window.resolution, segments, classes)
-        self._panes, self._partial = panes, partial
+        self._panes, self._partial, self._seconds = panes, partial, window.seconds
         self._tallies, self._confusions = window._tallies, window._confusions
         self._blocks = [pane.start // (window._width * _PANES_PER_BLOCK) for pane in panes]
         self.until = until
@@ -198,17 +198,18 @@ class FrozenPanes(Frozen):
     def is_partial(self, segment: int) -> bool:
         return self._partial
 
-    def since(self, time: float, segment: int) -> Tally:
-        """The panes that began after `time`."""
-        later = [pane for pane in self._panes if pane.start > tick_of(time)]
-        if len(later) == len(self._panes):
-            return self.tally(segment)
-        return Tally.merge([pane.tally.of_segment(segment) for pane in later], self.resolution)
+    def steps(self, metric: str, code: int) -> Steps:
+        """A rate's trials, at the ends of their panes."""
+        counts = (PerSegment(pane.tally.confusion, *self._shape).hits_and_misses(metric, code) for pane in self._panes)
+        return Steps.concatenate(
+            Steps.by_segment(pane.end / PANES, *own) for pane, own in zip(self._panes, counts, strict=True)
+        )
 
-    def newest_parts(self, segment: int) -> Iterator[Confusion]:
-        """The counts of the newest pane, then of the newest two, and so on."""
-        newest_first = (self._counts_in(pane, segment) for pane in reversed(self._panes))
-        return accumulate(newest_first, lambda newer, older: Confusion.merge([newer, older]))
+    def since(self, time: float) -> "FrozenPanes":
+        later = [pane for pane in self._panes if pane.start > time * PANES]
+        if len(later) == len(self._panes):
+            return self
+        return FrozenPanes(TimeWindow(self._seconds, self.resolution), later, True, self.until, *self._shape)
 
     @staticmethod
     def _counts_in(pane: Pane, segment: int) -> Confusion:

@@ -30,6 +30,10 @@ class Frozen(ABC):
     def is_partial(self, segment: int) -> bool:
         """Whether it is younger than its length."""
 
+    def since(self, time: float) -> "Frozen":
+        """With only events that are known to be later than `time`, as far as it can tell."""
+        return self
+
     @cached_property
     def counts(self) -> PerSegment:
         return PerSegment(self.confusion, *self._shape)

@@ -32,6 +32,9 @@ def admit(model: Model, batch: Batch, rows: Ints) -> Events:
     score = _single_score(model, own.arrays.get("score"), scores)
     columns = {"actual": actual, "predicted": predicted, "score": score, "scores": scores}
     events = Events.of(**own.columns | columns, arriving=np.ones(len(rows), dtype=bool)).where(sieve.kept[view])
+    if model.conditions.replaces_predictions and len(events) and events.predicted.max() > NONE:
+        model.has_replaced_predictions = True
+        events = events.replaced(predicted=np.full(len(events), NONE, dtype=np.int32))
     if len(events) and events.predicted.min() == NONE:
         return events.replaced(predicted=_with_derived(model, events))
     return events
@@ -90,13 +93,17 @@ def _with_derived(model: Model, events: Events) -> Codes:
     predicted, settings, classes = events.predicted, model.settings, model.state.classes
     sign = -1 if settings.score_direction == "lower" else 1
     score, pair = events.score, settings.threshold_classes
+    if model.has_replaced_predictions and not pair and settings.positive and len(classes.names) == 2:
+        pair = settings.positive, classes.names[1 - model.score_class]  # The file's own predictions name the other.
     if settings.threshold is not None and score is not None and pair:
         derive = (predicted == NONE) & ~np.isnan(score)
         if derive.any():
             positive, negative = (np.int32(classes.ensure(name)) for name in pair)
             flagged = sign * score >= sign * settings.threshold
             predicted = np.where(derive, np.where(flagged, positive, negative), predicted)
-            model.state.thresholded = True
+            model.state.thresholded |= pair == settings.threshold_classes
+    if model.has_replaced_predictions:
+        return predicted
     # One class's score alone does not say that it was the likeliest.
     if (scores := events.class_scores) and len(rows := np.flatnonzero((predicted == NONE) & (scores.sizes > 1))):
         scores, order = scores[rows], _in_tie_order(classes, settings)

@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from monitor.config.settings import ModelSettings
 from monitor.stats import coverage
 from monitor.stats.arrays import Floats
@@ -11,6 +13,7 @@ from monitor.stats.confusion import Outcomes, PerClass
 from monitor.stats.events import SCORE
 from monitor.stats.tally import Tally
 from monitor.tracking.model import Model
+from monitor.tracking.runs import Effects, Runs
 from monitor.tracking.windows import Windows
 
 _STRAY_SHARE = 0.01
@@ -32,6 +35,9 @@ class Diagnosis:
     pooled_fields: tuple[str, ...]
     """The segment fields that have had more values than places."""
     has_compact_segments: bool
+    effects: Effects
+    lacks_default_label: bool
+    has_replaced_predictions: bool
 
     @staticmethod
     def of(model: Model) -> "Diagnosis":
@@ -46,6 +52,9 @@ class Diagnosis:
             conditions.labels_match_nothing,
             tuple(name for name, values in state.segments.items() if values.has_pooled),
             conditions.is_crowded and bool(state.segments),
+            model.accumulator(Runs).effects,
+            conditions.settings.labels.default_label is None or not conditions.joins_labels,
+            model.has_replaced_predictions,
         )
 
     @cached_property
@@ -146,6 +155,17 @@ class Diagnosis:
             return False
         skewed = coverage.surely_skewed(self.counts.outcomes(code))
         return self.only_one_class_labelled or skewed or self.delays.differ(code)
+
+    @cached_property
+    def labels_follow_scores(self) -> bool:
+        """Whether some scores are much likelier than others to get a label."""
+        if not self.lacks_default_label or not 0 < self.counts.labelled < self.predictions:
+            return False
+        if self.delays is None and self.counts.flagged.any():
+            return False
+        keys = {key for code in self.featured if (key := self.score_key(code)) is not None}
+        sketches = self.total.sketches.select(np.array([self.score_keys[key] for key in sorted(keys)], dtype=np.int64))
+        return any(coverage.surely_skewed(coverage.by_score(each)) for each in sketches)
 
     def with_reference_mix(self, seen: Outcomes, code: int, own_predictions: bool) -> Outcomes:
         """Coverage needs a mix of predictions to compare with; where a window has none, the cumulative one serves.

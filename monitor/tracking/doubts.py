@@ -56,7 +56,14 @@ def _lacks_positive(own: Diagnosis) -> bool:
 
 def _cannot_threshold(own: Diagnosis) -> bool:
     underived = own.counts.flagged.sum() < own.predictions and not own.settings.threshold_classes
-    return own.misnamed_predictions or (own.settings.threshold is not None and underived)
+    wanted = own.settings.threshold is not None and not own.has_replaced_predictions
+    return own.misnamed_predictions or (wanted and underived)
+
+
+def _replaced(own: Diagnosis) -> str:
+    left = own.predictions - int(own.counts.flagged.sum())
+    unscored = f" {left:,} events have no score, and so no prediction." if left else ""
+    return f"The scores are judged at {own.settings.threshold!r}, in place of the file's own predictions.{unscored}"
 
 
 def _is_skewed(own: Diagnosis, window: Window, code: int) -> bool:
@@ -114,6 +121,7 @@ DOUBTS = [
         of_class=lambda own, code: own.misnamed_predictions,
         obstacle="no_predictions",
     ),
+    Doubt("replaced_predictions", lambda own: own.has_replaced_predictions, _replaced),
     Doubt(
         "unmatched_labels",
         lambda own: own.labels_match_nothing,
@@ -137,6 +145,12 @@ DOUBTS = [
         withholds=BY_LABEL | SCORES,
         of_class=lambda own, code: code is not None and own.is_biased(code),
         in_window=lambda own, window, code: window.counts.labelled > 0 and window.name != ALL,
+    ),
+    Doubt(
+        "biased_labels",
+        lambda own: own.labels_follow_scores,
+        lambda own: f"Events with some scores get labels more often than others, {_SET_A_DEFAULT}",
+        withholds=SCORES,
     ),
     # One window may be an unfair sample while the labels as a whole are not.
     Doubt(

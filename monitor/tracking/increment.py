@@ -10,11 +10,12 @@ from typing import Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from monitor.stats.arrays import Floats, Mask, Selection, groups
-from monitor.stats.confusion import HITS_AND_MISSES, Confusion, PerSegment
+from monitor.stats.confusion import Confusion, PerSegment
 from monitor.stats.drift import SCORE_BLOCK
 from monitor.stats.events import NONE, SEGMENT, Events
 from monitor.stats.history import History
 from monitor.stats.sketch import PREDICTIONS
+from monitor.stats.steps import Steps
 from monitor.stats.tally import EXACT, Resolution, Tally
 from monitor.stats.time_window import PANES, slices
 from monitor.tracking.model import Model
@@ -24,7 +25,6 @@ Dated = tuple[float, Tally]
 """A tally of events that share their panes, with the time of one of them."""
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
-_OUTCOMES_OF = HITS_AND_MISSES | {"flag_rate": ("flagged", "unflagged")}
 
 Values = TypeVar("Values")
 
@@ -82,6 +82,10 @@ class Increment(ABC):
 
     @abstractmethod
     def trials_by_segment(self, field: str, metric: str, code: int) -> Iterable[tuple[int, Trials]]: ...
+
+    @abstractmethod
+    def steps(self, field: str, metric: str, code: int, as_written: bool = False) -> Steps:
+        """The trials by their own times, or their records'. Live, none is later than now; in a file, some have none."""
 
     @abstractmethod
     def scores(self, key: int) -> Sample[Floats]:
@@ -145,6 +149,14 @@ class OfEvents(Increment):
         codes = self._in_order.arrays[SEGMENT + field][trials]
         return ((segment, hits[rows]) for segment, rows in groups(codes) if segment != NONE)
 
+    def steps(self, field: str, metric: str, code: int, as_written: bool = False) -> Steps:
+        events, (hits, trials) = self._in_order, self._masks(metric, code)
+        time = events.record_time if as_written else self._judged_at
+        rows = np.flatnonzero(trials & in_field(events, field) & ~np.isnan(time))
+        segment = np.zeros(len(rows), dtype=np.int8) if field == WHOLE.field else events.arrays[SEGMENT + field][rows]
+        time = np.minimum(time[rows], self.now) if self.model.conditions.live else time[rows]
+        return Steps(segment, time, hits[rows].view(np.int8), np.ones(len(rows), dtype=np.int8))  # type: ignore[arg-type]
+
     def scores(self, key: int) -> Sample[Floats]:
         scores = self._in_order.scores_of(key)
         scored = self._in_order.arriving & ~np.isnan(scores)
@@ -164,6 +176,14 @@ class OfEvents(Increment):
         if not self.model.conditions.live or (time[1:] >= time[:-1]).all():
             return self.events
         return self.events[np.argsort(time, kind="stable")]
+
+    @cached_property
+    def _judged_at(self) -> Floats:
+        """Live, an event that is dated too far ahead is evidence all the same."""
+        events = self._in_order
+        if not self.model.conditions.live or len(self.times) == len(events):
+            return events.time
+        return np.where(np.isnan(events.time), events.record_time, events.time)
 
     def _masks(self, metric: str, code: int) -> tuple[Mask, Mask]:
         """Which events would be hits, and which are trials."""
@@ -208,15 +228,17 @@ class OfTallies(Increment):
         return ()
 
     def trials(self, metric: str, code: int) -> Sample[Trials]:
-        if metric == "accuracy":
-            counts = self._counts[WHOLE.field].of(0)
-            return Sample(Counts(int(counts.tp.sum()), int(counts.fn.sum())), self._place)
         return Sample(dict(self.trials_by_segment(WHOLE.field, metric, code)).get(0, Counts(0, 0)), self._place)
 
     def trials_by_segment(self, field: str, metric: str, code: int) -> Iterator[tuple[int, Trials]]:
-        for segment, seen in enumerate(self._counts[field].outcomes(code)):
-            if any(counts := Counts(*(getattr(seen, name) for name in _OUTCOMES_OF[metric]))):
-                yield segment, counts
+        hits, misses = (each.tolist() for each in self._counts[field].hits_and_misses(metric, code))
+        return ((segment, counts) for segment, counts in enumerate(map(Counts, hits, misses)) if any(counts))
+
+    def steps(self, field: str, metric: str, code: int, as_written: bool = False) -> Steps:
+        return Steps.concatenate(
+            Steps.by_segment(self.now if as_written else np.fmin(time, self.now), *counts.hits_and_misses(metric, code))
+            for time, counts in self._dated_counts[field]
+        )
 
     def scores(self, key: int) -> Sample[Floats]:
         """Quantiles, in an order in which any stretch of them is spread like the whole."""
@@ -240,6 +262,14 @@ class OfTallies(Increment):
             field: PerSegment(
                 Confusion.merge([tally.confusion for _, tally in self.by_field.get(field, ())]), 1, classes
             )
+            for field in (WHOLE.field, *self.model.state.segments)
+        }
+
+    @cached_property
+    def _dated_counts(self) -> dict[str, list[tuple[float, PerSegment]]]:
+        classes = len(self.model.state.classes.names)
+        return {
+            field: [(time, PerSegment(tally.confusion, 1, classes)) for time, tally in self.by_field.get(field, ())]
             for field in (WHOLE.field, *self.model.state.segments)
         }
 

@@ -31,7 +31,7 @@ class Ledger:
     ) -> None:
         """Each model gets an accumulator of each of `kinds`."""
         self.settings, self.live, self.since, self._kinds = settings, live, since, kinds
-        self.conditions = Conditions(settings, live, since, joins_labels and settings.labels.default_label is None)
+        self.conditions = Conditions(settings, live, since, joins_labels)
         self.events = 0
         self.rejections = Rejections(logs=live)
         self.models: dict[str, Model] = {}

@@ -29,13 +29,19 @@ class Conditions:
     live: bool
     """If so, windows end at the clock; otherwise at the newest event."""
     started: float
-    labels_as_they_come: bool
-    """Labels are joined with no default, so they may be an unfair sample."""
+    joins_labels: bool
     labels_match_nothing: bool = False
+    replaces_predictions: bool = False
+    """The threshold decides, even where an event has a prediction."""
     is_crowded: bool = False
     """There are so many segments that each keeps less."""
     run: int = 0
     """Counts restarts. A window or segment field that was added in a later run than a pair's does not hold it."""
+
+    @property
+    def labels_as_they_come(self) -> bool:
+        """Labels are joined with no default, so they may be an unfair sample."""
+        return self.joins_labels and self.settings.labels.default_label is None
 
 
 class ModelState(
@@ -97,7 +103,7 @@ class Accumulator:
         raise NotImplementedError
 
     def retract(self, retraction: Retraction) -> None:
-        """One that follows the order of events keeps them as they were first counted, and does nothing here."""
+        """One that does nothing here keeps the events as they were first counted."""
 
     def merge_segments(self, field: str, codes: Codes) -> None:
         """What it has for segment i now belongs to `codes[i]`."""
@@ -125,6 +131,7 @@ class Model:
         stored = self.state.segments
         self.state.segments = {name: stored.get(name) or SegmentValues() for name in conditions.settings.segments}
         self.accumulators = {kind: kind(self) for kind in kinds}
+        self.has_replaced_predictions = False
         self.writes = self.reviews = 0
         """How often the ledger has changed it, and how often it was reviewed, so that an idle one costs nothing."""
 
@@ -134,5 +141,12 @@ class Model:
     @property
     def score_class(self) -> int:
         """The class that `score` is counted for. Unless `positive` is set, it can only turn out to be 1."""
-        code = self.state.classes.code(self.settings.positive or "1")
-        return _NO_CLASS if code is None else code
+        return self.code_of(None)
+
+    def code_of(self, name: str | None) -> int:
+        """An objective's class, in any letter case that is clear. One that has not occurred matches no event."""
+        classes = self.state.classes
+        if (code := classes.code(name or self.settings.positive or "1")) is not None:
+            return code
+        matches = [code for code, each in enumerate(classes.names) if name and each.casefold() == name.casefold()]
+        return matches[0] if len(matches) == 1 else _NO_CLASS

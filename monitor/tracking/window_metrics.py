@@ -12,9 +12,9 @@ from monitor.stats import metrics, sketch
 from monitor.stats.advice import Goals, advise
 from monitor.stats.arrays import Floats
 from monitor.stats.calibration import Calibration
-from monitor.stats.confusion import Confusion, PerClass
+from monitor.stats.confusion import RATE_OUTCOMES, Confusion, PerClass
 from monitor.stats.history import Timeline
-from monitor.stats.judge import ERRORS_AND_SUCCESSES
+from monitor.stats.limits import Limit
 from monitor.stats.ranking import Ranking
 from monitor.stats.sketch import NEGATIVES, POSITIVES, Sketch
 from monitor.stats.tally import Tally
@@ -114,7 +114,7 @@ class WindowMetrics:
 
     def figures(self, codes: Sequence[int], names: Sequence[str]) -> dict[int, Figures]:
         """Only what is asked for is worked out."""
-        rates = metrics.Rates(self.counts[codes], self.settings.confidence, self.settings.beta)
+        rates = self._rates_of(codes)
         columns: dict[str, list[Any]] = {}
         for name in names:
             if name in OUTCOMES:
@@ -129,7 +129,8 @@ class WindowMetrics:
             own = figures[code] = dict.fromkeys(names)
             own |= {name: column[index] for name, column in columns.items() if name not in withheld}
             if of_scores and (ranking := self.ranking(code)):
-                scored = metrics.Scored(ranking, self.settings.confidence)
+                effects = self.diagnosis.effects.of_classes(code, self.segment.field, self.place)
+                scored = metrics.Scored(ranking, self.settings.confidence, effects)
                 own |= {each.name: _number(each.of(scored)) for each in of_scores}
             if of_calibration and (calibration := self.calibration(code)):
                 own |= {each.name: _number(each.of(calibration)) for each in of_calibration}
@@ -148,7 +149,18 @@ class WindowMetrics:
 
     @cached_property
     def _rates(self) -> metrics.Rates:
-        return metrics.Rates(self.counts[self.codes], self.settings.confidence, self.settings.beta)
+        return self._rates_of(self.codes)
+
+    def _rates_of(self, codes: Sequence[int]) -> metrics.Rates:
+        return metrics.Rates(
+            self.counts[codes],
+            self.settings.confidence,
+            self.settings.beta,
+            lambda metric: np.array([self.effect(metric, code) for code in codes]),
+        )
+
+    def effect(self, metric: str, code: int) -> float:
+        return self.diagnosis.effects.of(metric, code, self.segment.field, self.place)
 
     def _score_distance(self, code: int) -> float | None:
         if self.overall and (own := self.sketch(code)) and (overall := self.overall.sketch(code)):
@@ -203,13 +215,15 @@ class WindowMetrics:
         return advise(ranking.cuts, self._goals(code)) if ranking else None
 
     def _goals(self, code: int) -> Goals:
-        limits: dict[str, float] = {
-            each.metric: each.limit
+        own = [
+            Limit(each.metric, limit, side == "max", self.settings.confidence)
             for each in self.diagnosis.settings.objectives or []
-            if each.metric in ERRORS_AND_SUCCESSES
+            if each.metric in RATE_OUTCOMES
             and each.per_segment == (self.segment != WHOLE)
             and self.diagnosis.code_of(each.class_) == code
-        }
+            for side, limit in each.limits.items()
+        ]
+        limits = {each.metric: each.value for each in own}
         advice = self.settings.advice
         return Goals(
             self.settings.beta,
@@ -217,7 +231,7 @@ class WindowMetrics:
             limits.get("precision", _DEFAULT_MIN_PRECISION) if advice.min_precision is None else advice.min_precision,
             advice.false_positive_cost,
             advice.false_negative_cost,
-            limits,
+            [(each, self.effect(each.metric, code)) for each in own],
         )
 
 

@@ -1,25 +1,22 @@
+"""The states of an objective, and what it says in each."""
+
 import numpy as np
 import pytest
+from scipy.stats import beta
 
-from benchmarks.alerts import Stream, breaches, misses
 from monitor.alerting.assessment import Assessment
+from tests.alerting.streams import RECALL, at_recall, objective_of, paced, positives
 from tests.driver import START, Driver, events
 from tests.end_to_end import streams
+from tests.error_patterns import DAY, HOUR, runs_of_ten
+from tests.rig import CATCHING_UP
+from tests.services.monitor import value_in
 
-RECALL = {"metric": "recall", "min": 0.8}
 EVERY_METRIC = [
     RECALL,
     {"metric": "false_positive_rate", "max": 0.05},
     *({"metric": name, "min": 0.7} for name in ("precision", "roc_auc", "pr_auc")),
 ]
-
-
-def positives(missed, **fields):
-    return [{"actual": 1, "predicted": int(not each), **fields} for each in missed]
-
-
-def at_recall(recall, count, seed=0, run_length=None, **fields):
-    return [*positives(misses(np.random.default_rng(seed), count, recall, run_length), **fields), *events((0, 0))]
 
 
 def all_right(count):
@@ -30,84 +27,89 @@ def all_wrong(count):
     return events(*[(1, 0, 0.1), (0, 1, 0.9)] * count)
 
 
-def test_every_kind_of_objective_waits_for_evidence_breaches_and_clears():
+def test_every_kind_of_objective_waits_doubts_breaches_and_clears():
     driver = Driver(objectives=EVERY_METRIC, models={"default": None})
     assert driver.states() == ["waiting"] * 5
-    assert driver.send(all_wrong(1)).states() == ["holds"] * 5
+    assert driver.send(all_wrong(1)).states() == ["doubtful"] * 5
     assert driver.send(all_wrong(100)).states() == ["breached"] * 5
-    assert driver.wait(10).send(all_right(3)).states() == ["breached"] * 5
-    assert driver.wait(10).send(all_right(100)).states() == ["holds"] * 5
+    assert driver.wait(10).send(all_right(3)).wait(2).states() == ["breached"] * 5
+    assert driver.wait(10).send(all_right(200)).wait(2).states() == ["holds"] * 5
     assert driver.figures("24h")["recall_upper"] < 0.8
-    assert driver.wait(10).send(all_wrong(1)).states() == ["holds"] * 5
-    assert driver.wait(10).send(all_wrong(300)).states() == ["breached"] * 5
-
-
-def test_evidence_that_only_just_breaches_must_last_half_a_minute():
-    driver = Driver(objectives=[RECALL]).send(events((0, 0), *[(1, 0)] * 5))
-    assert driver.figures("5m")["recall_upper"] < 0.8
-    assert [driver.states(), driver.wait(29).states(), driver.wait(1).states()] == [["holds"], ["holds"], ["breached"]]
+    assert all("Recovered at 2027-01-15 08:00:2" in each["message"] for each in driver.report()["objectives"])
+    assert driver.wait(10).send(all_right(20) + all_wrong(1)).wait(2).states() == ["holds"] * 5
+    assert driver.wait(10).send(all_wrong(300)).wait(60).states() == ["breached"] * 5
 
 
 def test_a_breach_gives_its_figures():
-    [verdict] = Driver(objectives=[RECALL], windows=["5m"]).send(events(*[(1, 1), (1, 0)] * 50)).report()["objectives"]
+    verdict = objective_of(Driver(objectives=[RECALL], windows=["5m"]).send(events(*[(1, 1), (1, 0)] * 200, (0, 0))))
     assert (verdict["window"], verdict["value"], verdict["since"], verdict["min"]) == ("5m", 0.5, START, 0.8)
-    assert verdict["bound"] == pytest.approx(0.6552, abs=1e-4)
+    assert verdict["bound"] == pytest.approx(beta.ppf(0.999, 201, 200))
 
 
-def test_a_breach_lasts_while_the_model_stays_broken():
-    driver = Driver(objectives=[RECALL]).send(at_recall(0.5, 100))
-    for seed in range(300):
-        assert (
-            driver.wait(20).send(at_recall(0.5, 5, seed)).snapshot().models[0].standing.verdicts[0].state == "breached"
+def test_a_doubtful_objective_is_exported_but_does_not_page():
+    driver = Driver(objectives=[RECALL]).send(events((1, 1), (1, 0), (0, 0)))
+    assert "is doubtful: 0.5 over 2 events" in objective_of(driver)["message"]
+    series = driver.series()
+    assert [value_in(series, f"classifier_objective_{name}") for name in ("doubtful", "breached")] == [1, 0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_never_plainly_holds_beside_a_bound_that_excludes_its_limit(seed):
+    driver, random, excused = Driver(objectives=[RECALL], windows=["5m", "1h", "200"]), np.random.default_rng(seed), 0
+    for step in range(150):
+        recall = 0.2 if step in (3, *range(80, 90)) else 0.95
+        report = (
+            driver.wait(60).send(at_recall(recall, int(random.integers(5, 30)), 1000 * seed + step)).wait(5).report()
         )
+        [verdict] = report["objectives"]
+        if (
+            verdict["state"] == "holds"
+            and min(each["classes"]["1"]["recall_upper"] for each in report["results"]) < 0.8
+        ):
+            assert "Recovered at" in verdict["message"] or "but is missed in" in verdict["message"]
+            excused += 1
+    assert excused
 
 
-def test_neither_all_nor_a_stale_count_window_pages():
-    driver = Driver(objectives=[RECALL], fields={"timestamp": "at"}).send(
-        at_recall(0.1, 500, at=START - 2 * 86400)[:-1]
-    )
-    assert driver.figures("10000")["recall_upper"] < 0.8
-    assert driver.states() == ["no_current_window"]
-    assert driver.send(at_recall(0.9, 50)).states() == ["holds"]
+def test_nothing_holds_while_the_monitor_catches_up(rig):
+    monitor = rig(objectives=[RECALL, {"metric": "roc_auc", "min": 0.6}]).send(streams.stream(3000))
+    assert streams.states_in(monitor.report()) == ["holds", "holds"]
+    for each in monitor.report(CATCHING_UP)["objectives"]:
+        assert each["state"] == "waiting" and "not judged yet" in each["message"]
 
 
-def test_a_count_window_pages_where_it_is_the_only_kind():
-    assert Driver(objectives=[RECALL], windows=["100"]).send(at_recall(0.1, 90)).wait(10**6 / 2).states() == [
-        "breached"
+@pytest.mark.parametrize(("per_minute", "pattern"), [(0.3, {}), (5, {}), (5, {"pattern": runs_of_ten})])
+def test_it_says_how_soon_it_would_see_a_fall(per_minute, pattern):
+    said, taken = [], []
+    for seed in range(9):
+        driver, fall = Driver(objectives=[RECALL], fields={"timestamp": "at"}), START + 3000 * 60 / per_minute
+        driver.now = fall
+        verdict = objective_of(driver.send(paced(at_recall(0.85, 3000, seed, **pattern), START, fall)).wait(60))
+        driver.now = 2 * fall - START
+        driver.send(paced(at_recall(0.5, 3000, seed, **pattern), fall, driver.now)).wait(DAY)
+        if verdict["sensitivity"]:
+            assert verdict["sensitivity"]["value"] == 0.5 and "a fall to 0.5 would page in about" in verdict["message"]
+            said.append(verdict["sensitivity"]["seconds"])
+            taken.append(next(each["started"] for each in driver.report()["breaches"] if each["started"] > fall) - fall)
+    assert 0.6 < np.median(said) / np.median(taken) < 1.7
+
+
+def test_an_area_says_what_it_can_see():
+    driver = Driver(objectives=[{"metric": "roc_auc", "min": 0.8}], windows=["1h"])
+    assert "a fall to 0.5 would not page" in objective_of(driver.send(all_right(3)))["message"]
+    seconds = objective_of(driver.wait(HOUR / 2).send(all_right(997)))["sensitivity"]["seconds"]
+    assert 0.4 < seconds / (HOUR / 2) < 0.5  # Once 40% of the window is at 0.5, and a little more to be sure.
+
+
+def test_evidence_that_reaches_no_window_still_pages_for_a_rate():
+    objectives = [RECALL, {"metric": "roc_auc", "min": 0.8}]
+    driver = Driver(objectives=objectives, fields={"timestamp": "at"})
+    assert driver.send([each | {"at": START - 2 * DAY} for each in all_right(200)]).states() == [
+        "holds",
+        "no_current_window",
     ]
-
-
-def test_a_breach_ends_when_its_evidence_has_left_every_window():
-    driver = Driver(objectives=[RECALL]).send(at_recall(0.1, 100))
-    assert driver.states() == driver.wait(23 * 3600).states() == ["breached"]
-    assert driver.wait(2 * 3600).states() == ["waiting"]
-
-
-def test_an_incident_that_is_over_does_not_page_when_it_is_replayed():
-    driver = Driver(objectives=[RECALL], fields={"timestamp": "at"})
-    driver.send(at_recall(0.3, 2000, at=START - 12 * 3600)).send(at_recall(0.9, 200, at=START - 3 * 3600))
-    assert driver.figures("24h")["recall_upper"] < 0.8
-    assert driver.states() == ["holds"]
-
-
-def test_a_run_of_misses_pages_only_where_runs_are_not_the_habit():
-    def after_a_run(run_length):
-        driver = Driver(objectives=[RECALL]).send(at_recall(0.9, 5000, run_length=run_length))
-        return driver.wait(600).send(positives([True] * 20)).states()
-
-    assert (after_a_run(None), after_a_run(10)) == (["breached"], ["holds"])
-
-
-def test_a_fall_after_a_flawless_spell_is_not_taken_for_clustering():
-    driver = Driver(objectives=[RECALL]).send(at_recall(1.0, 5000)).wait(600)
-    assert driver.send(positives([True, True, True, True, False] * 5)).states() == ["breached"]
-
-
-def test_one_outage_does_not_dull_the_next_page():
-    driver = Driver(objectives=[RECALL])
-    for seed, recall in enumerate((0.9, 0.0, 0.9, 0.0, 0.9)):
-        driver.send(at_recall(recall, 2000, seed)).wait(600).states()
-    assert driver.send(positives([True] * 10)).states() == ["breached"]
+    driver.send([each | {"at": START + 2 * DAY} for each in all_wrong(300)]).wait(5)
+    assert driver.states() == ["breached", "no_current_window"]
 
 
 def test_objectives_by_class_and_by_segment():
@@ -115,7 +117,7 @@ def test_objectives_by_class_and_by_segment():
     driver = Driver(objectives=objectives, segments=["region"])
     driver.send(
         [{"actual": "dog", "predicted": "dog", "region": "eu"}] * 500
-        + [{"actual": "dog", "predicted": "cat", "region": "us"}] * 20
+        + [{"actual": "dog", "predicted": "cat", "region": "us"}] * 50
     )
     standing = [(each["segment"].get("region"), each["class"], each["state"]) for each in driver.report()["objectives"]]
     assert standing == [(None, "dog", "holds"), ("eu", "dog", "holds"), ("us", "dog", "breached")]
@@ -125,29 +127,53 @@ def test_objectives_by_class_and_by_segment():
     ("objective", "stream", "reason"),
     [
         (RECALL, events((1, None, 0.9), (0, None, 0.1)), "no_predictions"),
+        ({"metric": "flag_rate", "max": 0.1}, events((None, None, 0.9)), "no_predictions"),
         ({"metric": "roc_auc", "min": 0.8}, events((1, 1), (0, 0)), "no_scores"),
         (RECALL | {"class": "frud"}, events(("fraud", "ok")) * 1000, "unknown_class"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_an_objective_that_cannot_be_evaluated_says_why(objective, stream, reason):
     assert Driver(objectives=[objective]).send(stream).states() == [reason]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_simulation_decides_as_the_whole_monitor_does(seed):
-    stream = Stream.of(np.random.default_rng(seed), 5, [(1200, 0.85), (1200, 0.4), (1800, 0.9)])
-    driver, turns, sent = Driver(objectives=[RECALL], positive="1", models={"default": None}), [], 0
-    for tick in stream.ticks():
-        driver.now, arrived = START + tick, np.searchsorted(stream.time, tick, side="right")
-        if arrived > sent:
-            driver.engine.take(driver.records(positives(stream.missed[sent:arrived])), START + stream.time[sent])
-            driver.engine.fold(driver.now)
-        if (driver.snapshot().models[0].standing.verdicts[0].state == "breached") != len(turns) % 2:
-            turns.append(tick)
-        sent = arrived
-    assert len(turns) >= 2
-    assert turns == np.ravel(breaches(stream)).tolist()
+@pytest.mark.parametrize(("limit", "state"), [(0, "holds"), (1, "breached")])
+def test_limits_at_the_ends(limit, state):
+    driver = Driver(objectives=[RECALL | {"min": limit}], positive="1")
+    assert driver.send(positives([False] * 500 + [True])).states() == [state]
+    assert driver.wait(60).send(positives([True] * 500)).wait(5).states() == [state]
+
+
+@pytest.mark.parametrize(("rate", "limit"), [(0, 0.01), (0.6, 0.2)])
+def test_a_flag_rate_needs_no_labels_and_is_breached_on_either_side(rate, limit):
+    driver, random = Driver(objectives=[{"metric": "flag_rate", "min": 0.01, "max": 0.2}]), np.random.default_rng(0)
+
+    def minutes(count, rate):
+        for _ in range(count):
+            driver.wait(60).send([{"predicted": int(each)} for each in random.random(300) < rate])
+        return objective_of(driver.wait(5))
+
+    assert minutes(60, 0.05)["state"] == "holds"
+    verdict = minutes(20, rate)
+    assert (verdict["state"], verdict["min"], verdict["max"]) == ("breached", 0.01, 0.2)
+    assert verdict["value"] == pytest.approx(rate, abs=0.05)
+    assert value_in(driver.series(), "classifier_objective", metric="flag_rate") == limit
+    assert minutes(20, 0.05)["state"] == "holds"
+
+
+def test_the_hourly_flag_rate_leaves_out_a_scrap_of_an_hour():
+    driver = Driver()
+    for flagged, events_ in ((3, 3), (10, 200), (50, 200), (30, 200)):
+        driver.send([{"predicted": int(each < flagged)} for each in range(events_)]).wait(HOUR)
+    assert driver.report()["models"][0]["hourly_flag_rates"] == {"1": {"lowest": 0.05, "highest": 0.25, "hours": 3}}
+
+
+def test_an_objective_takes_its_own_severity_or_its_models():
+    objectives = [RECALL, {"metric": "false_positive_rate", "max": 0.05, "severity": "warning"}]
+    driver = Driver(objectives=objectives, models={"shadow": {"severity": "none"}})
+    series = driver.send([each | {"model": name} for name in ("live", "shadow") for each in all_wrong(100)]).series()
+    assert [each["severity"] for each in driver.report()["objectives"]] == ["critical", "warning", "none", "warning"]
+    assert [each.value for each in series if each.name == "classifier_objective_severity"] == [2, 1, 0, 1]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -155,16 +181,16 @@ def test_passing_over_segments_that_plainly_hold_changes_no_verdict(seed, monkey
     objectives = [each | {"per_segment": True} for each in (*streams.OBJECTIVES, {"metric": "precision", "min": 0.8})]
 
     def verdicts():
-        driver, random = (
-            Driver(windows=["5m", "1h"], segments=["region"], objectives=objectives),
-            np.random.default_rng(seed),
-        )
+        driver = Driver(windows=["5m", "1h"], segments=["region"], objectives=objectives)
+        random = np.random.default_rng(seed)
         for step in range(60):
-            events = streams.stream(int(random.choice([3, 40, 600])), step, recall=0.3 if 20 <= step < 26 else 0.88)
-            driver.wait(int(random.choice([10, 200]))).send(events)
+            recall = 0.1 if 20 <= step < 32 else 0.88
+            driver.wait(int(random.choice([10, 200]))).send(
+                streams.stream(int(random.choice([3, 40, 600])), step, recall)
+            )
             yield driver.report()["objectives"]
 
     quick = list(verdicts())
-    monkeypatch.setattr(Assessment, "_plainly_holds", lambda *_: {})
+    monkeypatch.setattr(Assessment, "plainly_holds", {})
     assert list(verdicts()) == quick
     assert {each["state"] for step in quick for each in step} >= {"holds", "breached"}

@@ -6,6 +6,7 @@ OBJECTIVE_ALERTS = {
     "recall": "ClassifierRecallLow",
     "false_positive_rate": "ClassifierFalsePositiveRateHigh",
     "precision": "ClassifierPrecisionLow",
+    "flag_rate": "ClassifierFlagRateOutOfRange",
     "roc_auc": "ClassifierRocAucLow",
     "pr_auc": "ClassifierPrAucLow",
 }
@@ -14,9 +15,9 @@ AWKWARD = 'a"b\\c} or {{ .x }} %s (.*\n`'
 AWKWARD_QUOTED = r'"a\"b\\c} or {{ .x }} %s (.*\n`"'
 
 
-def objective(breached, metric="recall", value=0.5, model="m", **segment):
+def objective(breached, metric="recall", value=0.5, model="m", severity=None, **segment):
     name = "classifier_segment_objective" if segment else "classifier_objective"
-    figures = {"": 0.8, "_breached": breached, "_value": value, "_bound": value + 0.125}
+    figures = {"": 0.8, "_breached": breached, "_value": value, "_bound": value + 0.125, "_severity": severity}
     return {
         series(name + suffix, model=model, class_="1", metric=metric, **segment): each
         for suffix, each in figures.items()
@@ -66,6 +67,24 @@ SCENARIOS = [
                     )
                 ],
                 6: [],
+            },
+        )
+        for metric, name in OBJECTIVE_ALERTS.items()
+    ),
+    *(
+        Scenario(
+            name,
+            "the objective's severity is the alert's, and a shadow model raises none",
+            pair(
+                objective(1, metric, severity=2)
+                | objective(1, metric, severity=1, model="w", field="region", segment="eu")
+                | objective(1, metric, severity=0, model="shadow")
+            ),
+            {
+                1: [
+                    alert(name, model="m", class_="1", metric=metric),
+                    alert(name, model="w", class_="1", metric=metric, field="region", segment="eu", severity="warning"),
+                ]
             },
         )
         for metric, name in OBJECTIVE_ALERTS.items()

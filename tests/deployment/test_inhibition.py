@@ -16,7 +16,7 @@ def breach(name="RecallLow", model="m", class_="1", **segment):
 
 SEGMENT = {"field": "region", "segment": "eu"}
 BLIND = ["MonitorDown", "MonitorAbsent", "MonitorDisconnected", "MonitorBehind", "NoWorkers"]
-OBJECTIVES = ["RecallLow", "FalsePositiveRateHigh", "PrecisionLow", "RocAucLow", "PrAucLow"]
+OBJECTIVES = ["RecallLow", "FalsePositiveRateHigh", "PrecisionLow", "FlagRateOutOfRange", "RocAucLow", "PrAucLow"]
 DRIFT, NO_LABELS, SILENT = (alert(name, model="m") for name in ("MetricDrift", "NoLabels", "ModelSilent"))
 FUTURE = alert("EventsFromFuture", model="m")
 
@@ -50,6 +50,7 @@ CASES = [
         )
         for name in OBJECTIVES
     ),
+    (breach(severity="warning"), [breach(severity="warning", **SEGMENT)], [breach(**SEGMENT)]),
     (breach(**SEGMENT), [DRIFT], [breach(field="region", segment="us"), breach("PrecisionLow")]),
 ]
 

@@ -36,8 +36,8 @@ def served(settings, events, labels=(), workers=None):
 def exported():
     """The values of each label of each series, over monitors of every kind."""
     objectives = [
-        {"metric": metric, "max" if metric == "false_positive_rate" else "min": 0.5, "per_segment": per_segment}
-        for metric in ("recall", "false_positive_rate", "precision", "roc_auc", "pr_auc")
+        {"metric": metric, "max" if metric == "false_positive_rate" else "min": 0.8, "per_segment": per_segment}
+        for metric in ("recall", "false_positive_rate", "precision", "flag_rate", "roc_auc", "pr_auc")
         for per_segment in (False, True)
     ]
     settings = {"segments": ["region"], "objectives": objectives}
@@ -46,7 +46,8 @@ def exported():
         for n in range(4000)
     ]
     without_positive = [{"model": "pets", "actual": "cat", "predicted": "dog", "region": "eu"}]
-    samples = served(settings, events + without_positive, workers=1)
+    thin = [{"model": "thin", "actual": 1, "predicted": 0, "region": "eu"}]
+    samples = served(settings, events + without_positive + thin, workers=1)
     samples += served(settings, events, labels=events)
     samples += served({"kafka": {"summary_topic": "summaries"}}, [])
     found = defaultdict(lambda: defaultdict(set))

@@ -1,4 +1,6 @@
 import re
+from functools import partial
+from itertools import product
 
 import pytest
 
@@ -41,12 +43,15 @@ def test_promtool_accepts_the_configuration():
 
 
 def test_real_models_page_on_evidence_and_only_then(tmp_path):
-    names = model_scenarios.OBJECTIVE_ALERTS
+    names = {metric: name for metric, name in model_scenarios.OBJECTIVE_ALERTS.items() if metric != "flag_rate"}
     objectives = [{"metric": each, "max" if each == "false_positive_rate" else "min": 0.8} for each in names]
     per_segment = {"objectives": objectives + [each | {"per_segment": True} for each in objectives]}
-    config = settings_file(tmp_path, segments=["region"], objectives=objectives, models={"wrong": per_segment})
+    unflagged = {"objectives": [{"metric": "flag_rate", "min": 0.3, "max": 0.6, "severity": "warning"}]}
+    models = {"wrong": per_segment, "shadow": {"severity": "none"}, "unlabelled": unflagged}
+    config = settings_file(tmp_path, segments=["region"], objectives=objectives, models=models)
     rows = [("thin", 1, 1, 0.9), ("thin", 1, 0, 0.1), *[("thin", 0, 0, 0.2)] * 5, *[("no positives", 0, 0, 0.2)] * 5]
-    rows += [("flags nothing", n % 2, 0, n % 2) for n in range(100)]
+    rows += [(model, n % 2, 0, n % 2) for n in range(100) for model in ("flags nothing", "shadow")]
+    rows += [("unlabelled", None, 0, 0.1)] * 500
     rows += [("wrong", n % 2, 1 - n % 2, 1 - n % 2 + n / 1e5) for n in range(1000)]
     with Service("run", "--input", "-", "--config", config) as service:
         service.write(
@@ -54,10 +59,14 @@ def test_real_models_page_on_evidence_and_only_then(tmp_path):
         )
         service.report_at(len(rows))
         # Objectives on an AUC are reviewed last.
-        wait_until(lambda: service.value("classifier_segment_objective_breached", metric="pr_auc"))
+        for name, area in product(("objective", "segment_objective"), ("roc_auc", "pr_auc")):
+            wait_until(partial(service.value, f"classifier_{name}_breached", model="wrong", metric=area))
         served = {series(each.name, **each.labels): each.value for each in service.series()}
 
     breaches = [alert("ClassifierRecallLow", model="flags nothing", class_="1", metric="recall")]
+    breaches += [
+        alert("ClassifierFlagRateOutOfRange", model="unlabelled", class_="1", metric="flag_rate", severity="warning")
+    ]
     for segment in ({}, {"field": "region", "segment": "eu"}):
         breaches += [alert(names[each], model="wrong", class_="1", metric=each, **segment) for each in names]
     inverted = alert("ClassifierScoresWorseThanChance", model="wrong", class_="1")

@@ -127,6 +127,7 @@ def test_a_finished_incident_in_a_backlog_raises_nothing_and_a_present_one_outla
         assert result_in(report, "1h")["classes"]["1"]["recall"] < 0.75 and report["changes"]
 
         broker.produce(topic, as_json(stream(15_000, 3, recall=0.2)))
+        service.report_when(lambda report: "breached" in states_in(report))
         before = checkpointed(service, len(backlog) + 15_000)
         assert states_in(before) == ["breached", "holds"] and "recall" in alarms_in(before)
         checkpointed(service, 0)

@@ -116,9 +116,9 @@ def test_a_first_small_batch_of_misses_does_not_page_in_an_hour_when_nothing_was
 
 def test_a_model_that_stops_flagging_under_fair_labels_pages_within_the_hour(rig):
     monitor = rig(objectives=OBJECTIVES, **JOINED).send(stream(3000))
-    events = [each | {"predicted": 0} for each in stream(100, first_id=3000)]
+    events = [each | {"predicted": 0} for each in stream(300, first_id=3000)]
     monitor.wait(2 * HOUR).send(unlabelled(events)).wait(10 * MINUTE).label(labels_of(events))
-    assert "recall" in pages(monitor.snapshot())
+    assert "recall" in pages(monitor.wait(2).snapshot())
 
 
 def test_ids_that_never_match_do_not_turn_every_flag_into_a_false_positive(rig):
@@ -137,3 +137,22 @@ def test_ids_that_never_match_do_not_turn_every_flag_into_a_false_positive(rig):
 def test_a_model_that_flags_wrongly_pages_under_a_default_label_although_no_label_has_come(rig):
     monitor = rig(objectives=OBJECTIVES, labels=DEFAULT, **JOINED).send(unlabelled(stream(2000)))
     assert "false_positive_rate" in pages(monitor.label([("stray", 1)]).wait(27 * HOUR).age().snapshot())
+
+
+@pytest.mark.parametrize("joined", [True, False], ids=["joined", "inline"])
+@pytest.mark.parametrize(
+    ("labelled", "is_fair"), [(lambda each: each["score"] > 0.5, False), (lambda each: each["id"] % 3 == 0, True)]
+)
+def test_an_area_is_withheld_when_only_high_scores_are_labelled_and_nothing_is_predicted(
+    rig, joined, labelled, is_fair
+):
+    monitor = rig(objectives=[{"metric": "roc_auc", "min": 0.85}], **JOINED if joined else {})
+    events = [each | {"predicted": None} for each in stream(6000)]
+    if joined:
+        monitor.send(unlabelled(events)).label(labels_of(list(filter(labelled, events))))
+    else:
+        monitor.send([each if labelled(each) else each | {"actual": None} for each in events])
+    report = monitor.report()
+    assert states_in(report) == ["holds" if is_fair else "biased_labels"]
+    assert (result_in(report)["classes"]["1"]["roc_auc"] is None) != is_fair
+    assert ("biased_labels" in report["models"][0]["notices"]) != is_fair

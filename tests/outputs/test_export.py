@@ -23,7 +23,7 @@ def fleet(**export):
     events = [each | {"shop": shop} for rank, shop in enumerate(SHOPS[1:]) for each in stream(200 + 20 * rank, rank)]
     objectives = [{"metric": "recall", "min": 0.5, "per_segment": True}]
     return Driver(segments=["shop"], objectives=objectives, export=export).send(
-        [*events, *[MISS | {"shop": "s0"}] * 40]
+        [*events, *[MISS | {"shop": "s0"}] * 150]
     )
 
 

@@ -73,8 +73,12 @@ def test_every_cut_is_exact_and_their_number_is_bounded(view, shape):
 
 def test_the_sliders_threshold_is_kept_among_the_cuts(view):
     usual = view(model="margins")["cuts"]
-    held = next(each for each in MARGINS.tolist() if each not in usual["threshold"])
-    assert held in view(model="margins", threshold=held)["cuts"]["threshold"]
+
+    def flagged(cuts):
+        return [int((each <= MARGINS).sum()) for each in cuts["threshold"]]
+
+    held = next(each for each in MARGINS.tolist() if (each <= MARGINS).sum() not in flagged(usual))
+    assert (held <= MARGINS).sum() in flagged(view(model="margins", threshold=held)["cuts"])
     for nonsense in ["high", "nan", "inf"]:
         assert view(model="margins", threshold=nonsense)["cuts"] == usual
 

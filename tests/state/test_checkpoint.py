@@ -53,20 +53,21 @@ def test_only_what_changed_is_written(rig):
     assert rows_written() > 2 * 30
     assert rows_written() == 0
     monitor.send([{"actual": 1, "predicted": 1, "region": "eu"}])
-    # The head; the model, its history, drift and one objective's judge; a total and a pane for it and for its regions.
-    assert rows_written() == 9
+    # The head; the model, its history, runs, hours, drift and intake, and one objective's judge; a total and a pane
+    # for it and for its regions.
+    assert rows_written() == 12
     monitor.restart()
     assert rows_written() == 1  # The head counts the runs.
 
 
 def test_a_breach_and_a_drift_alarm_survive_a_restart_and_the_wait_for_the_broker(rig):
     monitor = rig(objectives=OBJECTIVES).send(stream(5000)).wait(10 * MINUTE).send(stream(3000, 1, recall=0.3))
-    before = monitor.report()
+    before = monitor.wait(2).report()
     assert states_in(before) == ["breached", "holds"] and "recall" in alarms_in(before)
     monitor.save().wait(MINUTE).restart()
-    for after in (monitor.report(CATCHING_UP), monitor.report()):
+    for after, other in ((monitor.report(CATCHING_UP), "waiting"), (monitor.report(), "holds")):
         assert after["objectives"][0]["since"] == before["objectives"][0]["since"]
-        assert (states_in(after), alarms_in(after)) == (states_in(before), alarms_in(before))
+        assert (states_in(after), alarms_in(after)) == (["breached", other], alarms_in(before))
 
 
 def test_nothing_new_is_raised_while_catching_up(rig):

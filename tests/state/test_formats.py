@@ -7,9 +7,9 @@ import pytest
 from monitor.errors import MonitorError
 from monitor.state.schema import upgrade
 from tests.end_to_end.streams import alarms_in, counts_in, states_in
-from tests.rig import CATCHING_UP, MINUTE, START, Rig
+from tests.rig import CATCHING_UP, DAY, MINUTE, START, Rig
 from tests.services.monitor import result_in
-from tests.state.formats import CURSOR, SETTINGS, file_of
+from tests.state.formats import CURSOR, SETTINGS, file_of, rounds
 
 RELEASED = (1, 2)
 SAVED_AT = START + 36 * MINUTE
@@ -36,13 +36,20 @@ def test_a_stored_state_opens_whole(stored):
         figures = result_in(report)["classes"]["1"]
         assert figures["roc_auc"] == pytest.approx((550 + 200 / 2) / 750)
         assert figures["brier"] == pytest.approx((1300 * 0.25**2 + 200 * 0.75**2) / 1500)
-        assert states_in(report) == ["breached", "holds"] and report["objectives"][0]["since"] == SAVED_AT
+        assert states_in(report) == ["breached", "waiting"] and report["objectives"][0]["since"] == SAVED_AT
         assert "recall" in alarms_in(report)
         assert monitor.joins() == {"pending": 2, "early_labels": 1, "matched": 1500}
 
         monitor.label([("a", 1), (2000, 0)]).send([{"id": "early", "predicted": 0, "region": "us"}]).save().restart()
         assert monitor.result("5m")["confusion"] == {"1": {"1": 1, "0": 4}, "0": {"0": 6, "1": 1}}
         assert monitor.joins() == {"pending": 1, "matched": 1502, "corrected": 1}
+
+
+def test_its_breach_goes_on_until_the_model_recovers(stored):
+    with closing(Rig(stored.parent, SAVED_AT + DAY, **SETTINGS)) as monitor:
+        assert [(each["started"], each["ended"]) for each in monitor.report()["breaches"]] == [(SAVED_AT, None)]
+        report = monitor.send(rounds(100, 5, 5000)).wait(5).report()
+        assert states_in(report)[0] == "holds" and report["breaches"][0]["ended"] == SAVED_AT + DAY
 
 
 def test_its_pending_joins_expire_when_they_were_due(stored):

@@ -41,3 +41,36 @@ def test_advice_from_coarsened_bins_is_exact_and_near_the_best(shape):
         assert (cut["tp"], cut["fp"]) == ((flagged & labels).sum(), (flagged & ~labels).sum())
     tp, flagged = (len(each) - np.searchsorted(np.sort(each), scores) for each in (scores[labels], scores))
     assert (2 * tp / (flagged + labels.sum())).max() - advice["best_f1"]["f1"] < 0.002
+
+
+def advice_for(positives, negatives, objectives=OBJECTIVES):
+    return Driver(objectives=objectives).send(scored(positives, negatives)).figures()["thresholds"]["meets_objectives"]
+
+
+def test_the_advised_cut_leaves_room_on_both_sides_and_is_sure_only_on_enough_events():
+    random = np.random.default_rng(0)
+    positives, negatives = random.normal(1.7, size=2000).tolist(), random.normal(size=2000).tolist()
+    cut = advice_for(positives, negatives)
+    assert cut["sure"] and cut["recall"] > 0.78 and cut["false_positive_rate"] < 0.22
+    assert advice_for(positives[:40], negatives[:40])["sure"] is False
+
+
+@pytest.mark.parametrize(("positives", "negatives"), [([0.3] * 50, [0.3] * 50), ([0.1, 0.9] * 25, [0.5] * 50)])
+def test_flagging_everything_mends_nothing(positives, negatives):
+    assert advice_for(positives, negatives, OBJECTIVES[:1]) is None
+
+
+def test_scores_that_say_nothing_give_no_sure_cut():
+    random = np.random.default_rng(0)
+    cuts = [advice_for(*random.random((2, 1000)).tolist(), OBJECTIVES[:1]) for _ in range(10)]
+    assert not any(cut and cut["sure"] for cut in cuts)
+
+
+@pytest.mark.parametrize(
+    ("last", "beyond", "shortest"),
+    [(0.45218, 0.41, 0.45), (0.45218, 0.39, 0.4), (0.45218, 0.452, 0.4521), (0.3, 0.29999, 0.3), (-12.34, -20, -13)],
+)
+@pytest.mark.parametrize(("direction", "sign"), [("higher", 1), ("lower", -1)])
+def test_an_advised_threshold_is_the_shortest_number_with_its_counts(last, beyond, shortest, direction, sign):
+    driver = Driver(score_direction=direction).send(scored([sign * last], [sign * beyond]))
+    assert driver.figures()["thresholds"]["best_f1"]["threshold"] == sign * shortest

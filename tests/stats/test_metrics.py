@@ -39,7 +39,7 @@ def test_large_counts_do_not_overflow():
     actual, predicted = np.array([0, 0, 1, 1], np.int32), np.array([0, 1, 0, 1], np.int32)
     cells = Confusion.of(Events.of(actual=actual, predicted=predicted, arriving=np.zeros(4, bool)))
     counts = Confusion(cells.keys, np.array([4, 1, 1, 4]) * 10**9).per_class(2)
-    figures = {each.name: each.of(metrics.Rates(counts, 0.999, 2)) for each in metrics.MODEL_METRICS}
+    figures = {each.name: each.of(metrics.Rates(counts, 0.999, 2, None)) for each in metrics.MODEL_METRICS}
     assert (figures["mcc"], figures["kappa"]) == pytest.approx((0.6, 0.6))
 
 

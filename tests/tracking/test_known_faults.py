@@ -128,5 +128,5 @@ def test_bad_records_do_not_take_their_neighbours():
 @pytest.mark.parametrize("ordered", [[TP, FN] * 500, [TP] * 500 + [FN] * 500, [FN] * 500 + [TP] * 500])
 def test_thin_traffic_is_silent_and_evidence_pages(ordered):
     driver = Driver(objectives=OBJECTIVES[:1]).send(events(TP, FN, TN))
-    assert driver.states() == ["holds"]
+    assert driver.states() == ["doubtful"]
     assert driver.send(events(*ordered)).states() == ["breached"]

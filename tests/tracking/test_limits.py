@@ -97,10 +97,11 @@ def test_idleness_is_by_the_events_times_so_a_replay_frees_places_too(rig):
 def test_a_new_value_does_not_inherit_the_breach_of_the_one_whose_place_it_takes(rig):
     objective = {"metric": "recall", "min": 0.8, "per_segment": True}
     monitor = rig(segments=["shop"], max_segment_values=1, objectives=[objective], windows=["1h"], retire_after="1m")
-    monitor.send([{"actual": 1, "predicted": 0, "shop": "old"}] * 100).report()
+    assert monitor.send([{"actual": 1, "predicted": 0, "shop": "old"}] * 100).report()["breaches"]
     report = monitor.wait(2 * MINUTE).send([{"actual": 1, "predicted": 1, "shop": "new"}]).report()
     states = {each["segment"]["shop"]: each["state"] for each in report["objectives"]}
-    assert states == {"new": "holds", "__other__": "breached"}
+    assert states == {"new": "holds", "__other__": "doubtful"}
+    assert [(each["segment"], each["ended"]) for each in report["breaches"]] == [({"shop": "old"}, monitor.now)]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -60,10 +60,10 @@ def test_windows_come_back_after_the_clock_has_jumped_ahead(rig, jump, dated_by_
 def test_a_window_fills_again_after_the_clock_was_ahead_for_longer_than_its_length(rig):
     monitor = rig(windows=["5m"], objectives=OBJECTIVES[:1]).send([HIT]).wait(DAY)
     for _ in range(100):
-        monitor.wait(4).send([HIT])
+        monitor.wait(4).send([HIT]).snapshot()
     result = monitor.save().wait(-DAY).restart().send([MISS] * 100, monitor.now - 1).result("5m")
     assert (result["confusion"], result["partial"]) == ({"1": {"0": 100}}, True)
-    assert states_in(monitor.report()) == ["breached"]
+    assert states_in(monitor.wait(2).report()) == ["breached"]
 
 
 def test_a_model_that_begins_during_a_jump_costs_the_others_nothing(rig):

@@ -191,3 +191,16 @@ def test_many_segments_with_long_names_fit_the_message_limit():
     assert_describes(
         result_in(Fleet(**settings).merge(messages), segment={"shop": events[999]["shop"]}), events[999::1000]
     )
+
+
+def test_summaries_feed_the_sequential_test():
+    settings = {"objectives": [OBJECTIVES[0], OBJECTIVES[0] | {"per_segment": True}], "segments": ["region"]}
+    fleet = Fleet(**settings)
+    for step in range(120):
+        fleet.now += 4
+        for worker in range(2):
+            events = stream(150, 2 * step + worker, recall=0.3 if 60 <= step < 70 else 0.9)
+            report = fleet.merge(summaries(events, fleet.now, f"{worker}", **settings))
+        assert step not in (59, 69) or set(states_in(report)) == {"holds" if step == 59 else "breached"}
+    assert set(states_in(report)) == {"holds"} and len(report["breaches"]) == 4
+    assert all(240 < each["started"] - START < 280 < each["ended"] - START < 400 for each in report["breaches"])

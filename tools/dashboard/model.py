@@ -1,6 +1,6 @@
 """The panels about the selected model."""
 
-from tools.dashboard.panels import SHARE, Panel, curve, lines, matrix, rows, styled
+from tools.dashboard.panels import SHARE, Panel, curve, lines, lit, matrix, rows, styled
 from tools.dashboard.queries import (
     MODEL,
     MODEL_CLASS,
@@ -11,7 +11,9 @@ from tools.dashboard.queries import (
     of_one_monitor,
 )
 
-_STANDING = {"breached": "_breached", "value": "_value", "at best": "_bound", "objective": ""}
+_STANDING = {"breached": "_breached", "value": "_value", "at best": "_bound", "objective": ""} | {
+    name: f"_{name}" for name in ("doubtful", "unevaluable")
+}
 _OPTIONAL_LABELS = ("class", "field", "segment")
 
 
@@ -20,20 +22,20 @@ def objectives() -> list[Panel]:
         name: f"classifier_objective{suffix}{{{MODEL}}} or classifier_segment_objective{suffix}{{{MODEL}}}"
         for name, suffix in _STANDING.items()
     }
-    standing["unevaluable"] = (
-        f"classifier_objective_unevaluable{{{MODEL}}} or classifier_segment_objective_unevaluable{{{MODEL}}}"
+    table = _table(
+        "How the objectives stand",
+        "What the alerts read. The monitor picks the deciding window, so the selected one plays no part.",
+        standing,
+        ["metric", "class", "field", "segment"],
+        width=24,
     )
+    for state, colour in (("breached", "red"), ("doubtful", "orange"), ("unevaluable", "orange")):
+        lit(table, state, colour)
     return [
         _bounded("Recall", "recall", "The share of the class's events that were flagged."),
         _bounded("False positive rate", "false_positive_rate", "The share of other events that were flagged."),
         _bounded("Precision", "precision", "The share of flags that were right."),
-        _table(
-            "How the objectives stand",
-            "What the alerts read. The monitor picks the deciding window, so the selected one plays no part.",
-            standing,
-            ["metric", "class", "field", "segment"],
-            width=24,
-        ),
+        table,
     ]
 
 
@@ -160,7 +162,7 @@ def _bounded(title: str, name: str, description: str) -> Panel:
         "upper bound": f"classifier_{name}_upper{{{MODEL_WINDOW_CLASS}}}",
         "objective": f'classifier_objective{{{MODEL_CLASS}, metric="{name}"}}',
     }
-    description += " The bounds take errors for independent; an objective also allows for runs, so it may wait longer."
+    description += " The bounds allow for errors that come in runs."
     panel = lines(title, description, SHARE, {"{{figure}}": of_one_monitor(named(series), "figure")})
     styled(panel, _words(name), "blue")
     styled(panel, "lower bound", "super-light-blue", dashed=True)

@@ -50,6 +50,13 @@ def rows(title: str, description: str, expression: str, labels: list[str], figur
     )
 
 
+def lit(panel: Panel, column: str, colour: str) -> None:
+    """Colours a table's cells where this column is 1."""
+    steps = [{"color": "transparent", "value": None}, {"color": colour, "value": 1}]
+    options = {"custom.cellOptions": {"type": "color-background"}, "thresholds": {"mode": "absolute", "steps": steps}}
+    panel.override_by_name(column, _properties(options))
+
+
 def matrix(title: str, description: str, expression: str, row: str, column: str, width: int) -> Panel:
     pivot = _step("groupingToMatrix", rowField=row, columnField=column, valueField="Value", emptyValue="null")
     coloured = _properties({"custom.cellOptions": {"type": "color-background"}})

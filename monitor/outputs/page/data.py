@@ -69,7 +69,9 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
     if code is None:
         return {"selection": view.selection, "figures": {}, "reasons": {}}
     advice, calibration = result.thresholds(code), result.calibration(code)
-    advised = [cut["threshold"] for cut in (advice or {}).values() if cut]
+    since_change = _since_change(view, code)
+    offered = [*(advice or {}).values(), ((since_change or {}).get("advice") or {}).get("meets_objectives")]
+    advised = [cut["threshold"] for cut in offered if cut]
     return {
         "selection": view.selection,
         "figures": result.class_figures.get(code, {}),
@@ -77,9 +79,29 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
         "trends": rates.trends(snapshot, view, code),
         "segments": rates.worst_segments(view, code),
         "advice": advice,
+        "since_change": since_change,
+        "cut_at": view.breach and view.breach.cut_at,
         "cuts": scores.cuts(result, code, most_cuts, advised + held),
         "distribution": scores.distribution(result, code),
         "reliability": calibration and [each.tolist() for each in calibration.reliability()],
+    }
+
+
+def _since_change(view: View, code: int) -> Json | None:
+    """What answers for a breach whose start is known: only the events that came after it."""
+    breach = view.breach
+    if breach is None or (onset := breach.since if breach.onset is None else breach.onset) is None:
+        return None
+    model, (field, _) = view.model.since(onset), view.result.segment
+    results = [model.result(field, view.result.place, window) for window in model.breakdowns[field].windows]
+    if not results or not results[0].counts.labelled:
+        return {"labelled": 0}
+    ranking = results[0].ranking(code)
+    return {
+        "labelled": results[0].counts.labelled,
+        "segments": rates.worst_segments(View(model, results[0], code), code),
+        "advice": results[0].thresholds(code),
+        "cuts": ranking and {"positives": int(ranking.positives), "negatives": int(ranking.negatives)},
     }
 
 

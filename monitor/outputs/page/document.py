@@ -28,6 +28,7 @@ _SCRIPTS = (
     "segments.js",
     "threshold.js",
     "curves.js",
+    "record.js",
     "health.js",
     "sources.js",
     "main.js",

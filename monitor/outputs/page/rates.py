@@ -33,7 +33,7 @@ def trends(snapshot: Snapshot, view: View, code: int) -> Json | None:
         # A change is placed by the count of all events, which is this axis only if every one of them is on it.
         "counts_every_event": result.window == ALL and int(events[-1]) == snapshot.events,
         "rates": {
-            metric: _trend(timeline, ends, metric, snapshot.settings.confidence)
+            metric: _trend(timeline, ends, metric, snapshot.settings.confidence, result.effect(metric, code))
             for metric in HITS_AND_MISSES
             if metric in shown
         },
@@ -46,7 +46,7 @@ def _runs_with_the_clock(time: Floats) -> bool:
     return bool(np.isfinite(time).all() and (steps >= 0).all() and 2 * np.count_nonzero(steps) >= len(steps))
 
 
-def _trend(timeline: Timeline, ends: Floats, metric: str, confidence: float) -> Json:
+def _trend(timeline: Timeline, ends: Floats, metric: str, confidence: float, effect: float) -> Json:
     hits, misses = (getattr(timeline, name) for name in HITS_AND_MISSES[metric])
     used = hits + misses > 0
     hits, misses, ends = hits[used], misses[used], ends[used]
@@ -61,8 +61,8 @@ def _trend(timeline: Timeline, ends: Floats, metric: str, confidence: float) -> 
         "at": ends.tolist(),
         "hits": hits.tolist(),
         "trials": (hits + misses).tolist(),
-        "lower": bounds.lower(hits, misses, confidence).round(6).tolist(),
-        "upper": bounds.upper(hits, misses, confidence).round(6).tolist(),
+        "lower": bounds.lower(hits / effect, misses / effect, confidence).round(6).tolist(),
+        "upper": bounds.upper(hits / effect, misses / effect, confidence).round(6).tolist(),
     }
 
 
@@ -92,7 +92,8 @@ def worst_segments(view: View, code: int) -> Json | None:
         rest = [each for each in ranked if each.segment.field == result.segment.field and each is not result]
         here, elsewhere = _counts([result], code, metric).sum(axis=1), _counts(rest, code, metric).sum(axis=1)
         rates = {name: _counts([result], code, name).sum(axis=1) for name in HITS_AND_MISSES}
-        worst_elsewhere = 1 - _at_best(elsewhere[::-1], metric, confidence)
+        effect = result.effect(metric, code)
+        worst_elsewhere = 1 - _at_best(elsewhere[::-1] / effect, metric, confidence)
         return {
             "field": result.segment.field,
             "segment": result.segment.value,
@@ -100,7 +101,7 @@ def worst_segments(view: View, code: int) -> Json | None:
             "withheld": result.withheld is not None,
             "rates": {name: _rate(each) for name, each in rates.items()},
             "elsewhere": _rate(elsewhere),
-            "stands_out": bool(_at_best(here, metric, confidence) < worst_elsewhere),
+            "stands_out": bool(_at_best(here / effect, metric, confidence) < worst_elsewhere),
         }
 
     return {"metric": metric, "of": len(ranked), "rows": list(map(row, ranked[:_WORST_SEGMENTS]))}

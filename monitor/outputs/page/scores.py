@@ -16,22 +16,23 @@ _EVEN_SPANS = (1e-9, 1e12)
 
 
 def cuts(result: WindowMetrics, code: int, most: int, thresholds: list[float]) -> Json | None:
-    """About `most` real cuts, strictest first. Among them are the model's own, and the nearest to each threshold."""
+    """About `most` real cuts, strictest first. Among them are the model's own, and that of each threshold."""
     if (ranking := result.ranking(code)) is None:
         return None
     every = ranking.cuts
     own = _own_row(result, code, every)
     kept = np.isin(every.threshold, spread_along_curves(every, most).threshold)
-    kept[[np.argmin(np.abs(every.threshold / 2 - each / 2)) for each in thresholds]] = True
+    sign = -1 if result.diagnosis.settings.score_direction == "lower" else 1
+    kept[[max(int(np.sum(sign * every.threshold >= sign * each)) - 1, 0) for each in thresholds]] = True
     if own is not None:
         kept[own] = True
     return {
-        "threshold": every.threshold[kept].tolist(),
+        "threshold": list(map(every.shortest, np.flatnonzero(kept).tolist())),
         "tp": every.tp[kept].astype(np.int64).tolist(),
         "fp": every.fp[kept].astype(np.int64).tolist(),
         "positives": int(every.positives),
         "negatives": int(every.negatives),
-        "own": None if own is None else float(every.threshold[own]),
+        "own": None if own is None else every.shortest(own),
         "of": len(every.threshold),
     }
 

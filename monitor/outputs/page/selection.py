@@ -30,6 +30,13 @@ class View:
         return [each for each in self.model.standing.verdicts if each.class_ == self.class_]
 
     @property
+    def breach(self) -> Verdict | None:
+        """The one that the page answers for."""
+        return next(
+            (each for each in self.verdicts if each.state == "breached" and each.segment == self.result.segment), None
+        )
+
+    @property
     def selection(self) -> Json:
         return selection_of(self.result) | {"class": self.class_}
 
@@ -96,12 +103,12 @@ class Menu:
 
     def _window_showing(self, breach: Verdict) -> str:
         """The shortest time window that misses the objective: segments share its span, as in no count window."""
-        objective, overall = breach.objective, self.results[WHOLE, ALL]
+        limit, overall = breach.limit, self.results[WHOLE, ALL]
         seconds = overall.settings.time_windows
         for window in sorted(seconds, key=seconds.__getitem__):
             figures = self.results[breach.segment, window].class_figures.get(self.codes[breach.class_ or ""], {})
-            value = figures.get(objective.metric)
-            if value is not None and (value < objective.limit if objective.max is None else value > objective.limit):
+            value = figures.get(limit.metric)
+            if value is not None and limit.as_error_rate(value) > limit.allowed:
                 return window
         return breach.window if breach.window in self.windows else ALL
 

@@ -14,6 +14,7 @@ from monitor.tracking.window_metrics import OUTCOMES, SCORE_DISTANCE, Figures, W
 _LARGEST_MATRIX = 20
 _FEW_CLASSES = 10
 _CURVE_POINTS = 20
+_SEVERITIES = {"none": 0, "warning": 1, "critical": 2}
 
 HELP = metrics.SEGMENT_GAUGES | {
     SCORE_DISTANCE: "Kolmogorov-Smirnov distance between the window's scores and all scores, labelled or not."
@@ -123,11 +124,16 @@ def _add_verdict(families: Families, model: Labels, verdict: Verdict) -> None:
     objective = verdict.objective
     prefix, labels = _place(model | {"class": verdict.class_ or "", "metric": objective.metric}, verdict.segment)
     name = f"{prefix}objective"
-    families.gauge(name, "The objective's limit.", labels, objective.limit)
+    families.gauge(name, "The objective's limit; of two, the one in question.", labels, verdict.limit.value)
     families.gauge(f"{name}_breached", "1 while the objective is breached.", labels, verdict.state == "breached")
     families.gauge(f"{name}_value", "The metric in the window that decides the objective.", labels, verdict.value)
     families.gauge(f"{name}_bound", "The best value that this evidence leaves plausible.", labels, verdict.bound)
-    if verdict.obstacle:
+    if verdict.state == "breached":
+        help = "While it is breached: 2 for critical, 1 for warning and 0 for none."
+        families.gauge(f"{name}_severity", help, labels, _SEVERITIES[objective.severity or "critical"])
+    elif verdict.state == "doubtful":
+        families.gauge(f"{name}_doubtful", "1 while the limit is missed, but not yet breached.", labels, 1)
+    elif verdict.obstacle:
         help = "1 while the objective cannot be evaluated."
         families.gauge(f"{name}_unevaluable", help, labels | {"reason": verdict.obstacle}, 1)
 

@@ -1,5 +1,8 @@
 // The four questions that follow an alert, answered for the breach on show.
 
+const SINCE_CHANGE = "since the change began";
+const ENOUGH_TO_SAY_NO = 20;
+
 function showAnswers(shown) {
   const breach = shown.view && shown.ownObjectives.find((each) => each.state === "breached");
   const answer = (id, question, [brief, ...detail]) => tile({ id }, question, brief, detail);
@@ -9,7 +12,7 @@ function showAnswers(shown) {
       el(
         "dl",
         {},
-        answer("how-bad", "How bad?", howBad(breach)),
+        answer("how-bad", "How bad?", howBad(breach, shown)),
         answer("since-when", "Since when?", sinceWhen(breach, shown)),
         answer("where", "Where?", where(breach, shown)),
         answer("mend", "Would another threshold mend it?", mend(breach, shown)),
@@ -17,14 +20,15 @@ function showAnswers(shown) {
   );
 }
 
-function howBad(breach) {
+function howBad(breach, { view }) {
   const brief = el("span", { class: "mark breached" }, `${shortName(breach.metric)} ${rate(breach.value)}`);
-  const atBest = `Allowing for chance, it is ${rate(breach.bound)} at best (${windowName(breach.window)}).`;
+  const span = { onset: SINCE_CHANGE, recovery: "since it last recovered" }[view.cut_at] ?? windowName(breach.window);
+  const atBest = `Allowing for chance, it is ${rate(breach.bound)} at best (${span}).`;
   return [brief, `It should be ${goalOf(breach)}. ${atBest}`];
 }
 
 function sinceWhen(breach, { changes, data, selection }) {
-  const isWorse = (change) => change.after < change.before === "min" in breach;
+  const isWorse = (change) => change.after < change.before === breach.value < (breach.min ?? 0);
   const last = changes.findLast((each) => each.metric === breach.metric && each.class === breach.class);
   const change = !selection.field && last && isWorse(last) && (savedData || last.in_force) && last;
   const moved = change && `${shortName(change.metric)} went from ${rate(change.before)} to ${rate(change.after)}`;
@@ -32,6 +36,8 @@ function sinceWhen(breach, { changes, data, selection }) {
     const detected = change && isDefined(change.time) && ` ${moved}, detected at ${clock(change.time)}.`;
     return [`${duration(data.overview.time - breach.since)} ago`, `Breached since ${clock(breach.since)}.`, detected];
   }
+  const paged = data.overview.breaches.find((each) => each.ended === null && isAbout(each, breach));
+  if (paged) return [clock(paged.started), "A monitor would have paged then.", change && ` ${moved}.`];
   if (!change) return ["No clear start", "The file is judged whole, and no detected change dates this breach."];
   return [
     isDefined(change.time) ? clock(change.time) : `Event ${count(change.event)}`,
@@ -39,12 +45,19 @@ function sinceWhen(breach, { changes, data, selection }) {
   ];
 }
 
+const isAbout = (one, other) =>
+  ["model", "class", "metric", "segment"].every((key) => JSON.stringify(one[key]) === JSON.stringify(other[key]));
+
 function where(breach, { view, selection }) {
   if (selection.field) return [segmentName(selection), "This segment has an objective of its own."];
   if (!view.segments) return ["No segments", prose("Set `segments` to break the figures down by a field.")];
-  const { metric, rows } = view.segments;
+  if (breach.metric === "flag_rate")
+    return ["Not known", prose("An objective with `per_segment` judges each segment's flag rate.")];
+  if (view.since_change?.labelled === 0) return tooEarly();
+  const { metric, rows } = (view.since_change ?? view).segments;
   const worst = rows.find((row) => row.stands_out);
-  const span = ` (${isCountWindow(selection.window) ? "each segment's own " : ""}${windowName(selection.window)})`;
+  const own = `${isCountWindow(selection.window) ? "each segment's own " : ""}${windowName(selection.window)}`;
+  const span = ` (${view.since_change ? SINCE_CHANGE : own})`;
   if (!worst) return ["No segment stands out", `None has a clearly worse ${inSentence(metric)} than the rest${span}.`];
   const place = link({ ...selection, field: worst.field, segment: worst.segment }, segmentName(worst));
   const widespread = metric === breach.metric && !meets(breach, worst.elsewhere);
@@ -55,26 +68,31 @@ function where(breach, { view, selection }) {
   ];
 }
 
-function mend(breach, { view, scope, selection, data }) {
-  if (!RATES.includes(breach.metric)) return ["No", `${METRIC_NAMES[breach.metric]} does not depend on the threshold.`];
-  if (!view.advice) return ["Cannot tell", prose(view.reasons.roc_auc)];
+const tooEarly = () => ["Cannot tell yet", `Too few labelled events are known to have come ${SINCE_CHANGE}.`];
+
+function mend(breach, { view, scope, selection }) {
+  if (![...RATES, "flag_rate"].includes(breach.metric))
+    return ["No", `${METRIC_NAMES[breach.metric]} does not depend on the threshold.`];
+  if (!view.advice && !view.since_change?.advice) return ["Cannot tell", prose(view.reasons.roc_auc)];
+  const { advice, cuts } = view.since_change ?? view;
+  if (!advice) return tooEarly();
   const value = view.figures[breach.metric];
-  if (isDefined(value) && meets(breach, value)) {
+  if (!view.since_change && isDefined(value) && meets(breach, value)) {
     const other = breach.window !== selection.window && link(selectionOf(breach), "Show the window of the breach");
     return ["Cannot tell", `This window as a whole (${windowName(selection.window)}) meets the objective. `, other];
   }
-  const { meets_objectives: cut, best_recall_at_fpr: best } = view.advice;
-  const span = ` (${selection.field ? "this segment, " : ""}${windowName(selection.window)})`;
-  const partly = onlyPartlyScored(view, scope);
+  const { meets_objectives: cut, best_recall_at_fpr: best } = advice;
+  const span = ` (${view.since_change ? SINCE_CHANGE : windowName(selection.window)})`;
+  const partly = onlyPartlyScored({ cuts }, view.since_change ?? scope);
   if (!cut) {
+    if (view.since_change && Math.min(cuts.positives, cuts.negatives) < ENOUGH_TO_SAY_NO) return tooEarly();
     const closest = best && ` With FPR at most ${best.max_fpr}, the best recall is ${rate(best.recall)}.`;
-    return ["No", `No threshold meets all the objectives${span}.`, closest, partly];
+    return ["No", `No useful threshold meets all the objectives${span}.`, closest, partly];
   }
-  const start = data.overview.time - (data.window_seconds[selection.window] ?? Infinity);
-  return [
-    ["Yes, near ", thresholdButton(cut.threshold, roughScore(cut.threshold), true)],
-    `Recall ${rate(cut.recall)}, FPR ${rate(cut.false_positive_rate)}, precision ${rate(cut.precision)}${span}.`,
-    partly,
-    isDefined(breach.since) && start < breach.since && " That may include events from before the breach.",
-  ];
+  const button = thresholdButton(cut.threshold, String(cut.threshold), true);
+  const gives = `${rate(cut.recall)}, FPR ${rate(cut.false_positive_rate)}, precision ${rate(cut.precision)}`;
+  const alone = selection.field && ` ${SEGMENT_ALONE}`;
+  return cut.sure
+    ? [["Yes, at ", button], `Recall ${gives}${span}.`, partly, alone]
+    : ["Cannot tell yet", "At ", button, `: recall ${gives}${span}. That is too close to be sure.`, partly, alone];
 }

@@ -18,7 +18,9 @@ function render() {
   showNotices(onShow, selectionInUrl());
   byId("view").hidden = !onShow.view;
   byId("background").hidden = false;
+  showBreaches(onShow);
   showChanges(onShow);
+  showFlagRates(onShow);
   showHealth(onShow);
   showEveryFigure(onShow);
   showFooter(onShow);

@@ -1,7 +1,14 @@
 // Whether each objective holds, and what the reader must know before trusting the rest.
 
-const STATE_NAMES = { breached: "Breached", unevaluable: "Cannot tell", waiting: "Waiting", holds: "Holds" };
+const STATE_NAMES = {
+  breached: "Breached",
+  unevaluable: "Cannot tell",
+  doubtful: "Doubtful",
+  waiting: "Waiting",
+  holds: "Holds",
+};
 const MOST_SEGMENT_OBJECTIVES = 4;
+const NEWS_SECONDS = 86400;
 
 function showObjectives(shown) {
   const [state, words] = headline(shown);
@@ -21,8 +28,12 @@ function headline({ selection, objectives, data }) {
   if (!objectives.length) return ["waiting", [model, " has no objectives"]];
   if (inState("breached").length) return ["breached", [model, ` is breaching ${share("breached")}`]];
   if (inState("unevaluable").length) return ["unevaluable", [model, `: ${share("unevaluable")} cannot be evaluated`]];
+  if (inState("doubtful").length) return ["doubtful", [model, ` may be missing ${share("doubtful")}`]];
+  if (data.overview.monitor?.catching_up) return ["waiting", [model, " is not judged yet"]];
   if (inState("waiting").length) return ["waiting", [model, `: no evidence yet for ${share("waiting")}`]];
-  return ["holds", [model, " is breaching no objective"]];
+  const recovered = Math.max(...objectives.map((each) => each.recovered ?? 0));
+  const isNews = recovered && (savedData || data.overview.time - recovered < NEWS_SECONDS);
+  return ["holds", [model, " is breaching no objective", isNews ? `. Recovered at ${clock(recovered)}` : ""]];
 }
 
 function emptyState({ rejected }) {
@@ -58,7 +69,8 @@ function objectiveRows({ objectives, ownObjectives, selection, data }) {
       .map((each) => {
         const target = selectionOf(each);
         const isElsewhere = each.state === "breached" && !ownObjectives.includes(each);
-        return row(each.state, each.message, isElsewhere && [" ", link(target, "Show this breach")]);
+        const severity = each.severity !== "critical" && ` Its severity is ${each.severity}.`;
+        return row(each.state, each.message, severity, isElsewhere && [" ", link(target, "Show this breach")]);
       }),
     states.map((state) => {
       const more = [...unlisted].filter((each) => each.state === state).length;

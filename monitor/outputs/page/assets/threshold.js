@@ -11,6 +11,8 @@ const GOALS = {
   cheapest: () => "Cheapest",
 };
 
+const SEGMENT_ALONE = "This advice is for this segment alone: on the whole model it may miss an objective.";
+
 // The threshold that the reader chose; null until then.
 let heldThreshold = null;
 
@@ -90,7 +92,7 @@ function restName({ menu, selection }) {
   return menu.classes.length === 2 ? menu.classes.find((name) => name !== selection.class) : "any other";
 }
 
-function showAdvice({ view, objectiveOn, ownObjectives }, trial) {
+function showAdvice({ view, objectiveOn, ownObjectives, selection }, trial) {
   const { advice, figures, cuts } = view;
   const rates = (values) => RATES.map((metric) => judged(values[metric], objectiveOn(metric)));
   const rows = Object.entries(GOALS)
@@ -118,8 +120,10 @@ function showAdvice({ view, objectiveOn, ownObjectives }, trial) {
         " to ",
         exact(range.highest),
         " meet the objectives",
-        ownObjectives.some((each) => !RATES.includes(each.metric)) && " that depend on one",
-        ".",
+        ownObjectives.some((each) => each.metric.endsWith("_auc")) && " that depend on one",
+        range.sure ? "." : ", but none by enough to be sure that it will go on doing so.",
+        view.since_change && " This window may hold events from before the breach.",
       ),
+    selection.field && note(SEGMENT_ALONE),
   );
 }

@@ -42,7 +42,7 @@ function trendChart({ view, changes, selection, objectiveOn }, metric, trend) {
   }
   if (objective) {
     const line = { color: colour("breached"), width: 1.5, dash: "dash" };
-    shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, y0: limitOf(objective), y1: limitOf(objective), line });
+    for (const y of limitsOf(objective)) shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line });
   }
 
   const edge = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };

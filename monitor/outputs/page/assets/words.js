@@ -19,7 +19,7 @@ const METRIC_NAMES = {
 };
 const RATES = ["recall", "false_positive_rate", "precision"];
 const WITHHELD = "Withheld: see the notice above.";
-const SIGNS = { breached: "✕", holds: "✓", unevaluable: "!", waiting: "…" };
+const SIGNS = { breached: "✕", holds: "✓", unevaluable: "!", doubtful: "?", waiting: "…" };
 
 const isDefined = (value) => value !== null && value !== undefined && !Number.isNaN(value);
 const count = (value) => value.toLocaleString("en-US");
@@ -65,9 +65,10 @@ function windowName(window) {
 }
 
 const segmentName = ({ field, segment }) => [named(field), " = ", named(segment)];
-const limitOf = (objective) => objective.min ?? objective.max;
-const goalOf = (objective) => `${"min" in objective ? "at least" : "at most"} ${limitOf(objective)}`;
-const meets = (objective, value) => ("min" in objective ? value >= objective.min : value <= objective.max);
+const limitsOf = ({ min, max }) => [min, max].filter(isDefined);
+const goalOf = ({ min, max }) =>
+  [isDefined(min) && `at least ${min}`, isDefined(max) && `at most ${max}`].filter(Boolean).join(" and ");
+const meets = ({ min, max }, value) => value >= (min ?? 0) && value <= (max ?? 1);
 
 // A rate, with a sign for the side of its objective on which it lies. Only the monitor says "breached".
 function judged(value, objective) {

@@ -1,0 +1,146 @@
+"""The judges of one limit in one field, and the trials on their way to them."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.codec import Stored, stored_as
+from monitor.stats.area_judge import AreaBreach, AreaJudge
+from monitor.stats.arrays import Floats, Ints, groups, run_starts
+from monitor.stats.limits import Evidence
+from monitor.stats.sequential import Breach, RateJudge, SequentialTest, Step
+from monitor.stats.steps import Steps
+
+_LOG_SLACK = 256
+_MANY_STEPS = 20_000
+
+
+class Alarm(Stored, rename=stored_as("since window evidence effect onset worst_rate cut_at")):
+    """A breach as the last review told it. That stands while a backlog is read, whatever its judge finds meanwhile."""
+
+    since: float
+    window: str
+    evidence: Evidence
+    effect: float
+    onset: float | None
+    worst_rate: float
+    cut_at: Literal["onset", "recovery"] | None = None
+
+
+class Ended(NamedTuple):
+    segment: int
+    breach: Breach | AreaBreach
+    time: float
+
+
+class Panel(Stored, rename=stored_as("rates areas alarms earlier waiting log logged_since aged_rows added removed")):
+    """Its dicts are by segment."""
+
+    rates: dict[int, RateJudge] = msgspec.field(default_factory=dict)
+    areas: dict[int, AreaJudge] = msgspec.field(default_factory=dict)
+    alarms: dict[int, Alarm] = msgspec.field(default_factory=dict)
+    earlier: Steps = msgspec.field(default_factory=Steps)
+    """What the windows held when the objective was set. It is judged first."""
+    waiting: Steps = msgspec.field(default_factory=Steps)
+    log: Steps = msgspec.field(default_factory=Steps)
+    """What was judged, if labels can be corrected."""
+    logged_since: float = math.inf
+    """Earlier pairs were never judged, so their corrections alone would be no fair sample."""
+    aged_rows: int = 0
+    added: Steps = msgspec.field(default_factory=Steps)
+    removed: Steps = msgspec.field(default_factory=Steps)
+    """These two are corrections that wait."""
+
+    def ready(self, ends: Floats, keeps_log: bool) -> Steps:
+        """Takes the waiting trials of the batches that ended at these times."""
+        if not len(ends) and not len(self.earlier):
+            return Steps()
+        if keeps_log and math.isinf(self.logged_since):
+            self.logged_since = float(np.concatenate((self.earlier.time, self.waiting.time, ends)).min()) - 1
+        batch = ends.searchsorted(self.waiting.time)
+        is_ready = batch < len(ends)
+        ready = Steps.concatenate([self.earlier, self.waiting.where(is_ready).at(ends[batch[is_ready]])])
+        ready, self.earlier, self.waiting = ready.pooled(ready.time), Steps(), self.waiting.where(~is_ready)
+        if keeps_log:
+            self.log = Steps.concatenate([self.log, ready])
+            if len(self.log) > 2 * self.aged_rows + _LOG_SLACK:
+                self.log = self.log.aged()
+                self.aged_rows = len(self.log)
+        return ready
+
+    def judge(self, test: SequentialTest, steps: Steps, discounts: Floats | None) -> Iterator[Ended]:
+        """`steps` are in order of segment and time. `discounts` is the share of each segment's errors that stands."""
+        if not len(steps):
+            return
+        errors = steps.hits if test.limit.is_max else steps.trials - steps.hits
+        starts = _flawless_runs(steps, errors, test) if len(steps) > _MANY_STEPS else np.arange(len(steps))
+        segments, times = steps.segment[starts], np.maximum.reduceat(steps.time, starts)
+        standing = np.add.reduceat(errors, starts) * (1 if discounts is None else discounts[segments])
+        columns = segments, times, standing, np.add.reduceat(steps.trials, starts)
+        for segment, time, wrong, trials in zip(*(each.tolist() for each in columns), strict=True):
+            judge = self.rates.get(segment) or self.rates.setdefault(segment, RateJudge())
+            if ended := judge.take(test, time, wrong, trials):
+                yield Ended(segment, ended, judge.time)
+
+    def correct(self, test: SequentialTest, now: float, discounts: Floats | None) -> Iterator[Ended]:
+        """Judges the corrected segments' logs again. A correction waits for as long as the trials before it do."""
+        until = self.waiting.time.min(initial=math.inf)
+        added, removed = (
+            each.where((each.time < until) & (each.time >= self.logged_since)) for each in (self.added, self.removed)
+        )
+        self.added, self.removed = (each.where(each.time >= until) for each in (self.added, self.removed))
+        corrected = np.union1d(added.segment, removed.segment)
+        logs, parts = dict(groups(self.log.segment)), [self.log.where(~np.isin(self.log.segment, corrected))]
+        for segment in corrected.tolist():
+            was = self.log[logs.get(segment, slice(0))]
+            was = was.pooled(was.time)
+            parts.append(was.amended(*(each.where(each.segment == segment) for each in (added, removed))))
+            discount = 1 if discounts is None else float(discounts[segment])
+            before, after = (_rows(test, each, discount) for each in (was, parts[-1]))
+            if ended := self.rates.setdefault(segment, RateJudge()).correct(test, before, after, now):
+                yield Ended(segment, ended, now)
+        self.log = Steps.concatenate(parts)
+
+    def breaches(self) -> dict[int, Breach | AreaBreach]:
+        judges = self.rates or self.areas
+        return {segment: judge.breach for segment, judge in judges.items() if judge.breach}
+
+    def end(self, segment: int, time: float) -> Iterator[Ended]:
+        """For a segment that is retired."""
+        self.alarms.pop(segment, None)
+        if (judge := self.rates.get(segment) or self.areas.get(segment)) and (breach := judge.breach):
+            judge.clear(None)
+            if isinstance(judge, AreaJudge):
+                judge.cleared, judge.held = time, {}
+            if breach.started <= time:
+                yield Ended(segment, breach, time)
+
+    def forget(self, segments: list[int]) -> None:
+        for segment in segments:
+            self.rates.pop(segment, None)
+            self.areas.pop(segment, None)
+        held = self.waiting, self.log, self.added, self.removed
+        self.waiting, self.log, self.added, self.removed = (
+            each.where(~np.isin(each.segment, segments)) for each in held
+        )
+
+    def rewind(self, now: float) -> None:
+        """For a clock that was ahead."""
+        self.waiting, self.log = (each.at(np.minimum(each.time, now)) for each in (self.waiting, self.log))
+        for judge in self.rates.values():
+            judge.rewind(now)
+
+
+def _flawless_runs(steps: Steps, errors: Ints, test: SequentialTest) -> Ints:
+    """Where steps start if those without an error are pooled, about one error's allowance at a time. It saves time."""
+    first, taken = run_starts(steps.segment), np.cumsum(steps.trials) - steps.trials
+    taken -= np.repeat(taken[first], np.diff(first, append=len(steps)))
+    return run_starts(steps.segment, np.cumsum(errors > 0), errors > 0, np.floor(taken * test.variance))
+
+
+def _rows(test: SequentialTest, steps: Steps, discount: float) -> list[Step]:
+    errors = (steps.hits if test.limit.is_max else steps.trials - steps.hits) * discount
+    return list(zip(steps.time.tolist(), errors.tolist(), steps.trials.tolist(), strict=True))

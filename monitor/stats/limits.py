@@ -1,0 +1,66 @@
+"""A limit on a rate, and the fixed-sample test of evidence against it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from monitor.stats import bounds, coverage
+from monitor.stats.confusion import Outcomes
+
+
+class Evidence(NamedTuple):
+    errors: float = 0.0
+    trials: float = 0.0
+
+    @property
+    def rate(self) -> float:
+        return self.errors / self.trials
+
+    def plus(self, errors: float, trials: float) -> "Evidence":
+        return Evidence(self.errors + errors, self.trials + trials)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One side of an objective, as a limit on an error rate: a recall of at least 0.8 allows 0.2."""
+
+    metric: str
+    value: float
+    is_max: bool
+    confidence: float
+
+    @property
+    def allowed(self) -> float:
+        return self.as_error_rate(self.value)
+
+    def as_error_rate(self, value: float) -> float:
+        """A value of the metric as an error rate, or the other way round."""
+        return value if self.is_max else 1 - value
+
+    def evidence(self, hits: float, misses: float) -> Evidence:
+        return Evidence(hits if self.is_max else misses, hits + misses)
+
+    def discount(self, seen: Outcomes) -> float:
+        """The share of errors that stand, if uneven label coverage is counted in the model's favour."""
+        skew = coverage.skew(seen)
+        return min(1.0, {"recall": skew, "false_positive_rate": 1 / max(skew, 1)}.get(self.metric, 1.0))
+
+    def meets(self, evidence: Evidence) -> bool:
+        return evidence.errors <= (self.allowed + 1e-12) * evidence.trials
+
+    def chance(self, evidence: Evidence, effect: float) -> float:
+        """Of so many errors from a model that is on the limit, at the effective sample size."""
+        errors, successes = evidence.errors / effect, (evidence.trials - evidence.errors) / effect
+        return bounds.chance_of_at_least(errors, successes, self.allowed)
+
+    def is_excluded(self, evidence: Evidence, effect: float) -> bool:
+        """Whether the confidence bound lies past the limit."""
+        return not self.meets(evidence) and self.chance(evidence, effect) < 1 - self.confidence
+
+    def bound(self, evidence: Evidence, effect: float) -> float:
+        """The best value of the metric that the evidence leaves plausible."""
+        best = bounds.lower(evidence.errors / effect, (evidence.trials - evidence.errors) / effect, self.confidence)
+        return self.as_error_rate(float(best))
+
+
+def with_odds_times(rate: float, factor: float) -> float:
+    return rate * factor / (1 - rate + rate * factor)

@@ -1,0 +1,236 @@
+"""When a breach begins and ends, and its record."""
+
+import numpy as np
+import pytest
+
+from monitor.alerting import judges
+from tests.alerting.streams import RECALL, at_recall, objective_of, paced, positives
+from tests.driver import Driver
+from tests.end_to_end.streams import labels_of, states_in, stream, unlabelled
+from tests.error_patterns import runs_of_ten
+from tests.rig import CATCHING_UP, DAY, HOUR, JOINED, MINUTE, START
+
+
+def live(monitor, events, seconds, topic="predictions"):
+    """They come evenly over so many seconds, with a review after each tenth."""
+    for part in np.array_split(np.array(events), 10):
+        times = monitor.now + np.linspace(0, seconds / 10, len(part) + 1)[1:]
+        monitor.wait(seconds / 10).send(part.tolist(), times, topic).snapshot()
+    return monitor
+
+
+def state(monitor):
+    return objective_of(monitor.wait(5))["state"]
+
+
+def spans(monitor):
+    return [(each["started"], each["ended"]) for each in monitor.report()["breaches"]]
+
+
+@pytest.fixture
+def broken(rig):
+    def made(**settings):
+        monitor = live(rig(**{"objectives": [RECALL]} | settings), at_recall(0.9, 1500), 5 * HOUR)
+        assert state(live(monitor, at_recall(0.4, 300), HOUR)) == "breached"
+        return monitor
+
+    return made
+
+
+def test_the_record_has_its_start_end_and_worst_and_survives_a_restart(broken):
+    monitor = broken()
+    [breach] = monitor.report()["breaches"]
+    assert 0 < breach["started"] - START - 5 * HOUR < 15 * MINUTE and breach["worst"] == pytest.approx(0.4, abs=0.1)
+    known = {"model": "default", "segment": {}, "class": "1", "metric": "recall", "version": None, "ended": None}
+    assert breach.items() >= known.items() and monitor.save().restart().report()["breaches"] == [breach]
+
+    mended = monitor.now
+    verdict = objective_of(live(monitor, at_recall(0.9, 300), HOUR).save().restart())
+    assert verdict["state"] == "holds" and spans(monitor) == [(breach["started"], verdict["recovered"])]
+    assert 0 < verdict["recovered"] - mended < 30 * MINUTE
+
+
+def test_the_record_keeps_the_latest_and_any_that_lasts(monkeypatch):
+    monkeypatch.setattr(judges, "MOST_BREACHES", 3)
+    monkeypatch.setattr("monitor.outputs.report.MOST_BREACHES", 3)
+    driver = Driver(live=False, objectives=[RECALL], fields={"timestamp": "at"})
+    driver.send(paced(at_recall(0, 300, model="dead"), START - 100 * HOUR, START - 99 * HOUR))
+    driver.send(paced((at_recall(0.9, 2700) + positives([True] * 300)) * 6, START - 6 * HOUR, START - 60))
+    found = [(each["model"], int((each["started"] - START) // HOUR)) for each in driver.report()["breaches"]]
+    assert found == [("dead", -100), ("default", -2), ("default", -1)]
+
+
+def test_a_breach_outlasts_silence_and_ends_when_its_model_retires(broken):
+    monitor = broken()
+    last = monitor.now - 5
+    verdict = objective_of(monitor.wait(6 * DAY))
+    assert verdict["state"] == "breached" and verdict["value"] < 0.5 and "since the change began" in verdict["message"]
+    assert state(monitor.wait(DAY)) == "waiting" and spans(monitor)[0][1] == last + 7 * DAY
+
+
+def test_a_declared_model_never_retires(broken):
+    assert state(broken(models={"default": None}).wait(90 * DAY)) == "breached"
+
+
+def test_a_breach_on_an_area_outlasts_silence(rig):
+    monitor = rig(objectives=[{"metric": "roc_auc", "min": 0.99}]).send(stream(3000))
+    assert state(monitor) == state(monitor.wait(3 * DAY)) == "breached"
+    assert state(monitor.wait(5 * DAY)) == "waiting" and spans(monitor) == [(START + 5, START + 7 * DAY)]
+
+
+def test_a_segment_retires_when_its_model_goes_on_without_it(rig):
+    monitor = rig(objectives=[RECALL | {"per_segment": True}], segments=["shop"]).send(at_recall(0, 200, shop="shut"))
+    for day in range(1, 9):
+        report = monitor.wait(DAY).send(at_recall(0.9, 50, day, shop="open")).wait(HOUR).report()
+        assert (states_in(report)[1] == "breached") == (day < 7)
+    assert [(each["segment"], each["ended"]) for each in report["breaches"]] == [({"shop": "shut"}, START + 7 * DAY)]
+
+
+@pytest.mark.parametrize("objectives", [[], [RECALL | {"min": 0.3}]])
+def test_a_breach_ends_with_its_objective(broken, objectives):
+    monitor = broken()
+    [(started, _)] = spans(monitor)
+    assert spans(monitor.save().wait(HOUR).restart(objectives=objectives)) == [(started, monitor.now)]
+    assert len(spans(monitor.save().restart(objectives=objectives))) == 1
+
+
+@pytest.mark.parametrize("objective", [RECALL | {"min": 0.75}, RECALL | {"per_segment": True}])
+def test_a_new_objective_begins_with_what_the_windows_hold(broken, objective):
+    monitor = broken(segments=["shop"]).save().restart(objectives=[objective])
+    assert state(monitor) == "breached" and len(spans(monitor)) == 2
+    assert state(monitor.save().restart(objectives=[objective])) == "breached" and len(spans(monitor)) == 2
+
+
+def test_a_breach_stands_when_labels_turn_ambiguous(rig):
+    monitor = rig(objectives=[RECALL], positive="fraud")
+    monitor.send([{"actual": "fraud", "predicted": "ok"}, {"actual": "ok", "predicted": "ok"}] * 200)
+    assert state(monitor) == state(monitor.send([{"actual": "OK", "predicted": "ok"}] * 50)) == "breached"
+    assert "ambiguous_labels" in monitor.report()["models"][0]["notices"]
+
+
+def test_a_breach_stands_when_a_healthy_past_is_read_late(broken):
+    monitor = broken()
+    monitor.send(at_recall(0.95, 5000), np.linspace(monitor.now - 2 * DAY, monitor.now - 2 * HOUR, 5001))
+    assert state(monitor) == "breached"
+
+
+def test_a_breach_stands_while_a_backlog_is_read_and_ends_once_caught_up(broken):
+    monitor = broken()
+    since, stopped = objective_of(monitor)["since"], monitor.now
+    monitor.save().wait(8 * DAY).restart().report(CATCHING_UP)
+    monitor.send(at_recall(0.9, 5000), np.linspace(stopped, monitor.now, 5001))
+    [verdict] = monitor.report(CATCHING_UP)["objectives"]
+    assert (verdict["state"], verdict["since"]) == ("breached", since)
+    assert state(monitor) == "holds" and spans(monitor)[0][1] < stopped + 6 * HOUR
+
+
+def test_an_incident_in_a_backlog_is_recorded_but_does_not_page(rig):
+    monitor, events = rig(objectives=[RECALL]), at_recall(0.9, 1000) + at_recall(0.3, 1000) + at_recall(0.9, 1000)
+    for rows in np.array_split(np.arange(len(events)), 30):
+        monitor.send([events[row] for row in rows], START - 3 * HOUR + rows * 3.5)
+        assert monitor.engine.review(monitor.now, catching_up=True) == []
+    assert [each for each in monitor.engine.review(monitor.now) if hasattr(each.subject, "state")] == []
+    [(started, ended)] = spans(monitor)
+    assert START - 2.1 * HOUR < started < START - 1.9 * HOUR and START - 1.1 * HOUR < ended < START - 0.8 * HOUR
+
+
+def test_a_clock_that_jumps_ahead_ends_no_breach_and_blocks_no_recovery(broken):
+    monitor = broken()
+    assert state(monitor.wait(2 * DAY).send(at_recall(0.4, 20))) == state(monitor.wait(-2 * DAY)) == "breached"
+    assert state(live(monitor, at_recall(0.9, 600), 2 * HOUR)) == "holds"
+
+
+def test_a_run_of_misses_pages_only_where_runs_are_not_the_habit(rig):
+    def after_a_run(**pattern):
+        monitor = Driver(objectives=[RECALL], fields={"timestamp": "at"})
+        monitor.send(paced(at_recall(0.9, 5000, **pattern) + positives([True] * 20), START - DAY, START))
+        return state(monitor)
+
+    assert (after_a_run(), after_a_run(pattern=runs_of_ten)) == ("breached", "holds")
+
+
+def test_outages_do_not_dull_the_next_page(rig):
+    monitor = rig(objectives=[RECALL])
+    for seed, recall in enumerate((0.9, 0.0, 0.9, 0.0, 0.9)):
+        live(monitor, at_recall(recall, 2000, seed), 2 * HOUR)
+    assert state(live(monitor, positives([True] * 30), 2 * MINUTE)) == "breached"
+
+
+def test_a_flood_of_misses_does_not_wait_as_a_burst_would(rig):
+    monitor = live(rig(objectives=[RECALL]), at_recall(0.9, 3000), 10 * HOUR)
+    for _ in range(150):
+        monitor.wait(1).send(positives([True] * 100))
+        if states_in(monitor.report()) == ["breached"]:
+            break
+    assert monitor.now - START - 10 * HOUR < 10
+
+
+@pytest.mark.parametrize("own_times", [False, True], ids=["record times", "prediction times"])
+@pytest.mark.parametrize("order", [1, -1], ids=["misses first", "misses last"])
+def test_a_sorted_nightly_export_pages_only_on_a_bad_night(rig, order, own_times):
+    monitor, paged = rig(objectives=[RECALL], fields={"timestamp": "at"} if own_times else {}), []
+    for night, recall in enumerate([0.85] * 5 + [0.5]):
+        monitor.now = START + night * DAY
+        events = paced(at_recall(recall, 1000, night), monitor.now - DAY, monitor.now)
+        for rows in np.array_split(np.array(sorted(events, key=lambda each: each["predicted"])[::order]), 20):
+            monitor.wait(10).send(rows.tolist())
+            paged += [night] * (states_in(monitor.report()) == ["breached"])
+            if night == 3:
+                monitor.save().restart()
+        paged += [night] * (state(monitor.wait(MINUTE)) == "breached")
+    # Until its silence, the first export looks like any stream. What it raised, the second clears.
+    assert set(paged) - {0, 1} == {5} and len(spans(monitor)) <= 2
+
+
+def labelled_late(monitor, events, seconds):
+    """Predictions and their labels, evenly. Returns the events."""
+    for rows in np.array_split(np.array(events), 10):
+        times = monitor.now + np.linspace(0, seconds / 10, len(rows) + 1)[1:]
+        monitor.wait(seconds / 10).send(unlabelled(rows.tolist()), times).label(
+            labels_of(rows.tolist()), times
+        ).snapshot()
+    return events
+
+
+def unflagged_negatives(events, count):
+    return [each["id"] for each in events if not (each["actual"] or each["predicted"])][:count]
+
+
+def test_a_breach_that_wrong_labels_caused_ends_when_they_are_corrected(rig):
+    monitor = rig(objectives=[RECALL], **JOINED)
+    labelled_late(monitor, stream(5000, recall=0.97), 5 * HOUR)
+    later = stream(1000, 1, recall=0.97, first_id=5000)
+    wrong = set(unflagged_negatives(later[500:], 300))
+    labelled_late(monitor, [each | {"actual": 1} if each["id"] in wrong else each for each in later], HOUR)
+    assert state(monitor) == "breached"
+    monitor.save().restart().wait(MINUTE).label([(key, 0) for key in wrong]).report()
+    assert state(monitor) == "holds" and spans(monitor)[0][1] is not None
+    assert objective_of(monitor)["value"] == monitor.result("24h")["classes"]["1"]["recall"] > 0.95
+
+
+def test_corrections_to_a_past_that_is_over_page_nobody(rig):
+    monitor = rig(objectives=[RECALL], **JOINED)
+    old = labelled_late(monitor, stream(3000, recall=0.97), DAY)
+    labelled_late(monitor, stream(9000, 1, recall=0.97, first_id=3000), 4 * DAY)
+    labelled_late(monitor, stream(1000, 2, recall=0.3, first_id=12_000), HOUR)
+    labelled_late(monitor, stream(1000, 3, recall=0.97, first_id=13_000), HOUR)
+    before = spans(monitor)
+    assert len(before) == 1 and state(monitor) == "holds"
+    monitor.label([(key, 1) for key in unflagged_negatives(old, 150)]).report()
+    assert state(monitor) == "holds" and spans(monitor) == before
+
+
+def test_corrections_that_uncover_a_present_fault_page(rig):
+    monitor = rig(objectives=[RECALL], **JOINED)
+    events = labelled_late(monitor, stream(5000, recall=0.97), 5 * HOUR)
+    monitor.wait(MINUTE).label([(key, 1) for key in unflagged_negatives(events[::-1], 300)]).report()
+    assert state(monitor) == "breached"
+
+
+def test_unrelated_corrections_do_not_end_a_breach(rig):
+    monitor = rig(objectives=[RECALL], **JOINED)
+    old = labelled_late(monitor, stream(5000), 5 * HOUR)
+    labelled_late(monitor, stream(2000, 1, recall=0.4, first_id=5000), 2 * HOUR)
+    before = spans(monitor)
+    monitor.label([(each["id"], 0) for each in old if each["actual"] and not each["predicted"]]).report()
+    assert state(monitor) == "breached" and spans(monitor) == before
