@@ -73,8 +73,6 @@ class Panel(Stored, rename=stored_as("rates areas alarms earlier waiting log log
 
     def judge(self, test: SequentialTest, steps: Steps, discounts: Floats | None) -> Iterator[Ended]:
         """`steps` are in order of segment and time. `discounts` is the share of each segment's errors that stands."""
-        if not len(steps):
-            return
         errors = steps.hits if test.limit.is_max else steps.trials - steps.hits
         starts = _flawless_runs(steps, errors, test) if len(steps) > _MANY_STEPS else np.arange(len(steps))
         segments, times = steps.segment[starts], np.maximum.reduceat(steps.time, starts)

@@ -17,10 +17,12 @@ from monitor.alerting.objectives import Verdict, more_pressing
 from monitor.alerting.verdicts import Verdicts
 from monitor.config.settings import seconds_in
 from monitor.stats.arrays import Floats
+from monitor.stats.steps import Steps
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
+from monitor.tracking.runs import Runs
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.windows import Windows
 
@@ -153,11 +155,14 @@ class Reviewer:
         steps = panel.ready(
             ends[watch.trial], conditions.live and conditions.joins_labels and watch.trial == "accuracy"
         )
-        if len(steps) and assessment.may_be_judged:
-            if flattered := [each for each in panel.alarms if assessment.is_flattered(each)]:
-                steps = steps.where(~np.isin(steps.segment, flattered))
+        if not assessment.may_be_judged:
+            panel.added = panel.removed = Steps()
+            return
+        if len(steps) and (flattered := [each for each in panel.alarms if assessment.is_flattered(each)]):
+            steps = steps.where(~np.isin(steps.segment, flattered))
+        if len(steps):
             judges.note(watch, panel.judge(test, steps, assessment.discounts))
-        if corrects and assessment.may_be_judged and (len(panel.added) or len(panel.removed)):
+        if corrects and (len(panel.added) or len(panel.removed)):
             judges.note(watch, panel.correct(test, assessment.now or 0, assessment.discounts))
 
     def _retire(self, assessment: Assessment, now: float, decides: bool) -> None:
@@ -179,7 +184,10 @@ class Reviewer:
         watch, judges = assessment.watch, assessment.model.accumulator(Judges)
         own, segments = Verdicts(assessment, judges.test_of(watch), decides), range(len(assessment.breakdown.values))
         if watch.trial:
-            return list(map(own.of_rate, segments))
+            was_breached, verdicts = 0 in watch.panel.alarms, list(map(own.of_rate, segments))
+            if watch.field == WHOLE.field and was_breached != (0 in watch.panel.alarms):
+                assessment.model.accumulator(Runs).interrupt()
+            return verdicts
         with self._turns.taking(assessment.model.name, watch) as has_turn:
             verdicts = [own.of_area(segment, has_turn(segment)) for segment in segments]
         judges.note(watch, own.ended)

@@ -74,6 +74,10 @@ class Runs(Accumulator):
                 else:
                     clustering.add_in_order(trials)
 
+    def interrupt(self) -> None:
+        """For the start or end of a breach: the step in the rate must not pass for runs."""
+        self._own = {series: each.interrupted() for series, each in self._own.items()}
+
     def encode(self) -> Iterator[tuple[Part, bytes]]:
         yield Part("runs"), codec.encode(sorted(self._own.items()))
 

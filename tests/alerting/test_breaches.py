@@ -156,6 +156,19 @@ def test_outages_do_not_dull_the_next_page(rig):
     assert state(live(monitor, positives([True] * 30), 2 * MINUTE)) == "breached"
 
 
+def test_breaches_do_not_widen_the_bounds(rig):
+    monitor = rig(objectives=[RECALL])
+    for seed in range(8):
+        for _ in range(10):
+            live(
+                monitor,
+                at_recall(0.5 if seed % 2 else 0.95, 100 if seed % 2 else 400, seed + monitor.ledger.events),
+                600,
+            )
+    verdict = objective_of(monitor)
+    assert len(spans(monitor)) == 4 and verdict["bound"] < 0.7
+
+
 def test_a_flood_of_misses_does_not_wait_as_a_burst_would(rig):
     monitor = live(rig(objectives=[RECALL]), at_recall(0.9, 3000), 10 * HOUR)
     for _ in range(150):
