@@ -44,9 +44,9 @@ class Traffic:
     grid: int | None = None
 
 
-POSITIVES = Traffic(0.3, 360, 40), Traffic(5, 120, 12), Traffic(100, 30, 12, grid=5)
+POSITIVES = Traffic(0.3, 360, 24), Traffic(5, 120, 5), Traffic(100, 30, 6, grid=5)
 # As many errors are allowed at an FPR of 0.001 as there.
-NEGATIVES = Traffic(60, 360, 16, grid=120), Traffic(1000, 120, 8, grid=20), Traffic(20_000, 30, 8, grid=5)
+NEGATIVES = Traffic(60, 360, 10, grid=120), Traffic(1000, 120, 4, grid=20), Traffic(20_000, 30, 4, grid=5)
 
 
 def breaches(steps, allowed=0.2, segments=1):
@@ -86,7 +86,7 @@ def false_pages(lives, days, **test):
     return np.mean([(len(own) * MONTH / (days * DAY), np.sum(own < MONTH)) for own in starts], axis=0)
 
 
-def falls(random, per_minute, allowed, healthy, broken, pattern, grid=None, trials=101):
+def falls(random, per_minute, allowed, healthy, broken, pattern, grid=None, trials=75):
     """For each fall, the seconds to its page, the share of the next month in breach, the pages in it, and the clear."""
     scale = 0.2 / allowed * MINUTE / per_minute
     lasts = 45 * DAY if broken < 1.2 * allowed else (300 if pattern is patterns.independent else 2000) * scale
@@ -136,7 +136,7 @@ def many_segments(pattern, random):
         own = [stream(random, 0.3, [(360 * DAY, 0.18)], pattern, 120) for _ in range(100)]
         return Steps.concatenate(structs.replace(each, segment=each.segment + code) for code, each in enumerate(own))
 
-    rates = false_pages((life() for _ in range(3)), 360, segments=100).round(2)
+    rates = false_pages((life() for _ in range(2)), 360, segments=100).round(2)
     return f"100 segments at 0.82, {pattern.__name__}: {rates} a month"
 
 
@@ -235,7 +235,7 @@ SECTIONS = {
         ],
     ),
     "fpr": steady(0.001, NEGATIVES, TUNED),
-    "untuned": steady(0.2, POSITIVES[:2], UNTUNED),
+    "untuned": steady(0.2, [Traffic(0.3, 360, 10), Traffic(5, 120, 3)], UNTUNED),
     "bounds": (
         "| Errors | Positives so far | Lower, upper bound missed: last 100 | Last 1,000 | All |",
         [partial(bounds_missed, pattern, count) for pattern in TUNED for count in (1000, 3000, 10_000, 50_000)],

@@ -47,13 +47,11 @@ class ModelView:
         }
 
     def since(self, time: float) -> "ModelView":
-        """With one window: that which holds the most labelled events known to be later than `time`."""
+        """With only the events known to be later than `time`, in the windows that every segment has."""
         names = [name for name in self.breakdowns[WHOLE.field].windows if name != ALL or math.isinf(time)]
         shared = [name for name in names if all(name in each.windows for each in self.breakdowns.values())]
-        whole = self.breakdowns[WHOLE.field].windows
-        name = max(reversed(shared), key=lambda name: whole[name].since(time).counts.labelled[0], default=None)
         cut = {
-            field: replace(each, windows={name: each.windows[name].since(time)} if name else {})
+            field: replace(each, windows={name: each.windows[name].since(time) for name in shared})
             for field, each in self.breakdowns.items()
         }
         return replace(self, breakdowns=cut)

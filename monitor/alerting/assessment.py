@@ -56,7 +56,10 @@ class Assessment:
         """`now` is None for a file, which is judged whole."""
         self.model, self.watch, self.breakdown, self.now = model, watch, breakdown, now
         self._diagnosis, self._doubts, self._limit = diagnosis, doubts, watch.limit
-        self.code = code = diagnosis.code_of(watch.objective.class_)
+        code = diagnosis.code_of(watch.objective.class_)
+        if code is None and watch.trial == "flag_rate" and not watch.objective.class_ and diagnosis.is_zero_or_one:
+            code = diagnosis.code_of("1")  # A model that flags everything never shows its other class.
+        self.code = code
         self.class_ = watch.objective.class_ if code is None else diagnosis.classes[code]
         self._needs_labels = watch.trial != "flag_rate"
         self._own_doubts = [each for each in doubts.about(code) if self._limit.metric in each.withholds]
@@ -66,10 +69,7 @@ class Assessment:
 
     @property
     def may_be_judged(self) -> bool:
-        """Evidence may come before its class is known, as when a new model flags everything."""
-        return not self.spoiler or (
-            self.code is None and self._is_early and not self._doubts.spoil(self._limit.metric, None)
-        )
+        return self.code is not None and not self.spoiler
 
     def effect(self, segment: int) -> float:
         return self._diagnosis.effects.of(self._limit.metric, self.code or 0, self.watch.field, segment)
@@ -159,10 +159,6 @@ class Assessment:
     def gets_labels(self) -> bool:
         last = self.model.state.last_label
         return bool(self.now and last and self.now - last < horizon_of(self.model) and self.watch.field == WHOLE.field)
-
-    @property
-    def _is_early(self) -> bool:
-        return self.watch.objective.class_ is not None or self._diagnosis.is_zero_or_one
 
     @cached_property
     def _counts(self) -> dict[str, tuple[Ints, Ints]]:

@@ -79,7 +79,15 @@ class Verdict(NamedTuple):
     since: float | None = None
     onset: float | None = None
     """For a breach: the change began after this time."""
-    worst: float | None = None
+    excursion: Evidence | None = None
+    """The evidence since then."""
+
+    @property
+    def since_onset(self) -> "Verdict | None":
+        """A breach as the events since the change show it, if that is worse than its window does."""
+        if not (self.excursion and self.evidence and self.excursion.rate > self.evidence.rate):
+            return None
+        return self._replace(evidence=self.excursion, cut_at="onset")
 
     @property
     def value(self) -> float | None:

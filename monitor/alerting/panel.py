@@ -18,7 +18,7 @@ _LOG_SLACK = 256
 _MANY_STEPS = 20_000
 
 
-class Alarm(Stored, rename=stored_as("since window evidence effect onset worst_rate cut_at")):
+class Alarm(Stored, rename=stored_as("since window evidence effect onset worst_rate excursion cut_at")):
     """A breach as the last review told it. That stands while a backlog is read, whatever its judge finds meanwhile."""
 
     since: float
@@ -27,6 +27,7 @@ class Alarm(Stored, rename=stored_as("since window evidence effect onset worst_r
     effect: float
     onset: float | None
     worst_rate: float
+    excursion: Evidence | None = None
     cut_at: Literal["onset", "recovery"] | None = None
 
 

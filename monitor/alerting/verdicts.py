@@ -98,7 +98,7 @@ class Verdicts:
             return verdict._replace(
                 since=alarm.since,
                 onset=alarm.onset,
-                worst=self._limit.as_error_rate(alarm.worst_rate),
+                excursion=alarm.excursion,
                 cut_at=alarm.cut_at,
             )
         if obstacle := obstacle or (None if has_evidence else self._assessment.want_of_evidence(segment)):
@@ -110,7 +110,12 @@ class Verdicts:
         assert judge.breach
         limit, effect, since = self._limit, self._assessment.effect(segment), self._since_recovery(judge, held)
         alarm = partial(
-            Alarm, judge.breach.started, effect=effect, onset=judge.onset, worst_rate=judge.breach.worst_rate
+            Alarm,
+            judge.breach.started,
+            effect=effect,
+            onset=judge.onset,
+            worst_rate=judge.breach.worst_rate,
+            excursion=judge.excursion,
         )
         chances = {name: limit.chance(each, effect) for name, each in since.items() if not limit.meets(each)}
         if excluded := [name for name, chance in chances.items() if chance < 1 - limit.confidence]:

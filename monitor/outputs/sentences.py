@@ -22,7 +22,8 @@ def describe(verdict: Verdict) -> str:
         return f"{subject} cannot be evaluated: {OBSTACLES[verdict.obstacle]}."
     if verdict.is_deferred:
         return f"{subject} is not judged yet: the monitor is catching up."
-    recovered = f" Recovered at {moment(verdict.recovered)}." if verdict.recovered else ""
+    lead = "That is the whole file; in time order, it recovered" if verdict.state == "breached" else "Recovered"
+    recovered = f" {lead} at {moment(verdict.recovered)}." if verdict.recovered else ""
     return f"{subject} {_standing(verdict)}.{recovered}{_sensitivity(verdict)}"
 
 
@@ -41,7 +42,8 @@ def _standing(verdict: Verdict) -> str:
     span = _CUTS[verdict.cut_at] if verdict.cut_at else f" in the window {verdict.window}"
     seen = f"{verdict.value:.4g}{size}{span}"
     if verdict.state == "breached":
-        return f"is breached: {seen}, and at best {verdict.bound:.4g}"
+        worse = f". Since the change began it is {verdict.since_onset.value:.4g}" if verdict.since_onset else ""
+        return f"is breached: {seen}, and at best {verdict.bound:.4g}{worse}"
     if verdict.state == "holds":
         if verdict.missed_in and not verdict.recovered:
             return f"is met by {seen}, but is missed in the window {verdict.missed_in}"

@@ -15,6 +15,8 @@ _SURE = 1.645 * 2**0.5  # The next window has as much noise as this one.
 _AMPLE = 5.0
 _BETTER_THAN_CHANCE = 3.5
 
+_USEFUL = 0.25  # Recall less FPR, where events are too few to rule out chance.
+
 
 @dataclass(frozen=True)
 class Goals:
@@ -65,19 +67,25 @@ def advise(cuts: Cuts, goals: Goals) -> dict[str, Any]:
     if goals.objectives:
         advice["meets_objectives"] = None
         margin = _least_margin(cuts, goals.objectives)
-        # A cut that flags positives no more often than negatives, as flagging everything does, mends nothing.
-        if (meets := (margin >= 0) & (youden > 0)).any():
+        flagged = (tp + fp) / (cuts.positives + cuts.negatives)
+        noise = np.sqrt(flagged * (1 - flagged) * (1 / cuts.positives + 1 / cuts.negatives))
+        beats_chance = youden > _BETTER_THAN_CHANCE * noise
+        # A cut that flags negatives about as often as positives, as flagging everything does, mends nothing.
+        if (meets := (margin >= 0) & (beats_chance | (youden >= _USEFUL))).any():
             merit = np.where(meets, np.minimum(margin, _AMPLE), -1)
             row = int(np.argmax(np.where(merit == merit.max(), rates["f1"], -1)))
             # Precision does not move one way, so the range stops at the first cut on either side that fails.
             failing = np.concatenate(([-1], np.flatnonzero(~meets), [len(meets)]))
             after = np.searchsorted(failing, row)
             lowest, highest = sorted(map(cuts.shortest, [failing[after - 1] + 1, failing[after] - 1]))
-            flagged = (tp[row] + fp[row]) / (cuts.positives + cuts.negatives)
-            chance = np.sqrt(flagged * (1 - flagged) * (1 / cuts.positives + 1 / cuts.negatives))
-            is_sure = bool(margin[row] > _SURE and youden[row] > _BETTER_THAN_CHANCE * chance)
+            is_sure = bool(margin[row] > _SURE and beats_chance[row])
             advice["meets_objectives"] = cut(row, lowest=lowest, highest=highest, sure=is_sure)
     return advice
+
+
+def is_refuted(cuts: Cuts, row: int, goals: Goals) -> bool:
+    """Whether a cut misses some objective by more than chance explains."""
+    return bool(_least_margin(cuts, goals.objectives)[row] < -_SURE)
 
 
 def _least_margin(cuts: Cuts, objectives: list[tuple[Limit, float]]) -> Floats:

@@ -42,6 +42,11 @@ class Cuts:
     positives: float
     negatives: float
 
+    def row_at(self, threshold: float) -> int:
+        """The cut that flags what this threshold does, or else the strictest."""
+        sign = 1 if self.threshold[0] > self.beyond[0] else -1
+        return max(int(np.sum(sign * self.threshold >= sign * threshold)) - 1, 0)
+
     def shortest(self, row: int) -> float:
         """The threshold with the fewest digits that gives this cut's counts, so it can be copied as shown."""
         last, beyond = float(self.threshold[row]), float(self.beyond[row])

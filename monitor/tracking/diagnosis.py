@@ -38,6 +38,7 @@ class Diagnosis:
     effects: Effects
     lacks_default_label: bool
     has_replaced_predictions: bool
+    untimed: int
 
     @staticmethod
     def of(model: Model) -> "Diagnosis":
@@ -55,6 +56,7 @@ class Diagnosis:
             model.accumulator(Runs).effects,
             conditions.settings.labels.default_label is None or not conditions.joins_labels,
             model.has_replaced_predictions,
+            model.untimed,
         )
 
     @cached_property
@@ -161,11 +163,19 @@ class Diagnosis:
         """Whether some scores are much likelier than others to get a label."""
         if not self.lacks_default_label or not 0 < self.counts.labelled < self.predictions:
             return False
-        if self.delays is None and self.counts.flagged.any():
-            return False
         keys = {key for code in self.featured if (key := self.score_key(code)) is not None}
         sketches = self.total.sketches.select(np.array([self.score_keys[key] for key in sorted(keys)], dtype=np.int64))
         return any(coverage.surely_skewed(coverage.by_score(each)) for each in sketches)
+
+    @cached_property
+    def inline_labels_are_chosen(self) -> bool:
+        """Events' own predictions prove it only if no unflagged one has a label: unlabelled ones may just be newer."""
+        if self.delays is not None or not self.lacks_default_label:
+            return False
+        if self.thresholded or self.has_replaced_predictions or not self.counts.flagged.any():
+            return self.labels_follow_scores
+        seen = map(self.counts.outcomes, self.featured)
+        return any(not (each.fn or each.tn) and coverage.surely_skewed(each) for each in seen)
 
     def with_reference_mix(self, seen: Outcomes, code: int, own_predictions: bool) -> Outcomes:
         """Coverage needs a mix of predictions to compare with; where a window has none, the cumulative one serves.

@@ -148,9 +148,18 @@ DOUBTS = [
     ),
     Doubt(
         "biased_labels",
-        lambda own: own.labels_follow_scores,
+        lambda own: own.delays is not None and own.labels_follow_scores,
         lambda own: f"Events with some scores get labels more often than others, {_SET_A_DEFAULT}",
         withholds=SCORES,
+    ),
+    Doubt(
+        "biased_labels",
+        lambda own: own.inline_labels_are_chosen,
+        lambda own: (
+            "Events get labels by their score or prediction, so the affected rates are withheld: label a fair sample. "
+            "If no label means a negative, give those events that label."
+        ),
+        withholds=BY_LABEL | SCORES,
     ),
     # One window may be an unfair sample while the labels as a whole are not.
     Doubt(
@@ -167,6 +176,14 @@ DOUBTS = [
         lambda own: (
             f"{own.repeats:,} of {own.repeats + own.predictions:,} predictions repeat an id, and are left out. "
             "If they are different cases, `fields.id` must name a field that tells them apart."
+        ),
+    ),
+    Doubt(
+        "untimed_events",
+        lambda own: own.settings.objectives and 0 < own.untimed < own.predictions,
+        lambda own: (
+            f"{own.untimed:,} of {own.predictions:,} events have no time. They count toward the objectives, but are "
+            "not replayed, so a breach among them is not listed."
         ),
     ),
     Doubt(

@@ -77,6 +77,8 @@ class Ledger:
     def fold(self, model: Model, events: Events, now: float) -> None:
         """Counts events. One dated far past the clock is flagged, and counts in no time window."""
         future = events.time > now + MAX_CLOCK_LEAD
+        if not self.live:
+            model.untimed += int(np.count_nonzero(np.isnan(events.time) & events.arriving))
         if future.any():
             model.state.future += int(np.count_nonzero(future & events.arriving))
             events = events.replaced(time=np.where(future, math.nan, events.time))

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.config.settings import Settings
 from monitor.stats import metrics, sketch
-from monitor.stats.advice import Goals, advise
+from monitor.stats.advice import Goals, advise, is_refuted
 from monitor.stats.arrays import Floats
 from monitor.stats.calibration import Calibration
 from monitor.stats.confusion import RATE_OUTCOMES, Confusion, PerClass
@@ -213,6 +213,11 @@ class WindowMetrics:
     def thresholds(self, code: int) -> dict[str, Any] | None:
         ranking = self.ranking(code)
         return advise(ranking.cuts, self._goals(code)) if ranking else None
+
+    def refutes(self, code: int, threshold: float) -> bool:
+        """Whether its events show that a threshold misses the objectives."""
+        ranking = self.ranking(code)
+        return ranking is not None and is_refuted(ranking.cuts, ranking.cuts.row_at(threshold), self._goals(code))
 
     def _goals(self, code: int) -> Goals:
         own = [

@@ -161,6 +161,21 @@ def test_a_flag_rate_needs_no_labels_and_is_breached_on_either_side(rate, limit)
     assert minutes(20, 0.05)["state"] == "holds"
 
 
+def test_a_new_model_that_flags_everything_breaches_and_a_misspelt_class_does_not():
+    assert Driver(objectives=[{"metric": "flag_rate", "max": 0.2}]).send([{"predicted": 1}] * 300).states() == [
+        "breached"
+    ]
+    driver = Driver(objectives=[{"metric": "flag_rate", "min": 0.2, "class": "refnd"}])
+    assert driver.send([{"predicted": "refund"}] * 900).states() == ["waiting"]
+    assert driver.send([{"predicted": "refund"}] * 900).states() == ["unknown_class"]
+    assert driver.report()["breaches"] == []
+
+
+def test_a_diluted_window_does_not_hide_how_bad_it_is():
+    driver = Driver(objectives=[RECALL]).send(at_recall(1, 2000)).wait(60).send(positives([True] * 1000)).wait(5)
+    assert "0.6667 over 3,000 events" in (message := objective_of(driver)["message"]) and "began it is 0." in message
+
+
 def test_the_hourly_flag_rate_leaves_out_a_scrap_of_an_hour():
     driver = Driver()
     for flagged, events_ in ((3, 3), (10, 200), (50, 200), (30, 200)):

@@ -40,6 +40,13 @@ def test_a_file_that_ends_in_a_breach_does_not_plainly_hold():
     assert (found["objectives"][0]["state"], found["breaches"][0]["ended"]) == ("doubtful", None)
 
 
+def test_rows_without_a_time_are_said_to_be_left_out():
+    events = paced(at_recall(0.9, 400), BEGIN, BEGIN + DAY) + at_recall(0, 9, at="")
+    assert report(table(events), "--min-recall", "0.8")["models"][0]["notices"]["untimed_events"].startswith(
+        "10 of 411"
+    )
+
+
 def test_a_sorted_nightly_export_replays_without_a_page():
     nights = (sorted(at_recall(0.85, 500, night), key=lambda each: each["predicted"]) for night in range(10))
     events = [each for n, own in enumerate(nights) for each in paced(own, BEGIN + n * DAY, BEGIN + n * DAY + 300)]

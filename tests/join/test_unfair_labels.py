@@ -156,3 +156,15 @@ def test_an_area_is_withheld_when_only_high_scores_are_labelled_and_nothing_is_p
     assert states_in(report) == ["holds" if is_fair else "biased_labels"]
     assert (result_in(report)["classes"]["1"]["roc_auc"] is None) != is_fair
     assert ("biased_labels" in report["models"][0]["notices"]) != is_fair
+
+
+@pytest.mark.parametrize("own_predictions", [True, False])
+def test_recall_is_withheld_when_only_flagged_or_high_scoring_events_carry_a_label(rig, own_predictions):
+    events = stream(3000) if own_predictions else [each | {"predicted": None} for each in stream(3000)]
+    chosen = [
+        each if each["predicted"] or (not own_predictions and each["score"] > 0.6) else each | {"actual": None}
+        for each in events
+    ]
+    report = rig(objectives=OBJECTIVES[:1], threshold=None if own_predictions else 0.7).send(chosen).report()
+    figures = result_in(report)["classes"]["1"]
+    assert states_in(report) == ["biased_labels"] and figures["recall"] is None and figures["precision"] > 0.5

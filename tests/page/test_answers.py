@@ -58,6 +58,14 @@ def test_a_threshold_that_mends_a_shift_holds_on_the_events_since(opened):
         assert tp / (tp + fn) > 0.9 and fp / (fp + tn) < 0.03
 
 
+def test_a_second_change_within_a_breach_takes_the_yes_back(opened):
+    def lower(rows):
+        return [each | {"score": each["score"] - 3, "predicted": 0} for each in rows]
+
+    with opened(events(0, 600, 4.5, 4) + lower(events(600, 3000, 4.5, 4) + events(3600, 300, 0, 4))) as tab:
+        assert tab.text("#mend .value") == "No" and "last 5m" in tab.text("#mend")
+
+
 def test_where_forgets_a_segment_whose_fault_is_over(opened):
     def in_both(start, seconds, north, south):
         return events(start, seconds, north, regions=["north"]) + events(start, seconds, south, regions=["south"])

@@ -60,10 +60,10 @@ def test_flagging_everything_mends_nothing(positives, negatives):
     assert advice_for(positives, negatives, OBJECTIVES[:1]) is None
 
 
-def test_scores_that_say_nothing_give_no_sure_cut():
+def test_scores_that_say_nothing_give_no_cut():
     random = np.random.default_rng(0)
     cuts = [advice_for(*random.random((2, 1000)).tolist(), OBJECTIVES[:1]) for _ in range(10)]
-    assert not any(cut and cut["sure"] for cut in cuts)
+    assert cuts == [None] * 10
 
 
 @pytest.mark.parametrize(

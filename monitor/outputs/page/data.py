@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from monitor.alerting.objectives import Verdict
 from monitor.outputs.page import rates, reasons, scores
 from monitor.outputs.page.selection import Menu, View, model_named, selection_of
 from monitor.outputs.report import Json, overview
@@ -80,7 +81,7 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
         "segments": rates.worst_segments(view, code),
         "advice": advice,
         "since_change": since_change,
-        "cut_at": view.breach and view.breach.cut_at,
+        "how_bad": view.breach and _how_bad(view.breach),
         "cuts": scores.cuts(result, code, most_cuts, advised + held),
         "distribution": scores.distribution(result, code),
         "reliability": calibration and [each.tolist() for each in calibration.reliability()],
@@ -94,15 +95,27 @@ def _since_change(view: View, code: int) -> Json | None:
         return None
     model, (field, _) = view.model.since(onset), view.result.segment
     results = [model.result(field, view.result.place, window) for window in model.breakdowns[field].windows]
+    results.sort(key=lambda each: -each.counts.labelled)
     if not results or not results[0].counts.labelled:
         return {"labelled": 0}
-    ranking = results[0].ranking(code)
+    basis, advice = results[0], results[0].thresholds(code)
+    for latest in results[1:]:  # The model may have changed again since.
+        if (cut := (advice or {}).get("meets_objectives")) and latest.refutes(code, cut["threshold"]):
+            basis, advice = latest, latest.thresholds(code)
+    ranking = basis.ranking(code)
     return {
-        "labelled": results[0].counts.labelled,
+        "labelled": basis.counts.labelled,
+        "window": None if basis is results[0] else basis.window,
         "segments": rates.worst_segments(View(model, results[0], code), code),
-        "advice": results[0].thresholds(code),
+        "advice": advice,
         "cuts": ranking and {"positives": int(ranking.positives), "negatives": int(ranking.negatives)},
     }
+
+
+def _how_bad(breach: Verdict) -> Json:
+    """A window that reaches back before the change makes it look milder."""
+    worst = breach.since_onset or breach
+    return {"value": worst.value, "bound": worst.bound, "cut_at": worst.cut_at}
 
 
 def weakest_classes(result: WindowMetrics) -> list[int]:

@@ -22,8 +22,7 @@ def cuts(result: WindowMetrics, code: int, most: int, thresholds: list[float]) -
     every = ranking.cuts
     own = _own_row(result, code, every)
     kept = np.isin(every.threshold, spread_along_curves(every, most).threshold)
-    sign = -1 if result.diagnosis.settings.score_direction == "lower" else 1
-    kept[[max(int(np.sum(sign * every.threshold >= sign * each)) - 1, 0) for each in thresholds]] = True
+    kept[list(map(every.row_at, thresholds))] = True
     if own is not None:
         kept[own] = True
     return {

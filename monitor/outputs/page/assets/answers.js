@@ -21,9 +21,10 @@ function showAnswers(shown) {
 }
 
 function howBad(breach, { view }) {
-  const brief = el("span", { class: "mark breached" }, `${shortName(breach.metric)} ${rate(breach.value)}`);
-  const span = { onset: SINCE_CHANGE, recovery: "since it last recovered" }[view.cut_at] ?? windowName(breach.window);
-  const atBest = `Allowing for chance, it is ${rate(breach.bound)} at best (${span}).`;
+  const { value, bound, cut_at: cutAt } = view.how_bad;
+  const brief = el("span", { class: "mark breached" }, `${shortName(breach.metric)} ${rate(value)}`);
+  const span = { onset: SINCE_CHANGE, recovery: "since it last recovered" }[cutAt] ?? windowName(breach.window);
+  const atBest = `Allowing for chance, it is ${rate(bound)} at best (${span}).`;
   return [brief, `It should be ${goalOf(breach)}. ${atBest}`];
 }
 
@@ -36,8 +37,9 @@ function sinceWhen(breach, { changes, data, selection }) {
     const detected = change && isDefined(change.time) && ` ${moved}, detected at ${clock(change.time)}.`;
     return [`${duration(data.overview.time - breach.since)} ago`, `Breached since ${clock(breach.since)}.`, detected];
   }
-  const paged = data.overview.breaches.find((each) => each.ended === null && isAbout(each, breach));
-  if (paged) return [clock(paged.started), "A monitor would have paged then.", change && ` ${moved}.`];
+  const paged = data.overview.breaches.findLast((each) => isAbout(each, breach));
+  const ended = isDefined(paged?.ended) && ` It ended at ${clock(paged.ended)}.`;
+  if (paged) return [clock(paged.started), "A monitor would have paged then.", ended, change && ` ${moved}.`];
   if (!change) return ["No clear start", "The file is judged whole, and no detected change dates this breach."];
   return [
     isDefined(change.time) ? clock(change.time) : `Event ${count(change.event)}`,
@@ -82,7 +84,8 @@ function mend(breach, { view, scope, selection }) {
     return ["Cannot tell", `This window as a whole (${windowName(selection.window)}) meets the objective. `, other];
   }
   const { meets_objectives: cut, best_recall_at_fpr: best } = advice;
-  const span = ` (${view.since_change ? SINCE_CHANGE : windowName(selection.window)})`;
+  const window = view.since_change ? view.since_change.window : selection.window;
+  const span = ` (${window ? windowName(window) : SINCE_CHANGE})`;
   const partly = onlyPartlyScored({ cuts }, view.since_change ?? scope);
   if (!cut) {
     if (view.since_change && Math.min(cuts.positives, cuts.negatives) < ENOUGH_TO_SAY_NO) return tooEarly();
