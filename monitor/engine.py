@@ -68,9 +68,14 @@ class Engine:
             for retraction in each.retractions():
                 ledger.retract(ledger.models[name], retraction)
 
-    def review(self, now: float, catching_up: bool = False, area_seconds: float = math.inf) -> list[Transition]:
-        """Decides the alerts on all that was folded, and returns those that began or ended."""
-        return self._reviewer.review(now, catching_up, area_seconds)
+    def review(
+        self, now: float, catching_up: bool = False, area_seconds: float = math.inf, read_up_to: float | None = None
+    ) -> list[Transition]:
+        """Decides the alerts, and returns those that began or ended.
+
+        Under a backlog, `read_up_to` is the slowest partition's time. Later events wait, to be judged in time order.
+        """
+        return self._reviewer.review(now, catching_up, area_seconds, math.inf if read_up_to is None else read_up_to)
 
     def snapshot(self, now: float, service: ServiceStatus | None = None) -> Snapshot:
         """The counts as they were last folded, and the alerts as they were last reviewed."""

@@ -71,7 +71,8 @@ class Rig:
         return self.save()
 
     def snapshot(self, service=None):
-        self.engine.review(self.now, catching_up=bool(service and service.catching_up))
+        behind = (service.catching_up, np.inf, service.source.behind_since) if service else ()
+        self.engine.review(self.now, *behind)
         return self.engine.snapshot(self.now, service)
 
     def report(self, service=None):

@@ -10,7 +10,7 @@ from monitor.stats.arrays import Floats
 from monitor.stats.bursts import Bursts
 from monitor.stats.steps import Steps
 
-_WRITING_TICKS = 500
+_WRITING_TICKS, _FEW_TICKS = 500, 16
 
 
 class Intake(Stored, rename=stored_as("ticks grid arrived bursts writing")):
@@ -31,12 +31,15 @@ class Intake(Stored, rename=stored_as("ticks grid arrived bursts writing")):
             ticks = written.on_grid(max(float(np.ptp(written.time)) / _WRITING_TICKS, 1))
             self.writing.take(ticks.time.tolist(), ticks.trials.tolist())
 
-    def batch_ends(self, quiet: float) -> Floats:
+    def batch_ends(self, quiet: float, read_up_to: float = math.inf) -> Floats:
         """When each complete batch ended, given that nothing has come for `quiet` seconds."""
         self.writing.close(quiet)
         if self.writing.is_open:
             return np.zeros(0)
-        ticks, self.ticks, self.grid = self.ticks.on_grid(self.grid), Steps(), 1.0
+        every = self.ticks.on_grid(self.grid)
+        ticks, self.ticks = every.where(every.time <= read_up_to), every.where(every.time > read_up_to)
+        if len(self.ticks) < _FEW_TICKS:
+            self.grid = 1.0
         return np.array([*self.bursts.take(ticks.time.tolist(), ticks.trials.tolist()), *self.bursts.close(quiet)])
 
     def rewind(self, now: float) -> None:

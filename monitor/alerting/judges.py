@@ -132,13 +132,13 @@ class Judges(Accumulator):
                 self.note(watch, watch.panel.end(segment, values.last[segment]))
             watch.panel.forget(gone)
 
-    def batch_ends(self, now: float, is_current: bool) -> dict[str, Floats]:
+    def batch_ends(self, now: float, read_up_to: float) -> dict[str, Floats]:
         """For each kind of trial. Under a backlog, no pause is a burst's end; in a file, the last row is."""
         self._names, ends = self._present_names(), {}
         for trial, intake in self._intakes.by_trial.items():
             self._rewind(trial, now)
-            quiet = (now - intake.arrived) * is_current if self.model.conditions.live else math.inf
-            ends[trial] = intake.batch_ends(quiet)
+            quiet = (now - intake.arrived) * math.isinf(read_up_to) if self.model.conditions.live else math.inf
+            ends[trial] = intake.batch_ends(quiet, read_up_to)
         return ends
 
     def corrections_are_due(self, now: float) -> bool:

@@ -11,6 +11,7 @@ from monitor.codec import Stored, stored_as
 from monitor.stats.area_judge import AreaBreach, AreaJudge
 from monitor.stats.arrays import Floats, Ints, groups, run_starts
 from monitor.stats.limits import Evidence
+from monitor.stats.maturity import Maturity
 from monitor.stats.sequential import Breach, RateJudge, SequentialTest, Step
 from monitor.stats.steps import Steps
 
@@ -37,7 +38,9 @@ class Ended(NamedTuple):
     time: float
 
 
-class Panel(Stored, rename=stored_as("rates areas alarms earlier waiting log logged_since aged_rows added removed")):
+class Panel(
+    Stored, rename=stored_as("rates areas alarms earlier waiting log logged_since aged_rows added removed maturity")
+):
     """Its dicts are by segment."""
 
     rates: dict[int, RateJudge] = msgspec.field(default_factory=dict)
@@ -54,17 +57,33 @@ class Panel(Stored, rename=stored_as("rates areas alarms earlier waiting log log
     added: Steps = msgspec.field(default_factory=Steps)
     removed: Steps = msgspec.field(default_factory=Steps)
     """These two are corrections that wait."""
+    maturity: Maturity = msgspec.field(default_factory=Maturity)
+
+    def begin(self, test: SequentialTest, keeps_log: bool, discounts: Floats | None) -> None:
+        """Judges what came earlier. Its breaches paged nobody, so only one that lasts is kept, as from its end."""
+        earlier, self.earlier = self.earlier.pooled(self.earlier.time), Steps()
+        if keeps_log:
+            self.log = Steps.concatenate([self.log, earlier])
+            self.logged_since = min(self.logged_since, float(earlier.time.min()))
+        list(self.judge(test, earlier, discounts))
+        for judge in map(self.rates.__getitem__, np.unique(earlier.segment).tolist()):
+            if judge.breach:
+                judge.breach.started = judge.time
+
+    def mature_until(self, test: SequentialTest) -> float:
+        seconds = self.maturity.seconds(self.log.time, _errors(test, self.log)) if self.maturity.hours else 0
+        return float(self.log.time.max(initial=0)) - seconds if seconds else math.inf
 
     def ready(self, ends: Floats, keeps_log: bool) -> Steps:
         """Takes the waiting trials of the batches that ended at these times."""
-        if not len(ends) and not len(self.earlier):
+        if not len(ends):
             return Steps()
         if keeps_log and math.isinf(self.logged_since):
-            self.logged_since = float(np.concatenate((self.earlier.time, self.waiting.time, ends)).min()) - 1
+            self.logged_since = float(self.waiting.time.min(initial=ends[0])) - 1
         batch = ends.searchsorted(self.waiting.time)
         is_ready = batch < len(ends)
-        ready = Steps.concatenate([self.earlier, self.waiting.where(is_ready).at(ends[batch[is_ready]])])
-        ready, self.earlier, self.waiting = ready.pooled(ready.time), Steps(), self.waiting.where(~is_ready)
+        ready = self.waiting.where(is_ready).at(ends[batch[is_ready]]).pooled(batch[is_ready])
+        self.waiting = self.waiting.where(~is_ready)
         if keeps_log:
             self.log = Steps.concatenate([self.log, ready])
             if len(self.log) > 2 * self.aged_rows + _LOG_SLACK:
@@ -74,7 +93,7 @@ class Panel(Stored, rename=stored_as("rates areas alarms earlier waiting log log
 
     def judge(self, test: SequentialTest, steps: Steps, discounts: Floats | None) -> Iterator[Ended]:
         """`steps` are in order of segment and time. `discounts` is the share of each segment's errors that stands."""
-        errors = steps.hits if test.limit.is_max else steps.trials - steps.hits
+        errors = _errors(test, steps)
         starts = _flawless_runs(steps, errors, test) if len(steps) > _MANY_STEPS else np.arange(len(steps))
         segments, times = steps.segment[starts], np.maximum.reduceat(steps.time, starts)
         standing = np.add.reduceat(errors, starts) * (1 if discounts is None else discounts[segments])
@@ -91,7 +110,12 @@ class Panel(Stored, rename=stored_as("rates areas alarms earlier waiting log log
             each.where((each.time < until) & (each.time >= self.logged_since)) for each in (self.added, self.removed)
         )
         self.added, self.removed = (each.where(each.time >= until) for each in (self.added, self.removed))
-        corrected = np.union1d(added.segment, removed.segment)
+        if (found := int(_errors(test, added).sum() - _errors(test, removed).sum())) > 0:
+            newest = float(self.log.time.max(initial=added.time.max()))
+            self.maturity.note(newest, found, newest - added.time[_errors(test, added) > 0])
+        # Where trials must mature, only this can find a recovery.
+        maturing = list(self.breaches()) if math.isfinite(test.mature_until) else []
+        corrected = np.unique(np.concatenate((added.segment, removed.segment, np.array(maturing, dtype=np.int64))))
         logs, parts = dict(groups(self.log.segment)), [self.log.where(~np.isin(self.log.segment, corrected))]
         for segment in corrected.tolist():
             was = self.log[logs.get(segment, slice(0))]
@@ -121,6 +145,7 @@ class Panel(Stored, rename=stored_as("rates areas alarms earlier waiting log log
         for segment in segments:
             self.rates.pop(segment, None)
             self.areas.pop(segment, None)
+        self.earlier = self.earlier.where(~np.isin(self.earlier.segment, segments))
         held = self.waiting, self.log, self.added, self.removed
         self.waiting, self.log, self.added, self.removed = (
             each.where(~np.isin(each.segment, segments)) for each in held
@@ -133,6 +158,10 @@ class Panel(Stored, rename=stored_as("rates areas alarms earlier waiting log log
             judge.rewind(now)
 
 
+def _errors(test: SequentialTest, steps: Steps) -> Ints:
+    return steps.hits if test.limit.is_max else steps.trials - steps.hits
+
+
 def _flawless_runs(steps: Steps, errors: Ints, test: SequentialTest) -> Ints:
     """Where steps start if those without an error are pooled, about one error's allowance at a time. It saves time."""
     first, taken = run_starts(steps.segment), np.cumsum(steps.trials) - steps.trials
@@ -141,5 +170,5 @@ def _flawless_runs(steps: Steps, errors: Ints, test: SequentialTest) -> Ints:
 
 
 def _rows(test: SequentialTest, steps: Steps, discount: float) -> list[Step]:
-    errors = (steps.hits if test.limit.is_max else steps.trials - steps.hits) * discount
+    errors = _errors(test, steps) * discount
     return list(zip(steps.time.tolist(), errors.tolist(), steps.trials.tolist(), strict=True))

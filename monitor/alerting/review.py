@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -98,25 +98,28 @@ class Reviewer:
         self._resting: dict[str, tuple[int, float]] = {}
         """Retired models with no breach or alarm: their writes, and until when their windows stay as they are."""
 
-    def review(self, now: float, catching_up: bool = False, area_seconds: float = math.inf) -> list[Transition]:
-        """Judges every objective and change, unless a backlog hides the present. Areas get `area_seconds` in all."""
+    def review(self, now: float, catching_up: bool, area_seconds: float, read_up_to: float) -> list[Transition]:
+        """No alert begins or ends while catching up. Areas get `area_seconds` in all."""
         self._turns.begin(now, 0 if catching_up else area_seconds)
         transitions: list[Transition] = []
         for name, model in self._ledger.models.items():
             writes, until = self._resting.get(name, (-1, 0))
             if writes == model.writes and now < until and self._ledger.is_retired(model, now):
                 continue
-            before, standing = self.standings.get(name, Standing()), self._standing(model, now, not catching_up)
+            before, standing = (
+                self.standings.get(name, Standing()),
+                self._standing(model, now, not catching_up, read_up_to),
+            )
             if name not in self.standings or standing != before:
                 self.standings[name] = standing
             transitions += _transitions(name, before.alerts, standing.alerts)
         return transitions
 
-    def _standing(self, model: Model, now: float, decides: bool) -> Standing:
+    def _standing(self, model: Model, now: float, decides: bool, read_up_to: float) -> Standing:
         ledger, diagnosis = self._ledger, Diagnosis.of(model)
         doubts, breakdowns = Doubts(diagnosis), model.accumulator(Windows).freeze(ledger.end(now))
         judges, clock = model.accumulator(Judges), now if ledger.live else None
-        ends, corrects = judges.batch_ends(now, decides), judges.corrections_are_due(now)
+        ends, corrects = judges.batch_ends(now, read_up_to), judges.corrections_are_due(now)
         verdicts = []
         for name, watches in groupby(judges.watches, key=lambda each: each.field):
             breakdown, columns = breakdowns[name], []
@@ -152,17 +155,22 @@ class Reviewer:
         if not watch.trial:
             return
         panel, test, conditions = watch.panel, judges.test_of(watch), self._ledger.conditions
-        steps = panel.ready(
-            ends[watch.trial], conditions.live and conditions.joins_labels and watch.trial == "accuracy"
-        )
+        keeps_log = conditions.live and conditions.joins_labels and watch.trial == "accuracy"
         if not assessment.may_be_judged:
-            panel.added = panel.removed = Steps()
+            panel.ready(ends[watch.trial], keeps_log=False)
+            panel.earlier = panel.added = panel.removed = Steps()
             return
-        if len(steps) and (flattered := [each for each in panel.alarms if assessment.is_flattered(each)]):
+        if len(panel.earlier):
+            panel.begin(test, keeps_log, assessment.discounts)
+        steps = panel.ready(ends[watch.trial], keeps_log)
+        is_corrected = corrects and bool(len(panel.added) or len(panel.removed))
+        if not (len(steps) or is_corrected):
+            return
+        test = replace(test, mature_until=panel.mature_until(test))
+        if flattered := [each for each in panel.alarms if assessment.is_flattered(each)]:
             steps = steps.where(~np.isin(steps.segment, flattered))
-        if len(steps):
-            judges.note(watch, panel.judge(test, steps, assessment.discounts))
-        if corrects and (len(panel.added) or len(panel.removed)):
+        judges.note(watch, panel.judge(test, steps, assessment.discounts))
+        if is_corrected or (corrects and math.isfinite(test.mature_until)):
             judges.note(watch, panel.correct(test, assessment.now or 0, assessment.discounts))
 
     def _retire(self, assessment: Assessment, now: float, decides: bool) -> None:

@@ -103,5 +103,5 @@ class Loop:
             saver.problem if saver else None,
             summaries.workers(now) if summaries else None,
         )
-        announce(self._engine.review(now, service.catching_up, _AREA_SECONDS))
+        announce(self._engine.review(now, service.catching_up, _AREA_SECONDS, source.behind_since))
         return self._engine.snapshot(now, service)

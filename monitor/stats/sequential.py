@@ -46,6 +46,8 @@ class SequentialTest:
     """Seconds between the false pages of a model that is on the limit."""
     share: int = 1
     """Among how many judges that budget is divided."""
+    mature_until: float = math.inf
+    """Later trials have errors still to be found, so they show no recovery."""
 
     @cached_property
     def variance(self) -> float:
@@ -85,13 +87,15 @@ class Pace(NamedTuple):
     batches: float = 0.0
 
 
-class Breach(Stored, gc=False, rename=stored_as("started turn level recent stretch worst before")):
+class Breach(Stored, gc=False, rename=stored_as("started turn level recent late stretch worst before")):
     started: float
     turn: float
     """The events after this time meet the limit. A recovery can only have begun here."""
     level: Evidence
     """The evidence before the turn. The oldest fades."""
     recent: Evidence = field(default_factory=Evidence)
+    late: Evidence = field(default_factory=Evidence)
+    """What has come since the turn, but is older. It can hold a recovery back, and cannot help one."""
     stretch: Evidence = field(default_factory=Evidence)
     worst: float | None = None
     """The highest error rate over a stretch that is long enough to be steady."""
@@ -130,11 +134,15 @@ class RateJudge(
     def take(self, test: SequentialTest, time: float, errors: float, trials: float) -> Breach | None:
         """Takes trials whose order is unknown, the last of them at `time`. Returns the breach that they end."""
         breach = self.breach
-        if time < (breach.turn if breach else self.settled) - _LATE_SECONDS:
-            return None  # A lagging partition tells of a past that has been judged.
+        if time < (breach.turn if breach else self.settled) - _LATE_SECONDS:  # That past has been judged.
+            if breach:
+                breach.late = breach.late.plus(errors, trials)
+            return None
         if not self.pace.trials:
             self.ratios = (_BROKEN_AT_FIRST / test.share,) * len(_ALTERNATIVES)
         seconds = self._advance(time, trials)
+        if breach and time > test.mature_until:
+            return None
         if self.clustering and (not breach or breach.before):
             self._measure(test, self.clustering, errors, trials)
         self.fresh, self.excursion = self.fresh.plus(errors, trials), self.excursion.plus(errors, trials)
@@ -152,25 +160,24 @@ class RateJudge(
 
     def correct(self, test: SequentialTest, before: list[Step], after: list[Step], now: float) -> Breach | None:
         """Takes its past as it was, and as corrected labels make it. Returns the breach that this ends."""
-        breach, (was, retold) = self.breach, (self._replayed(test, each) for each in (before, after))
+        breach, waits = self.breach, math.isfinite(test.mature_until)
+        since = self.settled if waits else -math.inf  # A recovery that has waited for its labels stands.
+        was, retold = (self._replayed(test, [step for step in each if step[0] > since]) for each in (before, after))
         self.fresh = _amended(self.fresh, self.settled, before, after)
-        if bool(was.breach) != bool(breach):  # The past is pooled, and may be too coarse to show the present standing.
+        # The past is pooled, and may be too coarse to show the present standing. Then only the change in it counts.
+        if bool(was.breach) != bool(breach) and not (waits and (retold.breach or retold.settled > self.onset)):
             self.excursion = _amended(self.excursion, self.onset, before, after)
             if breach and test.limit.meets(self.excursion):
                 self.clear(now)
             return None if self.breach else breach
-        self.ratios, self.onset, self.excursion, self.breach = (
-            retold.ratios,
-            retold.onset,
-            retold.excursion,
-            retold.breach,
-        )
+        self.ratios, self.breach = retold.ratios, retold.breach
+        self.onset, self.excursion = max(retold.onset, since), retold.excursion
         self.time, self.pace = max(self.time, retold.time), self.pace if self.pace.trials else retold.pace
         if self.breach:
             self.breach.started = breach.started if breach else now
             return None
-        if breach or retold.settled > max(self.settled, was.settled):
-            self.fresh, self.settled, self.recovered = retold.fresh, retold.settled, now if breach else retold.recovered
+        if breach:
+            self.fresh, self.settled, self.recovered = retold.fresh, max(retold.settled, since), now
         return breach
 
     def clear(self, recovered: float | None) -> None:
@@ -232,10 +239,10 @@ class RateJudge(
             if not test.limit.meets(breach.stretch):
                 breach.worst = max(breach.worst or 0.0, breach.stretch.rate)
             breach.stretch = Evidence()
-        if not test.limit.meets(breach.recent):
+        if not (test.limit.meets(breach.recent) and test.limit.meets(breach.recent.plus(*breach.late))):
             kept = math.exp(-breach.recent.trials / (_LEVEL_MEMORY * unit))
             breach.level = breach.recent.plus(breach.level.errors * kept, breach.level.trials * kept)
-            breach.turn, breach.recent = self.time, Evidence()
+            breach.turn, breach.recent, breach.late = self.time, Evidence(), Evidence()
             return False
         if test.limit.meets(self.excursion):  # All that has come since the onset no longer tells against it.
             return True

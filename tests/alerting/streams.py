@@ -26,3 +26,11 @@ def paced(events, start, end):
 def objective_of(monitor):
     [verdict] = monitor.report()["objectives"]
     return verdict
+
+
+def state(monitor):
+    return objective_of(monitor.wait(5))["state"]
+
+
+def spans(monitor):
+    return [(each["started"], each["ended"]) for each in monitor.report()["breaches"]]

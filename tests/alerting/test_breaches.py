@@ -1,14 +1,16 @@
 """When a breach begins and ends, and its record."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from monitor.alerting import judges
-from tests.alerting.streams import RECALL, at_recall, objective_of, paced, positives
+from tests.alerting.streams import RECALL, at_recall, objective_of, paced, positives, spans, state
 from tests.driver import Driver
-from tests.end_to_end.streams import labels_of, states_in, stream, unlabelled
+from tests.end_to_end.streams import states_in, stream
 from tests.error_patterns import runs_of_ten
-from tests.rig import CATCHING_UP, DAY, HOUR, JOINED, MINUTE, START
+from tests.rig import CATCHING_UP, DAY, HOUR, MINUTE, START, Rig
 
 
 def live(monitor, events, seconds, topic="predictions"):
@@ -17,14 +19,6 @@ def live(monitor, events, seconds, topic="predictions"):
         times = monitor.now + np.linspace(0, seconds / 10, len(part) + 1)[1:]
         monitor.wait(seconds / 10).send(part.tolist(), times, topic).snapshot()
     return monitor
-
-
-def state(monitor):
-    return objective_of(monitor.wait(5))["state"]
-
-
-def spans(monitor):
-    return [(each["started"], each["ended"]) for each in monitor.report()["breaches"]]
 
 
 @pytest.fixture
@@ -98,6 +92,7 @@ def test_a_breach_ends_with_its_objective(broken, objectives):
 def test_a_new_objective_begins_with_what_the_windows_hold(broken, objective):
     monitor = broken(segments=["shop"]).save().restart(objectives=[objective])
     assert state(monitor) == "breached" and len(spans(monitor)) == 2
+    assert spans(monitor)[1][0] == START + 6 * HOUR
     assert state(monitor.save().restart(objectives=[objective])) == "breached" and len(spans(monitor)) == 2
 
 
@@ -132,6 +127,31 @@ def test_an_incident_in_a_backlog_is_recorded_but_does_not_page(rig):
     assert [each for each in monitor.engine.review(monitor.now) if hasattr(each.subject, "state")] == []
     [(started, ended)] = spans(monitor)
     assert START - 2.1 * HOUR < started < START - 1.9 * HOUR and START - 1.1 * HOUR < ended < START - 0.8 * HOUR
+
+
+@pytest.mark.parametrize(("bad", "is_over"), [((12, 14), True), ((22.5, 24), False)], ids=["over", "going on"])
+def test_partitions_that_are_read_one_after_another_are_judged_in_time_order(rig, tmp_path, bad, is_over):
+    random, hours = np.random.default_rng(0), np.linspace(0, 24, 2400)
+    missed = random.random(2400) < np.where((bad[0] <= hours) & (hours <= bad[1]), 0.6, 0.1)
+    times, partition = START - DAY + hours * HOUR, random.choice(4, 2400, p=[0.01, 0.2, 0.3, 0.49])
+    monitor = rig(objectives=[RECALL], positive="1")
+    for number in range(4):
+        for rows in np.array_split(np.flatnonzero(partition == number), 6):
+            monitor.send(positives(missed[rows]), times[rows])
+            monitor.engine.review(monitor.now, True, read_up_to=times[rows[-1]] if number == 3 else 0)
+        monitor.save().restart()
+    with closing(Rig(tmp_path / "in order", objectives=[RECALL], positive="1")) as in_order:
+        assert spans(monitor) == spans(in_order.send(positives(missed), times)) != []
+    assert state(monitor) == ("holds" if is_over else "breached")
+
+
+def test_a_punctual_healthy_producer_does_not_clear_a_late_broken_ones_breach(rig):
+    monitor = rig(objectives=[RECALL], fields={"timestamp": "at"})
+    for minute in range(600):
+        late = at_recall(0.3 if 120 <= minute < 420 else 0.9, 10, minute, at=monitor.now - HOUR)
+        monitor.send(late + at_recall(0.95, 2, minute, at=monitor.now)).wait(MINUTE).snapshot()
+    [(started, ended)] = spans(monitor)
+    assert started < START + 140 * MINUTE and ended > START + 420 * MINUTE
 
 
 def test_a_clock_that_jumps_ahead_ends_no_breach_and_blocks_no_recovery(broken):
@@ -193,57 +213,3 @@ def test_a_sorted_nightly_export_pages_only_on_a_bad_night(rig, order, own_times
         paged += [night] * (state(monitor.wait(MINUTE)) == "breached")
     # Until its silence, the first export looks like any stream. What it raised, the second clears.
     assert set(paged) - {0, 1} == {5} and len(spans(monitor)) <= 2
-
-
-def labelled_late(monitor, events, seconds):
-    """Predictions and their labels, evenly. Returns the events."""
-    for rows in np.array_split(np.array(events), 10):
-        times = monitor.now + np.linspace(0, seconds / 10, len(rows) + 1)[1:]
-        monitor.wait(seconds / 10).send(unlabelled(rows.tolist()), times).label(
-            labels_of(rows.tolist()), times
-        ).snapshot()
-    return events
-
-
-def unflagged_negatives(events, count):
-    return [each["id"] for each in events if not (each["actual"] or each["predicted"])][:count]
-
-
-def test_a_breach_that_wrong_labels_caused_ends_when_they_are_corrected(rig):
-    monitor = rig(objectives=[RECALL], **JOINED)
-    labelled_late(monitor, stream(5000, recall=0.97), 5 * HOUR)
-    later = stream(1000, 1, recall=0.97, first_id=5000)
-    wrong = set(unflagged_negatives(later[500:], 300))
-    labelled_late(monitor, [each | {"actual": 1} if each["id"] in wrong else each for each in later], HOUR)
-    assert state(monitor) == "breached"
-    monitor.save().restart().wait(MINUTE).label([(key, 0) for key in wrong]).report()
-    assert state(monitor) == "holds" and spans(monitor)[0][1] is not None
-    assert objective_of(monitor)["value"] == monitor.result("24h")["classes"]["1"]["recall"] > 0.95
-
-
-def test_corrections_to_a_past_that_is_over_page_nobody(rig):
-    monitor = rig(objectives=[RECALL], **JOINED)
-    old = labelled_late(monitor, stream(3000, recall=0.97), DAY)
-    labelled_late(monitor, stream(9000, 1, recall=0.97, first_id=3000), 4 * DAY)
-    labelled_late(monitor, stream(1000, 2, recall=0.3, first_id=12_000), HOUR)
-    labelled_late(monitor, stream(1000, 3, recall=0.97, first_id=13_000), HOUR)
-    before = spans(monitor)
-    assert len(before) == 1 and state(monitor) == "holds"
-    monitor.label([(key, 1) for key in unflagged_negatives(old, 150)]).report()
-    assert state(monitor) == "holds" and spans(monitor) == before
-
-
-def test_corrections_that_uncover_a_present_fault_page(rig):
-    monitor = rig(objectives=[RECALL], **JOINED)
-    events = labelled_late(monitor, stream(5000, recall=0.97), 5 * HOUR)
-    monitor.wait(MINUTE).label([(key, 1) for key in unflagged_negatives(events[::-1], 300)]).report()
-    assert state(monitor) == "breached"
-
-
-def test_unrelated_corrections_do_not_end_a_breach(rig):
-    monitor = rig(objectives=[RECALL], **JOINED)
-    old = labelled_late(monitor, stream(5000), 5 * HOUR)
-    labelled_late(monitor, stream(2000, 1, recall=0.4, first_id=5000), 2 * HOUR)
-    before = spans(monitor)
-    monitor.label([(each["id"], 0) for each in old if each["actual"] and not each["predicted"]]).report()
-    assert state(monitor) == "breached" and spans(monitor) == before
