@@ -240,6 +240,9 @@ class RateJudge(
                 breach.worst = max(breach.worst or 0.0, breach.stretch.rate)
             breach.stretch = Evidence()
         if not (test.limit.meets(breach.recent) and test.limit.meets(breach.recent.plus(*breach.late))):
+            if not test.limit.meets(breach.late):
+                self.excursion, breach.stretch = self.excursion.plus(*breach.late), breach.stretch.plus(*breach.late)
+                breach.recent = breach.recent.plus(*breach.late)
             kept = math.exp(-breach.recent.trials / (_LEVEL_MEMORY * unit))
             breach.level = breach.recent.plus(breach.level.errors * kept, breach.level.trials * kept)
             breach.turn, breach.recent, breach.late = self.time, Evidence(), Evidence()

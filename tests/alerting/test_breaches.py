@@ -152,6 +152,7 @@ def test_a_punctual_healthy_producer_does_not_clear_a_late_broken_ones_breach(ri
         monitor.send(late + at_recall(0.95, 2, minute, at=monitor.now)).wait(MINUTE).snapshot()
     [(started, ended)] = spans(monitor)
     assert started < START + 140 * MINUTE and ended > START + 420 * MINUTE
+    assert monitor.report()["breaches"][0]["worst"] < 0.45
 
 
 def test_a_clock_that_jumps_ahead_ends_no_breach_and_blocks_no_recovery(broken):
