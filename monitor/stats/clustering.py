@@ -110,19 +110,18 @@ class Clustering(Stored, gc=False, rename=stored_as("scales trials")):
     def _ratios(self) -> list[Ratio]:
         return [ratio for each in self.scales if (ratio := each.ratio)]
 
-    def add(self, hits: float, trials: float) -> int:
-        """Takes the next trials, whose order is unknown. Returns how many blocks they completed."""
+    def add(self, hits: float, trials: float) -> None:
+        """Takes the next trials, whose order is unknown."""
         self.trials += trials
-        for closed, scale in enumerate(self.scales):
+        for scale in self.scales:
             scale.hits += hits
             scale.trials += trials
             if scale.trials < scale.size:
-                return closed
+                return
             if scale is self.scales[-1] and scale.size * _GROWTH < _LARGEST:
                 self.scales.append(Scale(scale.size * _GROWTH))
             hits, trials = scale.hits, scale.trials
             scale.close()
-        return len(self.scales)
 
     def interrupted(self) -> "Clustering":
         """A copy that will compare nothing from before now with what comes later."""

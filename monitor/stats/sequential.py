@@ -31,7 +31,7 @@ _BUILDING = 0.3
 _OUTAGE = 40  # Effective errors past the allowance.
 _LATE_SECONDS = 2 * MAX_CLOCK_LEAD
 # These are in effective counts of the rarer outcome.
-_LEVEL_MEMORY, _STRETCH = 100, 20
+_LEVEL_MEMORY, _STRETCH, _SETTLED = 100, 20, 1000
 _LEVEL_MARGIN = 2.0
 _LEAST_TRIES, _FALSE_RECOVERIES = 100, 0.2
 
@@ -208,7 +208,10 @@ class RateJudge(
         return elapsed or trials * pace.seconds / pace.trials
 
     def _measure(self, test: SequentialTest, clustering: Clustering, errors: float, trials: float) -> None:
-        if clustering.add(errors, trials) < 2 and clustering.trials > trials:
+        clustering.add(errors, trials)
+        # Working the effect out is costly, and it moves ever more slowly.
+        stride = 2 ** int(math.log2(max(min(clustering.trials, _SETTLED / test.variance) / 32, 8)))
+        if clustering.trials % stride >= trials and clustering.trials > trials:
             return
         assumed = 1 + (_FIRST_EFFECT - 1) * math.exp(-clustering.trials * test.variance / _FADES_OVER)
         effect = max(assumed, clustering.effect)
