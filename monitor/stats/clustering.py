@@ -93,18 +93,23 @@ class Clustering(Stored, gc=False, rename=stored_as("scales trials")):
         """The largest ratio that stands clear of its own noise, or else 1."""
         clear = (each for each in self._ratios if each.deviations > _CLEAR_OF_NOISE)
         # The largest of several noisy ratios is too high, so one from few blocks counts for less.
-        return min(max((ratio * 1.5 / (1 + 2 * noise) for ratio, noise in clear), default=1.0), _MOST)
+        return min(max((ratio * 1.35 / (1 + 2 * noise) for ratio, noise in clear), default=1.0), _MOST)
 
     @property
     def generous_effect(self) -> float:
         """For bounds, which must also hold when the effect is measured too low. It is 1 unless errors show runs."""
         ratios = self._ratios
-        largest = [each.deviations for each in ratios[-_SCALES_TOGETHER:]]
-        if self.effect == 1 and sum(largest) <= _CLEAR_TOGETHER * math.sqrt(len(largest)):
+        if self.effect == 1 and self.deviations <= _CLEAR_TOGETHER:
             return 1.0
         # A ratio that has kept growing with the blocks has not yet shown its whole size.
         is_growing = ratios[-1].value > _GROWTH * ratios[-_SCALES_TOGETHER:][0].value
         return min(max(ratio * (1 + noise) for ratio, noise in ratios) * (1 + is_growing / 2), _MOST)
+
+    @property
+    def deviations(self) -> float:
+        """How far the ratios of the largest blocks, taken together, lie above 1."""
+        largest = [each.deviations for each in self._ratios[-_SCALES_TOGETHER:]]
+        return sum(largest) / math.sqrt(len(largest) or 1)
 
     @property
     def _ratios(self) -> list[Ratio]:

@@ -1,13 +1,13 @@
 """The sequential test of a rate: a Shiryaev-Roberts mixture finds a breach, and a reverse test its end.
 
-For each of a few error rates past the limit, it keeps R <- (R + w) * LR ** (1 / D): LR is the likelihood ratio of a
-trial, and D the design effect. The w add up to the share of `false_page_interval` that the trial took. It pages when
+For each of a few error rates past the limit, it keeps R <- (R + w) * LR, where LR is a trial's likelihood ratio,
+tempered by the design effect D. The w add up to the share of `false_page_interval` that the trial took. It pages when
 the R add up to 1.
 """
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from msgspec import field
@@ -27,6 +27,7 @@ _BROKEN_AT_FIRST = 0.002  # Each R starts here, since a new model is likelier to
 _OVERWHELMING = 50
 _PACE_SECONDS = 7 * 86400
 _FIRST_EFFECT, _FADES_OVER = 10, 80
+_HINT, _FADES_AFTER_A_HINT = 1.8, 3000
 _BUILDING = 0.3
 _OUTAGE = 40  # Effective errors past the allowance.
 _LATE_SECONDS = 2 * MAX_CLOCK_LEAD
@@ -54,16 +55,18 @@ class SequentialTest:
         return self.limit.allowed * (1 - self.limit.allowed) or 0.01
 
     @cached_property
-    def rates(self) -> list[float]:
-        return [with_odds_times(self.limit.allowed, each) for each in _ALTERNATIVES]
+    def slightest(self) -> float:
+        """The error rate of the nearest alternative."""
+        return with_odds_times(self.limit.allowed, _ALTERNATIVES[0])
 
-    @cached_property
-    def log_ratios(self) -> list[tuple[float, float]]:
-        """For each alternative, of an error and of a success."""
-        allowed = self.limit.allowed
-        if allowed in (0, 1):  # One error settles it, or no number does.
-            return [(0.0 if allowed else 1e30, -1.0)] * len(_ALTERNATIVES)
-        return [(math.log(rate / allowed), math.log((1 - rate) / (1 - allowed))) for rate in self.rates]
+    def assumed_effect(self, clustering: Clustering) -> float:
+        """What stands in for the design effect until it can be measured.
+
+        Interleaved runs are slow to show, so it fades slowly after a hint of them. Many judges give chance many tries.
+        """
+        caution = math.log(self.share)
+        fades_over = _FADES_AFTER_A_HINT if clustering.deviations > _HINT else _FADES_OVER * (1 + 1.5 * caution)
+        return 1 + (_FIRST_EFFECT - 1 + 1.5 * caution) * math.exp(-clustering.trials * self.variance / fades_over)
 
     def weights(self, seconds: float, effect: float) -> list[float]:
         """Each alternative's share of w, for a trial that took so long."""
@@ -73,7 +76,7 @@ class SequentialTest:
 
     def trials_to_page(self, rate: float, effect: float, seconds_per_trial: float) -> float:
         """At an error rate past the limit. With a mean log ratio of g, R grows as w (exp(g n) - 1) / g."""
-        gains = [(rate * error + (1 - rate) * success) / effect for error, success in self.log_ratios]
+        gains = [rate * tilt - cost for tilt, cost in _log_ratios(self.limit.allowed, effect)]
         weights = self.weights(seconds_per_trial, effect)
         needed = (math.log1p(gain / weight) / gain for gain, weight in zip(gains, weights, strict=True) if gain > 0)
         return max(min(needed, default=math.inf), 1 / rate)
@@ -213,8 +216,7 @@ class RateJudge(
         stride = 2 ** int(math.log2(max(min(clustering.trials, _SETTLED / test.variance) / 32, 8)))
         if clustering.trials % stride >= trials and clustering.trials > trials:
             return
-        assumed = 1 + (_FIRST_EFFECT - 1) * math.exp(-clustering.trials * test.variance / _FADES_OVER)
-        effect = max(assumed, clustering.effect)
+        effect = round(max(test.assumed_effect(clustering), clustering.effect), 1)
         # A fault must not hide itself by passing for runs.
         if effect < self.effect or self.breach or sum(self.ratios) < _BUILDING:
             self.effect = effect
@@ -222,8 +224,9 @@ class RateJudge(
     def _accumulate(self, test: SequentialTest, seconds: float, errors: float, trials: float) -> None:
         """Each trial gets the mean log ratio g, so n of them give R exp(g n) + w (exp(g) + ... + exp(g n))."""
         weights, ratios = test.weights(seconds / trials, self.effect), []
-        for ratio, weight, (error, success) in zip(self.ratios, weights, test.log_ratios, strict=True):
-            gain = min((errors * error + (trials - errors) * success) / self.effect, _OVERWHELMING)
+        alternatives = _log_ratios(test.limit.allowed, self.effect)
+        for ratio, weight, (tilt, cost) in zip(self.ratios, weights, alternatives, strict=True):
+            gain = min(errors * tilt - trials * cost, _OVERWHELMING)
             growth = math.expm1(gain)
             starts = growth / -math.expm1(-gain / trials) if gain else trials
             ratios.append(ratio * (growth + 1) + weight * starts)
@@ -231,7 +234,7 @@ class RateJudge(
         if sum(ratios) >= 1 and not test.limit.meets(self.excursion):
             before = (self.clustering.interrupted(), self.effect) if self.clustering else None
             self.breach = Breach(self.time, self.time, self.excursion, before=before)
-        elif self.excursion.errors <= test.rates[0] * self.excursion.trials:
+        elif self.excursion.errors <= test.slightest * self.excursion.trials:
             self.onset, self.excursion = self.time, Evidence()
 
     def _recovers(self, test: SequentialTest, breach: Breach, errors: float, trials: float) -> bool:
@@ -253,11 +256,27 @@ class RateJudge(
         if test.limit.meets(self.excursion):  # All that has come since the onset no longer tells against it.
             return True
         # The evidence that paged was chosen for being bad, so its rate is taken at the low end.
-        level = max(_low_end(breach.level, self.effect), test.rates[0])
+        level = max(_low_end(breach.level, self.effect), test.slightest)
         # Each trial is a try at a false recovery, which would bring a second page.
         tries = test.interval / (self.pace.seconds / self.pace.trials * self.effect)
         needed = math.log(max(tries, _LEAST_TRIES) / _FALSE_RECOVERIES)
         return breach.recent.trials * _divergence(breach.recent.rate, level) / self.effect >= needed
+
+
+@lru_cache(maxsize=4096)
+def _log_ratios(allowed: float, effect: float) -> tuple[tuple[float, float], ...]:
+    """For each alternative, what an error adds to the log ratio, and what every trial takes from it.
+
+    The first is its log odds ratio over D. The second offsets it exactly for errors that are on the limit and come in
+    runs, as a two-state chain with that D: the log of the tilted chain's largest eigenvalue. So no single run pages.
+    """
+    if allowed in (0, 1):  # One error settles it, or no number does.
+        return ((0.0 if allowed else 1e30, 1.0),) * len(_ALTERNATIVES)
+    persistence, ratios = (effect - 1) / (effect + 1), []
+    for tilt in (math.log(odds) / effect for odds in _ALTERNATIVES):
+        trace = 1 - allowed * (1 - persistence) + (allowed + (1 - allowed) * persistence) * math.exp(tilt)
+        ratios.append((tilt, math.log((trace + math.sqrt(trace**2 - 4 * persistence * math.exp(tilt))) / 2)))
+    return tuple(ratios)
 
 
 def _amended(evidence: Evidence, since: float, before: list[Step], after: list[Step]) -> Evidence:
