@@ -4,20 +4,16 @@ import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
-
-import numpy as np
 
 from monitor.alerting.assessment import Assessment, current_windows
 from monitor.alerting.changes import Change, Drift
 from monitor.alerting.judges import Judges, PastBreach
+from monitor.alerting.judging import judge, retire
 from monitor.alerting.objectives import Verdict, more_pressing
 from monitor.alerting.verdicts import Verdicts
-from monitor.config.settings import seconds_in
-from monitor.stats.arrays import Floats
-from monitor.stats.steps import Steps
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.ledger import Ledger
@@ -106,10 +102,8 @@ class Reviewer:
             writes, until = self._resting.get(name, (-1, 0))
             if writes == model.writes and now < until and self._ledger.is_retired(model, now):
                 continue
-            before, standing = (
-                self.standings.get(name, Standing()),
-                self._standing(model, now, not catching_up, read_up_to),
-            )
+            before = self.standings.get(name, Standing())
+            standing = self._standing(model, now, not catching_up, read_up_to)
             if name not in self.standings or standing != before:
                 self.standings[name] = standing
             transitions += _transitions(name, before.alerts, standing.alerts)
@@ -126,8 +120,9 @@ class Reviewer:
             for _, sides in groupby(watches, key=lambda each: each.objective):
                 assessments = [Assessment(model, each, breakdown, diagnosis, doubts, clock) for each in sides]
                 for assessment in assessments:
-                    self._judge(assessment, ends, corrects)
-                    self._retire(assessment, now, decides)
+                    judge(assessment, ends, corrects)
+                    if decides:
+                        retire(assessment, ledger, now)
                 own = [self._verdicts(each, decides) for each in assessments]
                 columns.append(list(map(more_pressing, *own)) if own[1:] else own[0])
             for segment in sorted(range(len(breakdown.values)), key=breakdown.values.__getitem__):
@@ -148,45 +143,6 @@ class Reviewer:
             self._resting[model.name] = model.writes, min(each.until for each in breakdowns.values())
         current = list(current_windows(model, breakdowns[WHOLE.field], 0, now)) if ledger.live else []
         return Standing(verdicts, alarms, current, alerts, judges.breaches())
-
-    def _judge(self, assessment: Assessment, ends: Mapping[str, Floats], corrects: bool) -> None:
-        """Puts the trials that are ready, and any corrections, before a rate's judges."""
-        watch, judges = assessment.watch, assessment.model.accumulator(Judges)
-        if not watch.trial:
-            return
-        panel, test, conditions = watch.panel, judges.test_of(watch), self._ledger.conditions
-        keeps_log = conditions.live and conditions.joins_labels and watch.trial == "accuracy"
-        if not assessment.may_be_judged:
-            panel.ready(ends[watch.trial], keeps_log=False)
-            panel.earlier = panel.added = panel.removed = Steps()
-            return
-        if len(panel.earlier):
-            panel.begin(test, keeps_log, assessment.discounts)
-        steps = panel.ready(ends[watch.trial], keeps_log)
-        is_corrected = corrects and bool(len(panel.added) or len(panel.removed))
-        if not (len(steps) or is_corrected):
-            return
-        test = replace(test, mature_until=panel.mature_until(test))
-        if flattered := [each for each in panel.alarms if assessment.is_flattered(each)]:
-            steps = steps.where(~np.isin(steps.segment, flattered))
-        judges.note(watch, panel.judge(test, steps, assessment.discounts))
-        if is_corrected or (corrects and math.isfinite(test.mature_until)):
-            judges.note(watch, panel.correct(test, assessment.now or 0, assessment.discounts))
-
-    def _retire(self, assessment: Assessment, now: float, decides: bool) -> None:
-        """Ends the breaches of a retired model, and of a segment without which its model has gone on for as long."""
-        ledger, model, watch = self._ledger, assessment.model, assessment.watch
-        if not decides:
-            return
-        idle, state = seconds_in(ledger.settings.retire_after), model.state
-        is_retired = ledger.is_retired(model, now) if ledger.live else state.latest + idle < (ledger.end(now) or 0)
-        for segment in watch.panel.breaches():
-            last = state.segments[watch.field].last[segment] if watch.field else state.latest
-            if is_retired:
-                time = ((state.last_event or now) if ledger.live else min(last, state.latest)) + idle
-            elif (time := last + idle) >= min(state.latest, now):
-                continue
-            model.accumulator(Judges).note(watch, watch.panel.end(segment, time))
 
     def _verdicts(self, assessment: Assessment, decides: bool) -> list[Verdict]:
         watch, judges = assessment.watch, assessment.model.accumulator(Judges)

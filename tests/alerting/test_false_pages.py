@@ -42,3 +42,13 @@ def test_a_dead_model_pages_within_days_at_twenty_positives_a_day(random):
 def test_a_slight_fall_pages_once_and_stays(random):
     page, share, pages, _ = falls(random, 0.3, 0.2, 0.15, 0.23, independent, grid=20 * MINUTE, trials=9)
     assert np.median(page) < 4 * DAY and share.mean() > 0.8 and np.median(pages) == 1
+
+
+def test_one_long_run_of_rare_errors_does_not_page(random):
+    assert len(breaches(stream(random, 60, [(180 * DAY, 0.0007)], runs_of_ten, grid=5 * MINUTE), allowed=0.001)) <= 1
+
+
+def test_new_segments_wait_for_their_hosts_runs_to_show(random):
+    assert not any(
+        breaches(stream(random, 0.3, [(20 * DAY, 0.18)], hosts, 10 * MINUTE), segments=100) for _ in range(20)
+    )

@@ -106,11 +106,11 @@ def test_a_costly_text_is_renewed_in_turns_but_a_breach_shows_at_once():
     driver = fleet(max_series=1700)
     text = Exposition(driver.snapshot())
     text.render(driver.snapshot())
-    snapshot = driver.send([MISS | {"shop": "s1"}] * 200).snapshot()
+    snapshot = driver.send([MISS | {"shop": "s1"}] * 400).snapshot()
     series = series_in(text.render(snapshot, seconds=0).decode())
     assert value_in(series, "classifier_segment_objective_breached", segment="s1") == 1
     counts = {each.value for each in series if each.name == "classifier_predictions"}
-    assert counts == {snapshot.events, snapshot.events - 200}
+    assert counts == {snapshot.events, snapshot.events - 400}
 
     for _ in range(5):
         series = series_in(text.render(snapshot, seconds=0).decode())
