@@ -58,6 +58,7 @@ def fill(folder, models, topic):
                 events = as_events(actual, scores, now + np.linspace(start, end, per_span), predicted)
                 regions = Names(np.arange(per_span, dtype=np.int32) % REGIONS, VALUES)
                 engine.ledger.fold(model, events.replaced(**{SEGMENT + "region": regions}), now)
+        engine.review(time.time())  # A running monitor has judged what it stores.
         checkpoints.capture(b"{}", None)()
     return 3 * per_span
 

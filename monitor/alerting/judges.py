@@ -29,7 +29,8 @@ MOST_BREACHES = 1000
 
 # So many times, and so many rows for one panel, are judged at once. With more, the grid widens.
 _MOST_LIVE, _MOST_IN_A_FILE = (10_000, 50_000), (50_000, 500_000)
-_LEAST_TICKS = 64
+_MOST_IN_A_FLEET = (1_000, 2_000)  # Its many panels must not keep a review waiting.
+_LEAST_TICKS = 16
 
 
 class PastBreach(StoredValue, rename=stored_as("segment class_ metric started ended worst"), frozen=True):
@@ -249,7 +250,9 @@ class Judges(Accumulator):
     def _bound_waiting(self, trial: str) -> None:
         """The grid that comes out depends only on all that waits, so a file's order does not matter."""
         intake, panels = self._intakes.by_trial[trial], [each.panel for each in self._watching(trial)]
-        ticks, rows = _MOST_LIVE if self.model.conditions.live else _MOST_IN_A_FILE
+        conditions = self.model.conditions
+        live = _MOST_IN_A_FLEET if conditions.is_crowded else _MOST_LIVE
+        ticks, rows = live if conditions.live else _MOST_IN_A_FILE
 
         def is_too_fine() -> bool:
             is_crowded = len(intake.ticks) > _LEAST_TICKS and any(len(each.waiting) > rows for each in panels)

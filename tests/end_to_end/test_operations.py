@@ -133,7 +133,9 @@ def test_a_finished_incident_in_a_backlog_raises_nothing_and_a_present_one_outla
         checkpointed(service, 0)
         service.kill()
         after = service.start().report()
-        assert (states_in(after), alarms_in(after)) == (states_in(before), alarms_in(before))
+        assert (states_in(after)[0], alarms_in(after)) == ("breached", alarms_in(before))
+        assert after["breaches"] == before["breaches"]
+        service.report_when(lambda report: states_in(report) == states_in(before))
 
 
 def test_a_replay_ages_joins_by_its_slowest_partition(broker, configure):
