@@ -49,15 +49,13 @@ def stored_engine(
         checkpoints = Checkpoints(folder, ledger, now)
         stack.callback(checkpoints.connection.close)
         stack.enter_context(folder.reporting_damage())  # Pending joins are read only as they are needed.
-        yield (
-            _engine(ledger, Pending(checkpoints.connection) if joins_labels else None, checkpoints.join_state),
-            checkpoints,
-        )
+        pending = Pending(checkpoints.connection, folder.file) if joins_labels else None
+        yield _engine(ledger, pending, checkpoints.join_state), checkpoints
 
 
 def _engine(ledger: Ledger, pending: Pending | None, state: JoinState | None) -> Engine:
     settings, join = ledger.settings, None
     if pending:
-        join = Join(settings.labels, ledger.live, ledger.admit_label, ledger.conditions.run, pending, state)
+        join = Join(settings.labels, ledger.live, ledger, ledger.conditions.run, pending, state)
         ledger.note_whether_labels_match(join.labels_match_nothing)
     return Engine(Decoder(settings, joins_labels=join is not None), ledger, join)

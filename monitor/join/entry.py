@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import msgspec
@@ -10,15 +10,15 @@ import msgspec
 from monitor.stats.events import NONE
 
 KEY_BYTES = 12
-_EMPTY_DIGEST = hashlib.blake2b(digest_size=KEY_BYTES)
 
 
 class Prediction(msgspec.Struct, array_like=True, gc=False):
     model: str
     time: float
     predicted: int
-    scores: dict[int, float]
-    segments: dict[str, str]
+    score: float
+    carried: bytes
+    """Its values in any further columns."""
     counted_at: float
     """The time at which the pair is in the windows, or will be if it takes the default label."""
     label: int = NONE
@@ -26,8 +26,6 @@ class Prediction(msgspec.Struct, array_like=True, gc=False):
     counted_as: int = NONE
     """The class under which the pair is in the windows."""
     counted_in_run: int = 0
-    others: dict[str, float | str] | None = None
-    """Its values in any further columns."""
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -40,11 +38,14 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     """When something here is next released or expires."""
 
 
-def key_of(event_id: str) -> bytes:
+def keys_of(ids: Iterable[str]) -> list[bytes]:
     """A digest keeps rows small, and ids off the disk. At 96 bits, a billion ids are unlikely to share one."""
-    digest = _EMPTY_DIGEST.copy()  # Quicker than making one.
-    digest.update(event_id.encode())
-    return digest.digest()
+    keys, new_digest = [], hashlib.blake2b(digest_size=KEY_BYTES).copy  # Quicker than making one.
+    for each in map(str.encode, ids):
+        digest = new_digest()
+        digest.update(each)
+        keys.append(digest.digest())
+    return keys
 
 
 @contextmanager
@@ -52,5 +53,5 @@ def reading_joins() -> Iterator[None]:
     """Raises a pending join that cannot be decoded as damage to the database."""
     try:
         yield
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, msgspec.DecodeError) as error:
         raise sqlite3.DatabaseError(f"in a pending join, {error}") from None

@@ -1,39 +1,36 @@
 """Joins labels to predictions by id, in whichever order they are read.
 
 Which label a prediction gets depends only on their record times, so a replay joins the same pairs as a live run.
+The usual ids in a batch go by columns, and the others one by one.
 """
 
-import math
-from bisect import bisect_right
 from collections import defaultdict
-from typing import Protocol
+from collections.abc import Iterator
 
 import numpy as np
 from msgspec import field, structs
 
 from monitor.codec import Stored, stored_as
-from monitor.config.settings import JoinSettings, seconds_in
+from monitor.config.settings import JoinSettings
 from monitor.events.batch import Labels, Rejection
-from monitor.join.entry import Entry, Prediction, key_of
-from monitor.join.pairs import Joined, carried
+from monitor.join.by_columns import ByColumns
+from monitor.join.by_entry import ByEntry
+from monitor.join.carried import tails_of
+from monitor.join.entries import Entries
+from monitor.join.entry import Entry, Prediction, keys_of
+from monitor.join.pairs import Joined
 from monitor.join.pending import Pending
-from monitor.stats.arrays import Floats
+from monitor.join.terms import Classes, Terms
+from monitor.stats.arrays import Floats, Ints
 from monitor.stats.coverage import DELAY_BUCKETS
-from monitor.stats.events import NONE, Events
+from monitor.stats.events import NONE, SCORE, Events
 from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.status import JoinCounts
 from monitor.text import without_zero_decimals
-from monitor.tracking.vocabulary import refusal
 
 SWEEP_SIZE = 100_000
-_MOST_LABELS = 9
 # A topic may begin with a few labels for predictions older than any that are read.
 _STRAY_LABELS = 10
-
-
-class AdmitLabel(Protocol):
-    def __call__(self, model: str, label: str, is_default: bool = False) -> int:
-        """A label's class code in a model; below 0 if the model cannot take it."""
 
 
 class JoinState(Stored, rename=stored_as("counts newest quiet")):
@@ -48,15 +45,12 @@ class Join:
     """It writes no counts: `drain` returns arrivals, pairs and retractions for the ledger."""
 
     def __init__(
-        self, settings: JoinSettings, live: bool, admit: AdmitLabel, run: int, pending: Pending, state: JoinState | None
+        self, settings: JoinSettings, live: bool, classes: Classes, run: int, pending: Pending, state: JoinState | None
     ) -> None:
-        """Over files, which are not live, nothing expires and nothing waits."""
-        self._live, self._admit, self._run, self.pending, self.state = live, admit, run, pending, state or JoinState()
-        self._max_age = seconds_in(settings.max_age) if live else math.inf
-        self._default = settings.default_label
-        self._delay = seconds_in(settings.default_after) if settings.default_after and live else None
-        self._joined: dict[str, Joined] = defaultdict(Joined)
-        self._rejections: list[Rejection] = []
+        self._live, self.pending, self.state = live, pending, state or JoinState()
+        self._terms = Terms(settings, live, classes, run, self.state.counts)
+        self._by_columns, self._by_entry = ByColumns(self._terms, pending.names), ByEntry(self._terms)
+        self._next_turn = 0
 
     def counts(self) -> JoinCounts:
         return structs.replace(self.state.counts)
@@ -70,167 +64,99 @@ class Join:
 
     def add_predictions(self, model: str, classes: list[str], events: Events, now: float) -> None:
         """A label that an event carries serves as that id's label."""
-        counts, joined = self.state.counts, self._joined[model]
-        new = np.ones(len(events), dtype=bool)
-        keys = self._keys(events.arrays["id"].tolist())
-        times = self._read_times(events.record_time if self._live else events.time, now)
-        rows = zip(
-            self.pending.edit(keys),
-            keys,
-            times,
-            events.actual.tolist(),
-            events.predicted.tolist(),
-            carried(events),
-            strict=False,
+        times, names = self._read_times(events.record_time if self._live else events.time, now), self.pending.names
+        read = Entries.empty(
+            len(events),
+            model=names.code(model),
+            time=times,
+            predicted=events.predicted,
+            score=events.scores_of(SCORE),
+            tail=tails_of(events),
+            counted_at=times + (self._terms.delay or 0),
+            labelled_at=times,
         )
-        for row, (entry, key, time, actual, predicted, (scores, segments, others)) in enumerate(rows):
-            if entry.predictions and any(
-                each.model == model and abs(each.time - time) < self._max_age for each in entry.predictions
-            ):
-                new[row] = False
-                counts.repeated_predictions += 1
-                joined.repeats += 1
-            else:
-                prediction = Prediction(model, time, predicted, scores, segments, time + (self._delay or 0))
-                prediction.others = others
-                entry.predictions.append(prediction)
-                counts.pending += 1
-                for label_time, label in entry.labels:
-                    self._meet(entry, prediction, label_time, label)
+        read.label_name[events.actual != NONE] = names.codes(classes, events.actual[events.actual != NONE])
+        keys, new = self._keys(events.arrays["id"].tolist()), np.ones(len(events), dtype=bool)
+        places, turns, others = self._add_usual(keys, read)
+        columns = read.time, read.predicted, read.score, read.tail, read.counted_at
+        values = zip(*(each[others].tolist() for each in columns), strict=True)
+        rows = zip(self._edit(places[others]), others.tolist(), values, events.actual[others].tolist(), strict=True)
+        for entry, row, own, actual in rows:
+            new[row] = self._by_entry.add_prediction(entry, prediction := Prediction(model, *own))
             if actual != NONE:
-                self._add_label(entry, time, classes[actual])
-            self._settle(entry, key)
+                self._by_entry.add_label(entry, prediction.time, classes[actual])
+            self._by_entry.settle(entry, keys[row], turns[row])
         # A prediction counts toward flag rate and score distribution now, and comes back when it is labelled.
         unlabelled = np.full(len(events), NONE, dtype=np.int32)
-        joined.arrivals.append(events.replaced(id=None, actual=unlabelled, predicted_at=np.array(times)).where(new))
+        self._terms.joined[model].arrivals.append(
+            events.replaced(id=None, actual=unlabelled, predicted_at=times).where(new)
+        )
 
     def add_labels(self, labels: Labels, now: float) -> None:
-        rows = np.flatnonzero(labels.sieve.kept & labels.actual.present())
-        keys = self._keys([labels.ids[row] or "" for row in rows.tolist()])
-        names = [labels.actual.names[code] or "" for code in labels.actual.codes[rows].tolist()]
-        times = self._read_times(labels.record_time[rows], now)
-        for entry, key, time, label in zip(self.pending.edit(keys), keys, times, names, strict=True):
-            self._add_label(entry, time, label)
-            self._settle(entry, key)
+        kept = np.flatnonzero(labels.sieve.kept & labels.actual.present())
+        keys, actual = self._keys(np.array(labels.ids, dtype=object)[kept].tolist()), labels.actual[kept]
+        times, names = self._read_times(labels.record_time[kept], now), self.pending.names
+        read = Entries.empty(len(kept), label_name=names.codes(actual.names, actual.codes), labelled_at=times)
+        places, turns, others = self._add_usual(keys, read)
+        columns = others.tolist(), times[others].tolist(), actual[others].tolist()
+        for entry, row, time, label in zip(self._edit(places[others]), *columns, strict=True):
+            self._by_entry.add_label(entry, time, label or "")
+            self._by_entry.settle(entry, keys[row], turns[row])
 
     def sweep(self, watermark: float) -> bool:
         """Release and expire what is due, given that every record up to `watermark` was read. True if more is due."""
-        counts = self.state.counts
         keys, more_is_due = self.pending.take_due(watermark, SWEEP_SIZE)
-        for entry, key in zip(self.pending.edit(keys), keys, strict=True):
-            self._settle(entry, key, watermark)
-            expired = [each for each in entry.predictions if each.time + self._max_age <= watermark]
-            unlabelled = sum(each.counted_as == NONE for each in expired)
-            counts.pending -= unlabelled
-            counts.expired += unlabelled
-            entry.predictions = [each for each in entry.predictions if each.time + self._max_age > watermark]
-            if entry.labels and self._labels_expire(entry) <= watermark:
-                counts.orphans += not entry.claimed
-                counts.early_labels -= not entry.claimed
-                entry.labels, entry.claimed = [], False
-            self._schedule(entry)
+        (places, held), turns = self.pending.load(keys), self._turns(len(keys))
+        usual, others = np.flatnonzero(~held.is_packed), np.flatnonzero(held.is_packed)
+        self._by_columns.settle(entries := held[usual], turns.start + usual, watermark)
+        self._by_columns.expire(entries, watermark)
+        self.pending.put(places[usual], entries)
+        for entry, row in zip(self._edit(places[others]), others.tolist(), strict=True):
+            self._by_entry.settle(entry, keys[row], turns[row], watermark)
+            self._by_entry.expire(entry, watermark)
         return more_is_due
 
     def drain(self) -> tuple[dict[str, Joined], list[Rejection]]:
         """What was made since the last call: for each model, and the labels that a model could not take."""
-        joined, rejections, counts = self._joined, self._rejections, self.state.counts
-        self._joined, self._rejections = defaultdict(Joined), []
-        delays = np.array([delay for each in joined.values() for delay in each.delays])
+        terms, counts = self._terms, self.state.counts
+        joined, rejections = terms.joined, terms.rejections
+        terms.joined, terms.rejections = defaultdict(Joined), []
+        delays = np.concatenate([np.zeros(0), *(each.matches()[1] for each in joined.values())])
         counts.matched += len(delays)
         in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
         counts.delay_counts = (counts.delay_counts + in_buckets).tolist()
         counts.delay_sum += float(delays.sum())
         return joined, rejections
 
+    def _add_usual(self, keys: list[bytes], read: Entries) -> tuple[Ints, range, Ints]:
+        """Returns each record's place and turn, and the rows that are left to add."""
+        (places, held), turns = self.pending.load(keys), self._turns(len(keys))
+        _, which, occurrences = np.unique(places, return_inverse=True, return_counts=True)
+        usual, entries = self._by_columns.add(held, read, np.arange(turns.start, turns.stop), occurrences[which] == 1)
+        self.pending.put(places[usual], entries)
+        return places, turns, np.delete(np.arange(len(keys)), usual)
+
+    def _edit(self, places: Ints) -> Iterator[Entry]:
+        """The entry at each place. They are put back after the last, so read to the end."""
+        if len(places):
+            distinct, which = np.unique(places, return_inverse=True)
+            held = self.pending.at(distinct)
+            entries = held.tolist(self.pending.names)
+            yield from map(entries.__getitem__, which.tolist())
+            self.pending.put(distinct, Entries.of(held.key, entries, self.pending.names))
+
+    def _turns(self, count: int) -> range:
+        self._next_turn += count
+        return range(self._next_turn - count, self._next_turn)
+
     def _keys(self, ids: list[str]) -> list[bytes]:
         """pandas saves whole numbers as 7.0 in a column that has a gap."""
-        return list(map(key_of, ids if self._live else map(without_zero_decimals, ids)))
+        return keys_of(ids if self._live else map(without_zero_decimals, ids))
 
-    def _read_times(self, times: Floats, now: float) -> list[float]:
+    def _read_times(self, times: Floats, now: float) -> Floats:
         """A bad clock must not age the whole join. In a file, a missing time is before all others."""
         sound = np.where(times > now + MAX_CLOCK_LEAD, now if self._live else 0.0, np.nan_to_num(times))
         self.state.newest = min(self.state.newest, now + MAX_CLOCK_LEAD)
         if (newest := float(sound.max(initial=0))) > self.state.newest:
             self.state.newest, self.state.quiet = newest, 0.0
-        return list(sound.tolist())
-
-    def _add_label(self, entry: Entry, time: float, label: str) -> None:
-        counts, labels = self.state.counts, entry.labels
-        if labels:
-            place = bisect_right(labels, time, key=lambda each: each[0])
-            is_repeat = any(other == label for _, other in labels[max(place - 1, 0) : place + 1])
-            counts.repeated_labels += is_repeat
-            counts.corrected += not is_repeat
-            labels.insert(place, (time, label))
-            if len(labels) > _MOST_LABELS:
-                del labels[_least_needed([name for _, name in labels])]
-        else:
-            counts.early_labels += 1
-            labels.append((time, label))
-        for prediction in entry.predictions:
-            self._meet(entry, prediction, time, label)
-
-    def _meet(self, entry: Entry, prediction: Prediction, time: float, label: str) -> None:
-        """A label meets each prediction of its id once, when the second of the two is read. The newest label wins."""
-        delay = time - prediction.time
-        if abs(delay) >= self._max_age:
-            return
-        self.state.counts.early_labels -= not entry.claimed
-        entry.claimed = True
-        code = self._admit(prediction.model, label)
-        if code < 0:
-            reason, detail = refusal(code, label)
-            whose = f"a label for the model {prediction.model!r}"
-            self._rejections.append(Rejection(reason, 1, whose, detail))
-            return
-        if prediction.label == NONE:
-            joined = self._joined[prediction.model]
-            joined.matched.append(prediction.predicted)
-            joined.delays.append(delay if delay > 0 else 0.0)
-            if self._delay is None and prediction.counted_as == NONE:
-                prediction.counted_at = time if delay > 0 else prediction.time
-        elif time < prediction.labelled_at:
-            return
-        prediction.label, prediction.labelled_at = code, time
-
-    def _settle(self, entry: Entry, key: bytes, watermark: float = -math.inf) -> None:
-        """Bring each prediction's place in the windows into line with its label."""
-        for prediction in entry.predictions:
-            if prediction.counted_as != NONE:
-                if prediction.label not in (NONE, prediction.counted_as):
-                    self._joined[prediction.model].correct(key, prediction)
-            elif self._delay is None or self._due(prediction) <= watermark:
-                self._release(prediction)
-        self._schedule(entry)
-
-    def _release(self, prediction: Prediction) -> None:
-        code, counts = prediction.label, self.state.counts
-        if code == NONE:
-            if self._default is None:
-                return
-            code = self._admit(prediction.model, self._default, is_default=True)
-            counts.defaulted += 1
-        counts.pending -= 1
-        self._joined[prediction.model].release(prediction, code, self._run)
-
-    def _due(self, prediction: Prediction) -> float:
-        """A prediction keeps the delay under which it was read, so that a new `default_after` splits no cohort."""
-        expiry = prediction.time + self._max_age
-        waits = self._delay is not None and prediction.counted_as == NONE
-        return min(prediction.counted_at, expiry) if waits else expiry
-
-    def _labels_expire(self, entry: Entry) -> float:
-        return max([entry.labels[-1][0], *(each.time for each in entry.predictions)]) + self._max_age
-
-    def _schedule(self, entry: Entry) -> None:
-        if len(entry.predictions) == 1:
-            entry.due = self._due(entry.predictions[0])
-        elif entry.predictions:
-            entry.due = min(map(self._due, entry.predictions))
-        elif entry.labels:
-            entry.due = self._labels_expire(entry)
-
-
-def _least_needed(labels: list[str]) -> int:
-    """The oldest one that is repeated later, or else the oldest. The very first stays, since it dates the pair."""
-    return next((place for place in range(1, len(labels)) if labels[place] in labels[place + 1 :]), 1)
+        return sound

@@ -1,119 +1,184 @@
-"""Which rows may hold a key, at 12 bytes of memory a key.
+"""Which rows may hold a key: sorted runs in files beside the state, which the system maps into memory as it has room.
 
-An index of random keys on disk would be rewritten nearly whole at every checkpoint, so the disk has a log of changes.
+A run covers a range of pages, with eight bytes for each row: the start of its key, then its address. Runs never
+change, and are merged so that there are few. The files hold nothing that the pages do not, so they need no backup.
 """
 
+import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from glob import escape
+from itertools import pairwise
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, NamedTuple
+from zlib import crc32
 
-import msgspec
 import numpy as np
 
-from monitor.codec import decode, encode
-from monitor.join.entry import KEY_BYTES, reading_joins
-from monitor.stats.arrays import Codes, Ints
+from monitor.join.pages import SLOT_BITS
+from monitor.stats.arrays import Ints, no_ints, ranges
 
-NO_ROW = -1
-
-# A restart reads the whole log, and months of checkpoints would be millions of changes. So small ones are combined.
-_SMALL_CHANGE_BYTES = 16_000
-
-
-def prefixes_of(keys: Iterable[bytes]) -> Codes:
-    return np.frombuffer(b"".join(keys), dtype="<i4")[:: KEY_BYTES // 4].copy()
+_ADDRESS_BITS = 26
+_ADDRESS_MASK = (1 << _ADDRESS_BITS) - 1
+_MOST_PAGES = 1 << _ADDRESS_BITS - SLOT_BITS
+_ITEMS_PER_MERGE_STEP = 500_000
+_ITEM = np.dtype("<i8")
 
 
-class KeyChange(msgspec.Struct, array_like=True):
-    """What a checkpoint, or a run of them, does to the index."""
-
-    first_row: int
-    prefixes: Codes
-    """Of the keys in the rows from `first_row` on."""
-    outdated: Ints = msgspec.field(default_factory=lambda: np.zeros(0, np.int64))
-    """Rows that no longer hold their key's entry."""
-
-    @property
-    def next_row(self) -> int:
-        return self.first_row + len(self.prefixes)
-
-    @property
-    def rows(self) -> Ints:
-        return np.arange(self.first_row, self.next_row)
-
-    def followed_by(self, other: "KeyChange") -> "KeyChange":
-        return KeyChange(
-            self.first_row, np.append(self.prefixes, other.prefixes), np.append(self.outdated, other.outdated)
-        )
+@contextmanager
+def _as_part_of_the_state() -> Iterator[None]:
+    """A full or forbidden disk is the same fault, whichever file meets it first."""
+    try:
+        yield
+    except OSError as error:
+        fault = sqlite3.OperationalError(f"{error.strerror}, in the index of pending joins")
+        fault.sqlite_errorcode = sqlite3.SQLITE_IOERR
+        raise fault from None
 
 
-def log_change(connection: sqlite3.Connection, change: KeyChange) -> None:
-    """A change that adds no row is not needed: the rows that it outdates are deleted ones."""
-    if len(change.prefixes):
-        last = connection.execute("SELECT prefixes FROM pending_keys ORDER BY first_row DESC LIMIT 1").fetchone()
-        if last and len(last[0]) < _SMALL_CHANGE_BYTES:
-            with reading_joins():
-                change = decode(last[0], KeyChange).followed_by(change)
-        connection.execute("INSERT OR REPLACE INTO pending_keys VALUES (?, ?)", (change.first_row, encode(change)))
-    connection.execute(
-        """DELETE FROM pending_keys WHERE first_row < (
-            SELECT max(first_row) FROM pending_keys WHERE first_row <= coalesce((SELECT min(row) FROM pending), ?)
-        )""",
-        (change.next_row,),
-    )
+class Listed(NamedTuple):
+    """A run, as the state names it."""
 
-
-def logged_changes(connection: sqlite3.Connection) -> list[KeyChange]:
-    stored = connection.execute("SELECT prefixes FROM pending_keys ORDER BY first_row")
-    with reading_joins():
-        return [decode(data, KeyChange) for (data,) in stored]
+    first_page: int
+    next_page: int
+    checksum: int
 
 
 class _Run(NamedTuple):
-    prefixes: Codes
-    """Ascending."""
-    rows: Ints
+    listed: Listed
+    items: Ints
+    """Ascending. Their addresses count from the run's first page."""
+
+    def addresses(self, places: Ints) -> Ints:
+        return (self.items[places] & _ADDRESS_MASK) + (self.listed.first_page << SLOT_BITS)
 
 
+@dataclass(frozen=True)
 class KeyIndex:
-    def __init__(self, changes: list[KeyChange]) -> None:
-        self._runs: list[_Run] = []
-        """Each is over twice as long as the next, so there are few."""
-        self.next_row = changes[-1].next_row if changes else 0
-        if changes:
-            rows = np.concatenate([each.rows for each in changes])
-            current = np.isin(rows, np.concatenate([each.outdated for each in changes]), invert=True, kind="table")
-            rows = rows[current]
-            self._add(np.concatenate([each.prefixes for each in changes])[current], rows)
+    """It never changes, so a checkpoint that fails leaves the last one standing."""
 
-    def candidates(self, prefixes: Codes) -> list[int]:
-        """The rows whose keys have these prefixes, in order. A row may be named twice."""
-        found = [run.rows[places] for run, places, _ in self._places(prefixes)]
-        rows = np.concatenate([np.zeros(0, np.int64), *found])
-        current: list[int] = np.sort(rows[rows != NO_ROW]).tolist()
-        return current
+    beside: Path | None
+    """The state file. Without one, the runs are temporary files."""
+    runs: Sequence[_Run] = ()
+    """Oldest first."""
 
-    def apply(self, change: KeyChange, outdated_prefixes: Codes) -> None:
-        """`outdated_prefixes` are those of `change.outdated`, in its order."""
-        for run, places, which in self._places(outdated_prefixes):
-            run.rows[places[run.rows[places] == change.outdated[which]]] = NO_ROW
-        self._add(change.prefixes, change.rows)
-        self.next_row = change.next_row
+    @staticmethod
+    def open(beside: Path, listed: Iterable[Listed]) -> "KeyIndex":
+        """With the listed runs, up to the first whose file is missing or damaged."""
+        runs = []
+        for each in listed:
+            try:
+                with _file_of(beside, each).open("rb") as file:
+                    items = _mapped(file)
+            except (OSError, ValueError):
+                break
+            if crc32(items.data) != each.checksum:
+                break
+            runs.append(_Run(each, items))
+        return KeyIndex(beside, runs)
 
-    def _add(self, prefixes: Codes, rows: Ints) -> None:
-        while self._runs and len(self._runs[-1].rows) <= 2 * len(rows):
-            last = self._runs.pop()
-            kept = last.rows != NO_ROW
-            prefixes, rows = np.concatenate((last.prefixes[kept], prefixes)), np.concatenate((last.rows[kept], rows))
-        if len(order := np.argsort(prefixes)):
-            self._runs.append(_Run(prefixes[order], rows[order]))
+    @property
+    def listed(self) -> list[Listed]:
+        return [run.listed for run in self.runs]
 
-    def _places(self, prefixes: Codes) -> Iterator[tuple[_Run, Ints, Ints]]:
-        """Where the runs have these prefixes, and which of them those are."""
-        ascending = np.argsort(prefixes)
-        for run in self._runs:
-            which, places = ascending, run.prefixes.searchsorted(prefixes[ascending])
-            while len(which):
-                found = (places < len(run.rows)) & (run.prefixes.take(places, mode="clip") == prefixes[which])
-                yield run, places[found], which[found]
-                which, places = which[found], places[found] + 1
+    @property
+    def next_page(self) -> int:
+        return self.runs[-1].listed.next_page if self.runs else 0
+
+    def newest(self, prefixes: Ints) -> tuple[Ints, Ints]:
+        """Which of these prefixes some row may have, and the address of the newest such row."""
+        which, addresses = [no_ints()], [no_ints()]
+        sought = np.argsort(prefixes)
+        for run in reversed(self.runs):
+            highest = prefixes[sought] | _ADDRESS_MASK
+            places = _last_up_to(run.items, highest)
+            found = run.items[places] | _ADDRESS_MASK == highest
+            which.append(sought[found])
+            addresses.append(run.addresses(places[found]))
+            sought = sought[~found]
+        return np.concatenate(which), np.concatenate(addresses)
+
+    def every(self, prefixes: Ints) -> tuple[Ints, Ints]:
+        """The same, with a pair for every such row."""
+        which, addresses = [no_ints()], [no_ints()]
+        sought = np.argsort(prefixes)
+        for run in self.runs:
+            highest = prefixes[sought] | _ADDRESS_MASK
+            last = _last_up_to(run.items, highest)
+            found = np.flatnonzero(run.items[last] | _ADDRESS_MASK == highest)
+            first = run.items.searchsorted(highest[found] - _ADDRESS_MASK)
+            which.append(sought[found].repeat(sizes := last[found] + 1 - first))
+            addresses.append(run.addresses(ranges(first, sizes)))
+        return np.concatenate(which), np.concatenate(addresses)
+
+    def plus(self, prefixes: Ints, addresses: Ints, pages: range) -> "KeyIndex":
+        """With these rows, which are newer than all it has. Those outside `pages` are gone, and may be dropped."""
+        runs = [run for run in self.runs if pages and run.listed.next_page > pages.start]
+        if len(addresses):
+            first_page, next_page = int(addresses[0] >> SLOT_BITS), int(addresses[-1] >> SLOT_BITS) + 1
+            items = np.sort(prefixes & ~_ADDRESS_MASK | addresses - (first_page << SLOT_BITS))
+            merged, size = [_Run(Listed(first_page, next_page, 0), items)], len(items)
+            while runs and len(runs[-1].items) <= 2 * size and next_page - runs[-1].listed.first_page <= _MOST_PAGES:
+                size += len(runs[-1].items)
+                merged.insert(0, runs.pop())
+            first_page = max(merged[0].listed.first_page, pages.start)
+            runs.append(self._written(first_page, next_page, _merged(merged, size, first_page)))
+        return KeyIndex(self.beside, runs)
+
+    @_as_part_of_the_state()
+    def delete_other_files(self) -> None:
+        if self.beside:
+            own = {_file_of(self.beside, each) for each in self.listed}
+            for file in set(self.beside.parent.glob(f"{escape(self.beside.name)}-index-*")) - own:
+                file.unlink()
+
+    @_as_part_of_the_state()
+    def _written(self, first_page: int, next_page: int, parts: Iterable[Ints]) -> _Run:
+        """It is not synced: after a power cut, the checksum tells."""
+        folder, name = (self.beside.parent, self.beside.name) if self.beside else (None, "classifier-monitor")
+        with NamedTemporaryFile(dir=folder, prefix=f"{name}-index-", delete=not self.beside) as file:
+            checksum = 0
+            for part in parts:
+                file.write(data := part.astype(_ITEM, copy=False).data)
+                checksum = crc32(data, checksum)
+            file.flush()
+            listed = Listed(first_page, next_page, checksum)
+            if self.beside:
+                os.replace(file.name, _file_of(self.beside, listed))
+            return _Run(listed, _mapped(file))
+
+
+def _file_of(beside: Path, run: Listed) -> Path:
+    return beside.with_name(f"{beside.name}-index-{run.first_page}-{run.checksum:08x}")
+
+
+def _mapped(file: IO[bytes]) -> Ints:
+    return np.asarray(np.memmap(file, _ITEM, "r"))
+
+
+def _merged(runs: Sequence[_Run], size: int, first_page: int) -> Iterator[Ints]:
+    """One range of keys at a time, so that it takes little memory. Rows before `first_page` are left out."""
+    steps = size // _ITEMS_PER_MERGE_STEP + 1
+    cuts = np.arange(steps) * ((2**63 - 1) // steps) & ~_ADDRESS_MASK
+    for spans in zip(*(pairwise([*run.items.searchsorted(cuts).tolist(), None]) for run in runs), strict=True):
+        parts = []
+        for run, (start, end) in zip(runs, spans, strict=True):
+            items, shift = run.items[start:end], run.listed.first_page - first_page << SLOT_BITS
+            parts.append((items[items & _ADDRESS_MASK >= -shift] if shift < 0 else items) + shift)
+        yield np.sort(np.concatenate(parts), kind="stable")
+
+
+def _last_up_to(items: Ints, values: Ints) -> Ints:
+    """For each value, the place of the last item that is no greater, or else 0.
+
+    All the searches take each step together, so that their cache misses overlap. On a long run that is several times
+    as fast as searchsorted.
+    """
+    places, size = np.zeros(len(values), dtype=np.int64), len(items)
+    while len(values) and (half := size // 2):
+        places += half * (items[half:].take(places) <= values)
+        size -= half
+    return places

@@ -1,101 +1,86 @@
-"""What the join has made for one model, until the ledger takes it; and predictions to and from columns."""
+"""What the join has made for one model, until the ledger takes it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import repeat
-from typing import Any
+from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 
+from monitor.join.carried import columns_of
+from monitor.join.entries import Entries
 from monitor.join.entry import Prediction
-from monitor.stats.columns import Column, Names, Sparse
-from monitor.stats.events import SCORE, SEGMENT, Events
+from monitor.stats.arrays import Codes, Floats, Ints
+from monitor.stats.events import Events
 from monitor.tracking.model import Retraction
-
-Pair = tuple[Prediction, int]
-
-# So few are still in the processor's cache when they are turned into columns.
-_PAIRS_PER_PACK = 500
-_OWN_COLUMNS = {"id", "actual", "predicted", "time", "record_time", "arriving", "score"}
 
 
 class Joined:
+    """Pairs come by columns and one by one. Each has a turn, which puts them back in the order of their records."""
+
     def __init__(self) -> None:
         self.arrivals: list[Events] = []
         """New predictions, without their labels."""
         self.repeats = 0
-        self.matched: list[int] = []
-        """The predicted class of each prediction that has met its first label."""
-        self.delays: list[float] = []
-        self._new: list[Pair] = []
-        self._packed: list[Events] = []
-        self._corrected: dict[tuple[bytes, float], Pair] = {}
-        """By key and time, each corrected prediction with the class under which the ledger has it."""
+        self._matches: list[tuple[Codes, Floats]] = []
+        self._single_matches: list[tuple[int, float]] = []
+        self._pairs: list[tuple[Ints, Entries]] = []
+        self._single_pairs: list[tuple[int, Prediction]] = []
+        self._corrected: dict[tuple[bytes, float], tuple[Prediction, int]] = {}
+        """By key and time, each corrected prediction as the ledger has it, with its new class."""
 
-    def release(self, prediction: Prediction, code: int, run: int) -> None:
-        prediction.counted_as, prediction.counted_in_run = code, run
-        self._new.append((prediction, code))
-        if len(self._new) == _PAIRS_PER_PACK:
-            self._packed.append(_events(self._new))
-            self._new = []
+    def match(self, predicted: Codes, delays: Floats) -> None:
+        self._matches.append((predicted, delays))
+
+    def match_one(self, predicted: int, delay: float) -> None:
+        self._single_matches.append((predicted, delay))
+
+    def release(self, turns: Ints, entries: Entries) -> None:
+        self._pairs.append((turns, entries))
+
+    def release_one(self, turn: int, prediction: Prediction) -> None:
+        self._single_pairs.append((turn, copy(prediction)))
 
     def correct(self, key: bytes, prediction: Prediction) -> None:
-        """Move a counted pair to its new label."""
+        """Call before a counted pair is moved to its new label."""
         which = key, prediction.time
-        _, was = self._corrected.get(which, (prediction, prediction.counted_as))
-        self._corrected[which], prediction.counted_as = (prediction, was), prediction.label
+        was = self._corrected[which][0] if which in self._corrected else copy(prediction)
+        self._corrected[which] = was, prediction.label
+
+    def matches(self) -> tuple[Codes, Floats]:
+        """The predicted class and the delay of each prediction that has met its first label."""
+        predicted, delays = np.array(self._single_matches).reshape(-1, 2).T
+        return (
+            np.concatenate([predicted, *(each for each, _ in self._matches)]).astype(np.int32),
+            np.concatenate([delays, *(each for _, each in self._matches)]),
+        )
 
     def pairs(self) -> list[Events]:
-        return [*self._packed, _events(self._new)] if self._new else self._packed
+        parts = list(self._pairs)
+        if self._single_pairs:
+            single_turns, predictions = zip(*self._single_pairs, strict=True)
+            parts.append((np.array(single_turns), Entries.of_predictions(predictions)))
+        if not parts:
+            return []
+        turns, entries = zip(*parts, strict=True)
+        return [_events(Entries.concatenate(entries)[np.argsort(np.concatenate(turns), kind="stable")])]
 
     def retractions(self) -> Iterator[Retraction]:
         by_run = defaultdict(list)
-        for prediction, was in self._corrected.values():
-            by_run[prediction.counted_in_run].append((prediction, was))
+        for was, code in self._corrected.values():
+            by_run[was.counted_in_run].append((was, code))
         for run, pairs in by_run.items():
-            yield Retraction(_events(pairs), np.array([each.counted_as for each, _ in pairs], dtype=np.int32), run)
+            predictions, codes = zip(*pairs, strict=True)
+            yield Retraction(_events(Entries.of_predictions(predictions)), np.array(codes, dtype=np.int32), run)
 
 
-def carried(events: Events) -> Iterator[tuple[dict[int, float], dict[str, str], dict[str, float | str] | None]]:
-    """Each event's `scores`, `segments` and `others`, as a Prediction keeps them."""
-    scores = [{}] * len(events) if events.score is None else [{SCORE: each} for each in events.score.tolist()]
-    if events.class_scores:
-        scores = list(map(dict.__or__, scores, events.class_scores.tolist()))
-    columns = {name: each for name, each in (events.arrays | events.names).items() if name not in _OWN_COLUMNS}
-    segments = {name.removeprefix(SEGMENT): columns.pop(name) for name in list(columns) if name.startswith(SEGMENT)}
-    return zip(
-        scores, _rows(segments) if segments else repeat({}), _rows(columns) if columns else repeat(None), strict=False
-    )
-
-
-def _rows(columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    for values in zip(*(each.tolist() for each in columns.values()), strict=True):
-        yield {name: value for name, value in zip(columns, values, strict=True) if value is not None}
-
-
-def _events(pairs: list[Pair]) -> Events:
-    predictions = [prediction for prediction, _ in pairs]
-    time = np.array([each.counted_at for each in predictions], dtype=np.float64)
-    columns: dict[str, Column] = {}
-    for field in {field for each in predictions for field in each.segments}:
-        columns[SEGMENT + field] = Names.of([each.segments.get(field) for each in predictions])
-    for name, example in {
-        name: value for each in predictions if each.others for name, value in each.others.items()
-    }.items():
-        values: list[Any] = [(each.others or {}).get(name) for each in predictions]
-        columns[name] = Names.of(values) if isinstance(example, str) else np.array(values, dtype=np.float64)
-    keys = {key for each in predictions for key in each.scores}
-    if SCORE in keys:
-        columns["score"] = np.array([each.scores.get(SCORE, np.nan) for each in predictions])
-    if keys - {SCORE}:
-        scores = Sparse.of([each.scores for each in predictions])
-        columns["scores"] = scores.keeping((scores.keys != SCORE) & ~np.isnan(scores.values))
+def _events(pairs: Entries) -> Events:
     return Events.of(
-        actual=np.array([code for _, code in pairs], dtype=np.int32),
-        predicted=np.array([each.predicted for each in predictions], dtype=np.int32),
-        time=np.where(time == 0, np.nan, time),
-        record_time=time,
-        predicted_at=np.array([each.time for each in predictions], dtype=np.float64),
+        actual=pairs.counted_as.astype(np.int32),
+        predicted=pairs.predicted.astype(np.int32),
+        score=None if np.isnan(pairs.score).all() else pairs.score,
+        time=np.where(pairs.counted_at == 0, np.nan, pairs.counted_at),
+        record_time=pairs.counted_at,
+        predicted_at=pairs.time,
         arriving=np.zeros(len(pairs), dtype=bool),
-        **columns,
+        **columns_of(pairs.tail),
     )

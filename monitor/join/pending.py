@@ -1,38 +1,20 @@
 """The label join's entries: on disk, behind the changes made since the last checkpoint."""
 
+import logging
 import sqlite3
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from pathlib import Path
 
 import numpy as np
 
-from monitor.codec import decoder_of, encode
-from monitor.join.due_index import due_rows, reindex
-from monitor.join.entry import Entry, reading_joins
-from monitor.join.key_index import NO_ROW, KeyChange, KeyIndex, log_change, logged_changes, prefixes_of
-from monitor.stats.arrays import Codes, Floats, Ints
+from monitor.join.entries import KEY, Entries, Keys, prefixes_of
+from monitor.join.key_index import KeyIndex, Listed
+from monitor.join.names import NameList
+from monitor.join.pages import Pages
+from monitor.stats.arrays import Ints, no_ints
 
-_VALUES_PER_STATEMENT = 900
+log = logging.getLogger(__name__)
 
-
-@dataclass
-class _Unwritten:
-    """The changed entries, in columns."""
-
-    places: dict[bytes, int] = field(default_factory=dict)
-    """Where each key is in the columns."""
-    data: list[bytes] = field(default_factory=list)
-    """Empty if there is nothing in the entry."""
-    due: list[float] = field(default_factory=list)
-    read_from: list[int] = field(default_factory=list)
-
-
-class Written(NamedTuple):
-    """What the index must learn once a write is committed."""
-
-    change: KeyChange
-    outdated_prefixes: Codes
+_PAGES_PER_INDEXING = 4096
 
 
 class Pending:
@@ -41,95 +23,90 @@ class Pending:
     A checkpoint thus writes few pages, in whichever order the labels come.
     """
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        self._unwritten = _Unwritten()
-        self._swept: set[int] = set()
-        self._index = KeyIndex(logged_changes(connection))
+    def __init__(self, connection: sqlite3.Connection, file: Path | None = None) -> None:
+        """The index is kept beside `file`, which is the connection's."""
+        self._connection, self._pages, self.names = connection, Pages(connection), NameList(connection)
+        self._places: dict[bytes, int] = {}
+        self._unwritten = Entries.empty(0)
+        self._swept = no_ints()
+        listed = map(Listed._make, connection.execute("SELECT * FROM pending_index ORDER BY first_page").fetchall())
+        self._index = self._completed(KeyIndex.open(file, listed) if file else KeyIndex(None))
 
     @property
     def unwritten(self) -> int:
-        return len(self._unwritten.places)
+        return len(self._places)
 
-    def edit(self, keys: list[bytes]) -> Iterator[Entry]:
-        """Each key's entry, new ones included. An entry is put back when the next is asked for, so read to the end.
+    def load(self, keys: list[bytes]) -> tuple[Ints, Entries]:
+        """Each key's place among the unwritten, for `put`, and a copy of its entry. An unknown key has an empty one."""
+        known, before = self._places, self.unwritten
+        places = np.array([known.setdefault(key, len(known)) for key in keys], dtype=np.int64)
+        if len(known) > len(self._unwritten):
+            self._unwritten = Entries.concatenate([self._unwritten, Entries.empty(len(known))])
+        self._unwritten.key[places] = np.frombuffer(b"".join(keys), KEY)
+        self._fill(self._unwritten[before : len(known)])
+        return places, self.at(places)
 
-        Only one is unpacked at a time, which keeps the work within the processor's cache.
-        """
-        data, due, decode = self._unwritten.data, self._unwritten.due, decoder_of(Entry)
-        with reading_joins():
-            for place in self._load(keys):
-                entry = decode(data[place]) if data[place] else Entry()
-                yield entry
-                data[place], due[place] = encode(entry) if entry.predictions or entry.labels else b"", entry.due
+    def at(self, places: Ints) -> Entries:
+        return self._unwritten[places]
+
+    def put(self, places: Ints, entries: Entries) -> None:
+        self._unwritten[places] = entries
 
     def take_due(self, time: float, most: int) -> tuple[list[bytes], bool]:
-        """Written keys that may have something due by `time`, earliest first, and whether more do. Edit them all."""
-        key_by_row, more_is_due = due_rows(self._connection, time, most)
-        self._swept.update(key_by_row)
-        return list(dict.fromkeys(key_by_row.values())), more_is_due
+        """Written keys that may have something due by `time`, earliest first, and whether more do. Load them all."""
+        addresses, entries, more_is_due = self._pages.due(time, most)
+        self._swept = np.union1d(self._swept, addresses)
+        return list(dict.fromkeys(entries.key.tolist())), more_is_due
 
-    def write(self) -> Written:
+    def write(self) -> KeyIndex:
         """Call inside a transaction, and `mark_written` once it is committed."""
-        unwritten = self._unwritten
-        due, read_from = np.array(unwritten.due), np.array(unwritten.read_from, dtype=np.int64)
-        is_empty, had_row = np.fromiter(map(len, unwritten.data), int) == 0, read_from != NO_ROW
-        deleted = sorted(self._swept.union(read_from[had_row & is_empty].tolist()))
-        for part in _in_parts(deleted):
-            self._connection.execute(f"DELETE FROM pending WHERE row IN ({_repeated('?', len(part))})", part)
+        entries = self._unwritten[: self.unwritten]
+        # An entry that has ended takes all its rows with it, or an outdated one would come back to life.
+        ended = entries.key[entries.is_empty]
+        self._pages.remove(np.append(self._swept, self._matching(ended, *self._index.every(prefixes_of(ended)))[1]))
+        prefixes, addresses = self._pages.append(self._index.next_page, entries[np.flatnonzero(~entries.is_empty)])
+        self.names.write()
+        self._index.delete_other_files()
+        index = self._index.plus(prefixes, addresses, self._pages.span())
+        self._connection.execute("DELETE FROM pending_index")
+        self._connection.executemany("INSERT INTO pending_index VALUES (?, ?, ?)", index.listed)
+        return index
 
-        # Rows lie in the order in which they are swept, by due time and key, so that a sweep takes whole pages.
-        prefixes = prefixes_of(unwritten.places)
-        order = np.lexsort((prefixes.view(">u4"), due))
-        kept = order[~is_empty[order]]
-        change = KeyChange(self._index.next_row, prefixes[kept], read_from[had_row])
-        self._append(kept, change.rows, due)
-        reindex(self._connection, np.concatenate((np.array(deleted, dtype=np.int64), change.rows)))
-        log_change(self._connection, change)
-        return Written(change, prefixes[had_row])
-
-    def mark_written(self, written: Written) -> None:
-        self._index.apply(written.change, written.outdated_prefixes)
-        self._unwritten, self._swept = _Unwritten(), set()
+    def mark_written(self, index: KeyIndex) -> None:
+        self._index, self._places, self._unwritten, self._swept = index, {}, Entries.empty(0), no_ints()
+        index.delete_other_files()
 
     def commit(self) -> None:
         """For a join that has no checkpoints."""
         with self._connection:
-            written = self.write()
-        self.mark_written(written)
+            index = self.write()
+        self.mark_written(index)
 
-    def _load(self, keys: list[bytes]) -> list[int]:
-        """Gives each key a place among the unwritten, and reads the stored entries of those that had none."""
-        unwritten, places, before = self._unwritten, self._unwritten.places, self.unwritten
-        chosen = [places.setdefault(key, len(places)) for key in keys]
-        unwritten.data += [b""] * (len(places) - before)
-        unwritten.due += [0.0] * (len(places) - before)
-        unwritten.read_from += [NO_ROW] * (len(places) - before)
-        for part in _in_parts(self._index.candidates(prefixes_of(keys)[np.array(chosen) >= before])):
-            query = f"SELECT row, key, entry FROM pending WHERE row IN ({_repeated('?', len(part))})"
-            for row, key, data in self._connection.execute(query, part).fetchall():
-                if (place := places.get(key, -1)) >= before:
-                    unwritten.data[place], unwritten.read_from[place] = data, row
-        return chosen
+    def _fill(self, entries: Entries) -> None:
+        """Reads the newest row of each of their keys into them."""
+        prefixes = prefixes_of(entries.key)
+        candidates, addresses = self._index.newest(prefixes)
+        which, _, found = self._matching(entries.key, candidates, addresses)
+        entries[which] = found
+        if len(which) < len(candidates):  # The row is gone, or has another key that starts the same.
+            others = np.setdiff1d(candidates, which)
+            which, _, found = self._matching(entries.key[others], *self._index.every(prefixes[others]))
+            entries[others[which]] = found  # The last one stays.
 
-    def _append(self, places: Ints, rows: Ints, due: Floats) -> None:
-        """With OR FAIL, SQLite keeps no journal for each statement. The transaction's is enough."""
-        keys, data, step = list(self._unwritten.places), self._unwritten.data, _VALUES_PER_STATEMENT // 4
-        for start in range(0, len(rows), step):
-            part = places[start : start + step].tolist()
-            values: list[Any] = [None] * (4 * len(part))
-            values[0::4] = rows[start : start + step].tolist()
-            # sqlite3 binds a bytearray several times as fast as bytes.
-            values[1::4] = map(bytearray, [keys[place] for place in part])
-            values[2::4] = due[part].tolist()
-            values[3::4] = map(bytearray, [data[place] for place in part])
-            marks = _repeated("(?, ?, ?, ?)", len(part))
-            self._connection.execute(f"INSERT OR FAIL INTO pending VALUES {marks}", values)
+    def _matching(self, keys: Keys, which: Ints, addresses: Ints) -> tuple[Ints, Ints, Entries]:
+        """Of these pairs of a key and an address, those whose row stands and has that key, oldest first."""
+        places, entries = self._pages.read(addresses)
+        matches = np.flatnonzero(entries.key == keys[which[places]])
+        return which[places[matches]], addresses[places[matches]], entries[matches]
 
-
-def _in_parts(values: list[int]) -> Iterator[list[int]]:
-    return (values[start : start + _VALUES_PER_STATEMENT] for start in range(0, len(values), _VALUES_PER_STATEMENT))
-
-
-def _repeated(marks: str, times: int) -> str:
-    return ", ".join([marks] * times)
+    def _completed(self, index: KeyIndex) -> KeyIndex:
+        """A restored backup comes without the index."""
+        pages = self._pages.span()
+        starts = range(max(index.next_page, pages.start), pages.stop, _PAGES_PER_INDEXING)
+        if len(starts) > 1:
+            log.info("Indexing the pending joins.")
+        for start in starts:
+            addresses, entries = self._pages.read_whole(np.arange(start, start + _PAGES_PER_INDEXING))
+            index.delete_other_files()
+            index = index.plus(prefixes_of(entries.key), addresses, pages)
+        return index

@@ -12,7 +12,6 @@ from monitor.alerting.judges import Judges
 from monitor.codec import StoredValue
 from monitor.errors import MonitorError
 from monitor.join.join import Join, JoinState
-from monitor.join.key_index import logged_changes
 from monitor.state.compatibility import CountingSettings, conflicts
 from monitor.state.database import StateFolder
 from monitor.state.format2 import upgraded_parts
@@ -111,10 +110,6 @@ class Checkpoints:
             raise ValueError("parts are missing")
         if not head.events:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
-        # Read only to find damage now, while the file is still untouched.
-        connection.execute("SELECT min(row), max(row) FROM pending").fetchone()
-        logged_changes(connection)
-
         ledger.since, ledger.events, ledger.conditions.run = head.since, head.events, head.run + 1
         ledger.rejections.counts.update(head.rejected)
         keys = defaultdict(list)

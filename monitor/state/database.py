@@ -107,11 +107,13 @@ class StateFolder:
             connection.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=268435456;"
             )
-            upgrade(connection, parts)
+            upgrade(connection, self.file, parts)
             if emptied:
                 connection.executescript(f"BEGIN; {''.join(f'DELETE FROM {table};' for table in TABLES)} COMMIT;")
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.OperationalError, OSError) as error:
             raise MonitorError(f"{self.file} cannot be written: {error}") from None
+        except sqlite3.Error as error:
+            raise self.unreadable(error) from None
         return connection
 
     def _create(self) -> None:

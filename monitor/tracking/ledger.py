@@ -67,11 +67,14 @@ class Ledger:
             words = f"the model {column.at(surplus[0])!r} would pass `max_models` ({limit})"
             batch.sieve.reject(surplus, "too_many_models", words)
 
-    def admit_label(self, model: str, label: str, is_default: bool = False) -> int:
-        """The class code of a label that came apart from its prediction; below 0 if the model cannot take it."""
+    def knows_label(self, model: str, label: str) -> bool:
+        return self.models[model].state.classes.knows(label)
+
+    def admit_label(self, model: str, label: str, events: int = 1, is_default: bool = False) -> int:
+        """The class code of a label that came apart from its predictions; below 0 if the model cannot take it."""
         own = self.models[model]
         own.writes += 1
-        code = own.state.classes.admit(label, 1)
+        code = own.state.classes.admit(label, events)
         return own.state.classes.ensure(label) if code < 0 and is_default else code  # Junk has filled the limit.
 
     def fold(self, model: Model, events: Events, now: float) -> None:

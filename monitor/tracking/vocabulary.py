@@ -35,6 +35,10 @@ class Classes(Stored, rename=stored_as("names seen"), dict=True):
     def code(self, name: str | None) -> int | None:
         return None if name is None else self._codes.get(name)
 
+    def knows(self, label: str) -> bool:
+        """Whether `admit` has a code for it already."""
+        return bool(self._settings.spelling(label)) if self._settings.classes else label in self._codes
+
     def ensure(self, name: str) -> int:
         if name not in self._codes:
             self._codes[name] = len(self.names)

@@ -100,7 +100,7 @@ def test_damage_found_while_running_ends_the_process(broker, configure, tmp_path
     with Service("run", configure(topic, {"labels_topic": labels})) as service:
         checkpointed(service, 5)
         with closing(sqlite3.connect(tmp_path / "state/state.sqlite")) as connection, connection:
-            connection.execute("UPDATE pending SET entry = zeroblob(20)")
+            connection.execute("UPDATE pending SET data = zeroblob(20)")
         broker.produce(labels, as_json([{"id": 1, "actual": 1}]))
         assert service.process.wait(30) == 2
         assert "state.sqlite is damaged" in service.log and "Traceback" not in service.log

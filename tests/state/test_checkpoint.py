@@ -222,7 +222,7 @@ def test_a_lost_row_is_damage(stored):
 
 
 def test_a_damaged_pending_join_is_not_counted(stored):
-    change_file(stored, "UPDATE pending SET entry = CAST(replace(entry, 'eu', 'us') AS BLOB)")
+    change_file(stored, "UPDATE pending SET data = zeroblob(length(data))")
     with pytest.raises(sqlite3.DatabaseError, match="checksum"):
         stored.restart().label(labels_of(stream(30, 1, first_id=100)))
 

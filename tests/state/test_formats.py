@@ -79,7 +79,7 @@ def test_an_upgrade_that_fails_midway_changes_nothing(stored):
         before = list(connection.iterdump())
         connection.execute("PRAGMA max_page_count=1")  # It may not grow.
         with pytest.raises(sqlite3.OperationalError, match="full"):
-            upgrade(connection, [("head", "", "", "", "", 0, bytes(500_000))])
+            upgrade(connection, stored, [("head", "", "", "", "", 0, bytes(500_000))])
         assert list(connection.iterdump()) == before
     with closing(Rig(stored.parent, SAVED_AT, **SETTINGS)) as monitor:
         assert monitor.label([("a", 1)]).joins() == {"pending": 1, "early_labels": 1, "matched": 1501}
