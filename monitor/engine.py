@@ -58,7 +58,8 @@ class Engine:
             ledger.rejections.add(rejections, now)
             ledger.note_whether_labels_match(self.join.labels_match_nothing)
             for name, each in joined.items():
-                ledger.note_matches(ledger.models[name], each.repeats, *each.matches(), self.join.state.newest)
+                matched, delays = np.array(each.matched, dtype=np.int32), np.array(each.delays)
+                ledger.note_matches(ledger.models[name], each.repeats, matched, delays, self.join.state.newest)
                 waiting[name] += each.arrivals + each.pairs()
         for name, parts in waiting.items():
             if parts and len(events := Events.concatenate(parts)):

@@ -81,7 +81,9 @@ class ByEntry:
             terms.rejections.append(Rejection(reason, 1, f"a label for the model {prediction.model!r}", detail))
             return
         if prediction.label == NONE:
-            terms.joined[prediction.model].match_one(prediction.predicted, delay if delay > 0 else 0.0)
+            joined = terms.joined[prediction.model]
+            joined.matched.append(prediction.predicted)
+            joined.delays.append(delay if delay > 0 else 0.0)
             if terms.delay is None and prediction.counted_as == NONE:
                 prediction.counted_at = time if delay > 0 else prediction.time
         elif time < prediction.labelled_at:
@@ -109,7 +111,9 @@ class ByEntry:
         return max([entry.labels[-1][0], *(each.time for each in entry.predictions)]) + self._terms.max_age
 
     def _schedule(self, entry: Entry) -> None:
-        if entry.predictions:
+        if len(entry.predictions) == 1:
+            entry.due = self._due(entry.predictions[0])
+        elif entry.predictions:
             entry.due = min(map(self._due, entry.predictions))
         elif entry.labels:
             entry.due = self._labels_expire(entry)

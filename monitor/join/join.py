@@ -29,6 +29,7 @@ from monitor.status import JoinCounts
 from monitor.text import without_zero_decimals
 
 SWEEP_SIZE = 100_000
+_ENTRIES_PER_EDIT = 500  # So few stay in the processor's cache.
 # A topic may begin with a few labels for predictions older than any that are read.
 _STRAY_LABELS = 10
 
@@ -121,7 +122,7 @@ class Join:
         terms, counts = self._terms, self.state.counts
         joined, rejections = terms.joined, terms.rejections
         terms.joined, terms.rejections = defaultdict(Joined), []
-        delays = np.concatenate([np.zeros(0), *(each.matches()[1] for each in joined.values())])
+        delays = np.concatenate([np.zeros(0), *(each.delays for each in joined.values())])
         counts.matched += len(delays)
         in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
         counts.delay_counts = (counts.delay_counts + in_buckets).tolist()
@@ -137,9 +138,9 @@ class Join:
         return places, turns, np.delete(np.arange(len(keys)), usual)
 
     def _edit(self, places: Ints) -> Iterator[Entry]:
-        """The entry at each place. They are put back after the last, so read to the end."""
-        if len(places):
-            distinct, which = np.unique(places, return_inverse=True)
+        """The entry at each place. Each is put back some steps later, so read to the end."""
+        for start in range(0, len(places), _ENTRIES_PER_EDIT):
+            distinct, which = np.unique(places[start : start + _ENTRIES_PER_EDIT], return_inverse=True)
             held = self.pending.at(distinct)
             entries = held.tolist(self.pending.names)
             yield from map(entries.__getitem__, which.tolist())

@@ -107,7 +107,8 @@ class Pages:
         return prefixes, (first_addresses - starts).repeat(counts) + np.arange(len(rows))
 
     def remove(self, addresses: Ints) -> None:
-        pages = np.unique(addresses >> SLOT_BITS)
+        pages = np.sort(addresses >> SLOT_BITS)
+        pages = pages[run_starts(pages)]
         left, entries = self.read_whole(pages)
         stays = np.isin(left, addresses, invert=True)
         left, entries = left[stays], entries[stays]

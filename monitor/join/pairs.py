@@ -1,10 +1,11 @@
 """What the join has made for one model, until the ledger takes it."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from copy import copy
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.join.carried import columns_of
 from monitor.join.entries import Entries
@@ -12,6 +13,9 @@ from monitor.join.entry import Prediction
 from monitor.stats.arrays import Codes, Floats, Ints
 from monitor.stats.events import Events
 from monitor.tracking.model import Retraction
+
+# So few are still in the processor's cache when they are turned into columns.
+_PAIRS_PER_PACK = 500
 
 
 class Joined:
@@ -21,47 +25,37 @@ class Joined:
         self.arrivals: list[Events] = []
         """New predictions, without their labels."""
         self.repeats = 0
-        self._matches: list[tuple[Codes, Floats]] = []
-        self._single_matches: list[tuple[int, float]] = []
+        self.matched: array[int] = array("i")
+        """The predicted class of each prediction that has met its first label."""
+        self.delays: array[float] = array("d")
         self._pairs: list[tuple[Ints, Entries]] = []
         self._single_pairs: list[tuple[int, Prediction]] = []
         self._corrected: dict[tuple[bytes, float], tuple[Prediction, int]] = {}
         """By key and time, each corrected prediction as the ledger has it, with its new class."""
 
     def match(self, predicted: Codes, delays: Floats) -> None:
-        self._matches.append((predicted, delays))
-
-    def match_one(self, predicted: int, delay: float) -> None:
-        self._single_matches.append((predicted, delay))
+        self.matched.frombytes(predicted.tobytes())
+        self.delays.frombytes(delays.tobytes())
 
     def release(self, turns: Ints, entries: Entries) -> None:
         self._pairs.append((turns, entries))
 
     def release_one(self, turn: int, prediction: Prediction) -> None:
-        self._single_pairs.append((turn, copy(prediction)))
+        self._single_pairs.append((turn, replace(prediction)))
+        if len(self._single_pairs) == _PAIRS_PER_PACK:
+            self._pack()
 
     def correct(self, key: bytes, prediction: Prediction) -> None:
         """Call before a counted pair is moved to its new label."""
         which = key, prediction.time
-        was = self._corrected[which][0] if which in self._corrected else copy(prediction)
+        was = self._corrected[which][0] if which in self._corrected else replace(prediction)
         self._corrected[which] = was, prediction.label
 
-    def matches(self) -> tuple[Codes, Floats]:
-        """The predicted class and the delay of each prediction that has met its first label."""
-        predicted, delays = np.array(self._single_matches).reshape(-1, 2).T
-        return (
-            np.concatenate([predicted, *(each for each, _ in self._matches)]).astype(np.int32),
-            np.concatenate([delays, *(each for _, each in self._matches)]),
-        )
-
     def pairs(self) -> list[Events]:
-        parts = list(self._pairs)
-        if self._single_pairs:
-            single_turns, predictions = zip(*self._single_pairs, strict=True)
-            parts.append((np.array(single_turns), Entries.of_predictions(predictions)))
-        if not parts:
+        self._pack()
+        if not self._pairs:
             return []
-        turns, entries = zip(*parts, strict=True)
+        turns, entries = zip(*self._pairs, strict=True)
         return [_events(Entries.concatenate(entries)[np.argsort(np.concatenate(turns), kind="stable")])]
 
     def retractions(self) -> Iterator[Retraction]:
@@ -71,6 +65,12 @@ class Joined:
         for run, pairs in by_run.items():
             predictions, codes = zip(*pairs, strict=True)
             yield Retraction(_events(Entries.of_predictions(predictions)), np.array(codes, dtype=np.int32), run)
+
+    def _pack(self) -> None:
+        if self._single_pairs:
+            turns, predictions = zip(*self._single_pairs, strict=True)
+            self.release(np.array(turns), Entries.of_predictions(predictions))
+            self._single_pairs = []
 
 
 def _events(pairs: Entries) -> Events:

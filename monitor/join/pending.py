@@ -55,7 +55,7 @@ class Pending:
     def take_due(self, time: float, most: int) -> tuple[list[bytes], bool]:
         """Written keys that may have something due by `time`, earliest first, and whether more do. Load them all."""
         addresses, entries, more_is_due = self._pages.due(time, most)
-        self._swept = np.union1d(self._swept, addresses)
+        self._swept = np.union1d(self._swept, addresses) if len(self._swept) else addresses
         return list(dict.fromkeys(entries.key.tolist())), more_is_due
 
     def write(self) -> KeyIndex:
@@ -89,7 +89,7 @@ class Pending:
         which, _, found = self._matching(entries.key, candidates, addresses)
         entries[which] = found
         if len(which) < len(candidates):  # The row is gone, or has another key that starts the same.
-            others = np.setdiff1d(candidates, which)
+            others = np.setdiff1d(candidates, which, assume_unique=True)
             which, _, found = self._matching(entries.key[others], *self._index.every(prefixes[others]))
             entries[others[which]] = found  # The last one stays.
 
