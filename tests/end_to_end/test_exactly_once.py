@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 from tests.end_to_end.flow import WINDOWS, Flow
-from tests.end_to_end.streams import counts_in
+from tests.end_to_end.streams import confusion_of, counts_in, stream, unlabelled
+from tests.join.oracle import Oracle
 from tests.services import wait_until
-from tests.services.monitor import Service
+from tests.services.monitor import Service, as_json, result_in
 
 KILLS = 10
 CLIENTS = ("kafka-python", "librdkafka")
@@ -76,3 +77,38 @@ def test_ten_kills_and_a_broker_restart_lose_and_repeat_nothing(broker, configur
             assert counts_in(report) == counts_in(uninterrupted)
             assert len(resumed_from[client]) > KILLS // 2
         wait_until(lambda: all(broker.committed(f"{configure.group}-{client}") == flow.ends() for client in CLIENTS))
+
+
+def test_kills_leave_the_join_as_one_record_at_a_time_would(broker, configure, tmp_path):
+    """One partition has both kinds of record, so that they have one order."""
+    chance, topic, oracle, began = random.Random(0), broker.create_topic(1), Oracle(3600), time.time() - 5 * 3600
+    events = unlabelled(stream(24_000))
+    timed = [(each["id"] / 2, each) for each in events + chance.sample(events, 1000)]
+    timed += [(each["id"] / 2 + 1, each | {"model": "shadow"}) for each in chance.sample(events, 1000)]
+    for each in chance.choices(events, k=20_000):
+        delay = chance.choice([-100, 30, 600, 3000, 5000]) + chance.randrange(60)
+        timed.append((each["id"] / 2 + delay, {"id": each["id"], "actual": chance.randrange(2)}))
+    timed = [(int(began + second), record) for second, record in sorted(timed, key=lambda each: each[0])]
+    timed.append((int(began) + 5 * 3600 - 60, {"id": "last", "predicted": 0}))
+    config = configure(topic, {"labels_topic": topic}, labels={"max_age": "1h"}, checkpoint_interval=0.05)
+    resumed_from = set()
+    with Service("run", config) as service:
+        for kill, start in enumerate(range(0, len(timed), 8000)):
+            times, records = zip(*timed[start : start + 8000], strict=True)
+            wait_until(lambda: service.get("/readyz")[0] == 200, 60)
+            broker.produce(topic, as_json(records), timestamps=times)
+            time.sleep(chance.uniform(0, 0.4))
+            if kill % 2:
+                freeze_in_a_checkpoint(service, tmp_path / "state/state.sqlite")
+            service.kill()
+            resumed_from.add(service.start().report()["events"])
+        for second, record in timed:
+            oracle.add(record, second)
+        oracle.sweep(timed[-1][0])
+        settled = ("pending", "matched", "expired", "repeated_predictions")
+        report = service.report_when(lambda now: all(now["join"][name] == oracle.counts[name] for name in settled))
+    assert report["events"] == len(oracle.arrivals) and len(resumed_from) > 3
+    for model in ("default", "shadow"):
+        own = [each for each in oracle.pairs if each.event.get("model", "default") == model]
+        expected = confusion_of([each.event | {"actual": each.counted_as} for each in own])
+        assert result_in(report, model=model)["confusion"] == expected

@@ -38,7 +38,7 @@ class Oracle:
         if "predicted" in record:
             self._add_prediction(entry, record, time)
         if "actual" in record:
-            self._add_label(entry, time, record["actual"])
+            self._add_label(entry, time, str(record["actual"]))
         self._settle(entry)
 
     def sweep(self, watermark):

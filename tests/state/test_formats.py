@@ -3,12 +3,16 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from sklearn.metrics import brier_score_loss
 
 from monitor.errors import MonitorError
+from monitor.state import pending2
 from monitor.state.schema import upgrade
-from tests.end_to_end.streams import alarms_in, counts_in, states_in
+from tests.end_to_end.streams import alarms_in, confusion_of, counts_in, states_in
+from tests.join.oracle import Oracle
 from tests.rig import CATCHING_UP, DAY, MINUTE, START, Rig
 from tests.services.monitor import result_in
+from tests.state import join_story
 from tests.state.formats import CURSOR, SETTINGS, file_of, rounds
 
 RELEASED = (1, 2)
@@ -83,3 +87,39 @@ def test_an_upgrade_that_fails_midway_changes_nothing(stored):
         assert list(connection.iterdump()) == before
     with closing(Rig(stored.parent, SAVED_AT, **SETTINGS)) as monitor:
         assert monitor.label([("a", 1)]).joins() == {"pending": 1, "early_labels": 1, "matched": 1501}
+
+
+def test_a_damaged_pending_join_stops_the_upgrade(stored):
+    with closing(sqlite3.connect(stored)) as connection, connection:
+        connection.execute("UPDATE pending SET entry = zeroblob(20)")
+        before = list(connection.iterdump())
+    with pytest.raises(MonitorError, match=r"is damaged \(in a pending join"):
+        Rig(stored.parent, SAVED_AT, **SETTINGS)
+    with closing(sqlite3.connect(stored)) as connection:
+        assert list(connection.iterdump()) == before
+
+
+@pytest.mark.parametrize("rows_per_step", [7, 1000])
+def test_pending_joins_of_every_kind_go_on_after_the_upgrade(tmp_path, monkeypatch, rows_per_step):
+    monkeypatch.setattr(pending2, "_ROWS_PER_STEP", rows_per_step)
+    (tmp_path / "state.sqlite").write_bytes(gzip.decompress(file_of("2-joins").read_bytes()))
+    oracle = Oracle(None)
+    with closing(Rig(tmp_path, START + 460, labels={"max_age": "3000s"}, **join_story.SETTINGS)) as monitor:
+        for step in join_story.BEFORE + join_story.AFTER:
+            second, oracle.max_age, records = step
+            for record in records:
+                oracle.add(record, START + second)
+            oracle.sweep(START + second)
+            if step in join_story.AFTER:
+                topic = "predictions" if records and "predicted" in records[0] else "labels"
+                monitor.wait(START + second - monitor.now).send(records, topic=topic).age().restart()
+                assert monitor.joins() == +oracle.counts
+        report = monitor.report()
+    for model in ("v1", "v2"):
+        pairs = [each.event | {"actual": each.counted_as} for each in oracle.pairs if each.event["model"] == model]
+        assert result_in(report, model=model)["confusion"] == confusion_of(pairs)
+        own = [each for each in pairs if each["region"] == "eu"]
+        assert result_in(report, model=model, segment={"region": "eu"})["confusion"] == confusion_of(own)
+        scored = [(each["actual"] == "fraud", each["scores"]["fraud"]) for each in pairs if "scores" in each]
+        brier = result_in(report, model=model)["classes"]["fraud"]["brier"]
+        assert brier == pytest.approx(brier_score_loss(*zip(*scored, strict=True)))
