@@ -1,6 +1,7 @@
 """`monitor report`: the monitor's figures for a file."""
 
 import logging
+import sqlite3
 import time
 from collections.abc import Callable
 
@@ -28,7 +29,12 @@ def show_report(
     settings: Settings, path: str, labels_path: str | None, form: str, check: bool, times: bool, rethreshold: bool
 ) -> int:
     """Returns the exit status. With `rethreshold`, the threshold replaces the file's own predictions."""
-    snapshot = _snapshot_of_file(settings, path, labels_path, times, rethreshold)
+    try:
+        snapshot = _snapshot_of_file(settings, path, labels_path, times, rethreshold)
+    except sqlite3.OperationalError as error:
+        raise MonitorError(
+            f"The labels cannot be kept in a temporary file: {error}. Make room, or set TMPDIR."
+        ) from None
     if form == "json":
         click.echo(msgspec.json.format(b"".join(Reports().encoded(snapshot))))
     elif form == "html":

@@ -33,6 +33,7 @@ _ROW = np.dtype(
 )
 _OWN_FIELDS = [name for name in Entries.__struct_fields__ if name != "tail"]
 _PAGE_BYTES = 4000  # With its other columns, it fills one of SQLite's pages.
+_SMALL_PAGE_BYTES, _SMALL_WRITE_BYTES = 980, 50_000
 _ROWS_PER_PAGE = _PAGE_BYTES // _ROW.itemsize
 _SLOT_MASK = (1 << SLOT_BITS) - 1
 _PAGES_PER_STATEMENT = 900
@@ -151,5 +152,7 @@ class Pages:
 def _page_ends(sizes: Ints) -> Iterator[int]:
     """A row that is too long for a page has one to itself."""
     before, end = [0, *np.cumsum(sizes).tolist()], 0
+    # A write ends in a page that is part empty. Under light traffic that would be half the file.
+    room = _PAGE_BYTES if before[-1] > _SMALL_WRITE_BYTES else _SMALL_PAGE_BYTES
     while end < len(sizes):
-        yield (end := max(bisect_right(before, before[end] + _PAGE_BYTES, end) - 1, end + 1))
+        yield (end := max(bisect_right(before, before[end] + room, end) - 1, end + 1))

@@ -103,7 +103,7 @@ def test_entries_fall_due_in_one_order_whichever_were_rewritten(times):
 
 
 def test_a_batch_that_falls_due_at_one_moment_is_swept_in_full_steps():
-    chance, pending, step = random.Random(0), Pending(scratch_database()), 10 * ROWS_PER_PAGE
+    chance, pending, step = random.Random(0), Pending(scratch_database()), 20 * ROWS_PER_PAGE
     put(pending, {chance.randbytes(12): 1.0 for _ in range(3 * step)})
     for is_more in (True, True, False):
         pending.commit()
@@ -120,6 +120,16 @@ def test_the_space_of_what_has_expired_is_used_again(database, file):
         sizes.append(sum(each.stat().st_size for each in file.parent.iterdir()))
         assert len(index_files(file)) <= 5
     assert 80 * held < min(sizes[10:]) and max(sizes) < 100 * held
+
+
+@pytest.mark.parametrize("count", [3, 14, 28, 55, 680])
+def test_a_row_takes_under_120_bytes_at_any_pace(database, file, count):
+    chance, pending, steps = random.Random(0), Pending(database, file), min(300, 20_000 // count)
+    empty = file.stat().st_size
+    for step in range(steps):
+        put(pending, {chance.randbytes(12): step + 0.1 for _ in range(count)})
+        pending.commit()
+    assert sum(each.stat().st_size for each in file.parent.iterdir()) - empty < 120 * steps * count
 
 
 def test_many_small_checkpoints_leave_few_runs_that_still_find_every_key(database, file):
