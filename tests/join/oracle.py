@@ -22,6 +22,8 @@ class Entry:
     labels: list = field(default_factory=list)
     claimed: bool = False
     due: float = 0.0
+    stored_dues: set = field(default_factory=set)
+    """A sweep looks at the entry at each of these too. That shows only once `max_age` has been lowered."""
 
 
 class Oracle:
@@ -41,10 +43,16 @@ class Oracle:
             self._add_label(entry, time, str(record["actual"]))
         self._settle(entry)
 
+    def save(self):
+        for entry in self.entries.values():
+            entry.stored_dues.add(entry.due)
+
     def sweep(self, watermark):
+        self.save()
         for key, entry in list(self.entries.items()):
-            if entry.due > watermark:
+            if min(entry.stored_dues) > watermark:
                 continue
+            entry.stored_dues = {due for due in entry.stored_dues if due > watermark}
             self._settle(entry, watermark)
             expired = [each for each in entry.predictions if each.time + self.max_age <= watermark]
             unlabelled = sum(each.counted_as is None for each in expired)

@@ -57,9 +57,15 @@ def expected_row(prediction):
 
 
 def ids(chance, step, count):
-    """Mostly ids of about this time; some from long before, some yet to come, and one that keeps coming."""
-    spreads = chance.choices([40, 200, 2000, 0], [10, 10, 2, 1], k=count)
-    return [step * 40 + chance.randrange(-spread, spread) if spread else "hot" for spread in spreads]
+    """Mostly ids of about this time; some from long before, some yet to come, and some that keep coming."""
+    kinds = {
+        lambda: step * 40 + chance.randrange(-40, 40): 10,
+        lambda: step * 40 + chance.randrange(-200, 200): 10,
+        lambda: step * 40 + chance.randrange(-2000, 2000): 2,
+        lambda: f"used again {chance.randrange(100)}": 6,
+        lambda: "constant": 1,
+    }
+    return [kind() for kind in chance.choices(list(kinds), list(kinds.values()), k=count)]
 
 
 def predictions(chance, step):
@@ -116,10 +122,7 @@ def test_random_streams_join_as_they_do_one_record_at_a_time(rig, folded, monkey
                 pass
             monitor.engine.fold(monitor.now)
             oracle.sweep(watermark)
-            saved = monitor.save() and deepcopy(oracle)
-        elif action == "save":
-            saved = monitor.save() and deepcopy(oracle)
-        elif saved and saved.arrivals:
+        elif action == "crash" and saved and saved.arrivals:
             if chance.random() < 0.5:
                 for file in list(monitor.folder.glob("*-index-*"))[:1]:
                     file.unlink()
@@ -129,6 +132,10 @@ def test_random_streams_join_as_they_do_one_record_at_a_time(rig, folded, monkey
                 oracle.max_age, delay = chance.choice([(200, 150), (300, 100), (500, 20)])
                 oracle.delay = oracle.delay and delay
             monitor.restart(labels=terms(oracle.max_age, oracle.delay))
+        if action in ("save", "sweep"):
+            monitor.save()
+            oracle.save()
+            saved = deepcopy(oracle)
 
         for model in MODELS:
             pairs, moves = folded["pairs"].pop(model, []), folded["moves"].pop(model, [])
