@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 MAX_LABEL_LENGTH = 256
 
@@ -46,3 +47,9 @@ def excerpt(value: object, length: int = 40) -> str:
     """Quote the start of a value, so that no message holds a whole payload."""
     text = repr(value)
     return text if len(text) <= length else text[:length] + "..."
+
+
+def place_in_any_case(name: str, names: Sequence[str]) -> int | None:
+    """Where `name` is among `names`, if only one of them matches it in some letter case."""
+    matches = [place for place, each in enumerate(names) if each.casefold() == name.casefold()]
+    return matches[0] if len(matches) == 1 else None

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -209,11 +210,13 @@ class Judges(Accumulator):
     def _start_from_windows(self) -> None:
         """A new judge begins with what the longest time window holds."""
         model, spans = self.model, self.model.conditions.settings.time_windows
-        breakdowns = model.accumulator(Windows).freeze(model.conditions.started)
+        breakdowns = cache(lambda: model.accumulator(Windows).freeze(model.conditions.started))
         for watch in (each for each in self.watches if each.trial and spans):
-            window, panel = breakdowns[watch.field].windows[max(spans, key=spans.__getitem__)], watch.panel
+            panel = watch.panel
             known = {*panel.rates, *panel.waiting.segment.tolist()}
-            if isinstance(window, FrozenPanes) and len(known) < len(self._names[watch.field]):
+            if len(known) >= len(self._names[watch.field]):
+                continue
+            if isinstance(window := breakdowns()[watch.field].windows[max(spans, key=spans.__getitem__)], FrozenPanes):
                 steps = window.steps(watch.limit.metric, model.code_of(watch.objective.class_))
                 steps = steps.where(~np.isin(steps.segment, list(known)))
                 panel.earlier = steps.at(np.minimum(steps.time, min(model.state.latest, model.conditions.started)))

@@ -12,6 +12,7 @@ from monitor.stats.arrays import Floats
 from monitor.stats.confusion import Outcomes, PerClass
 from monitor.stats.events import SCORE
 from monitor.stats.tally import Tally
+from monitor.text import place_in_any_case
 from monitor.tracking.model import Model
 from monitor.tracking.runs import Effects, Runs
 from monitor.tracking.windows import Windows
@@ -105,8 +106,7 @@ class Diagnosis:
         """The class that an objective speaks of: by default the positive one."""
         if name is None or name in self._codes:
             return self.positive if name is None else self._codes[name]
-        matches = [code for code, each in enumerate(self.classes) if each.casefold() == name.casefold()]
-        return matches[0] if len(matches) == 1 else None
+        return place_in_any_case(name, self.classes)
 
     @cached_property
     def featured(self) -> list[int]:

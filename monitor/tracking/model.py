@@ -12,6 +12,7 @@ from monitor.config.settings import Settings
 from monitor.stats.arrays import Codes
 from monitor.stats.coverage import Delays
 from monitor.stats.events import Events
+from monitor.text import place_in_any_case
 from monitor.tracking.segments import SegmentValues
 from monitor.tracking.vocabulary import Classes
 
@@ -149,5 +150,5 @@ class Model:
         classes = self.state.classes
         if (code := classes.code(name or self.settings.positive or "1")) is not None:
             return code
-        matches = [code for code, each in enumerate(classes.names) if name and each.casefold() == name.casefold()]
-        return matches[0] if len(matches) == 1 else _NO_CLASS
+        code = place_in_any_case(name, classes.names) if name else None
+        return _NO_CLASS if code is None else code
