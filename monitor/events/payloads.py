@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -118,7 +118,21 @@ class PayloadReader:
 
 def _may_pass_a_limit(values: Sequence[bytes | None]) -> bool:
     longest = max(map(len, filter(None, values)), default=0)
-    return longest > MAX_RECORD_BYTES or (longest > 2 * MAX_DEPTH and any(map(_is_too_deep, filter(None, values))))
+    if longest <= 2 * MAX_DEPTH:
+        return False
+    return longest > MAX_RECORD_BYTES or any(map(_is_too_deep, _rich_in_brackets(list(filter(None, values)), longest)))
+
+
+def _rich_in_brackets(values: list[bytes], longest: int) -> Iterator[bytes]:
+    """The values that open more than MAX_DEPTH brackets. Counting in many at once is several times as fast."""
+    step = MAX_RECORD_BYTES // longest
+    for start in range(0, len(values), step):
+        some = values[start : start + step]
+        ends = np.fromiter(map(len, some), np.int64, len(some)).cumsum()
+        # [ and { differ in this one bit.
+        opening = np.flatnonzero(np.frombuffer(b"".join(some), np.uint8) | 0x20 == ord("{"))
+        counts = np.diff(opening.searchsorted(ends), prepend=0)
+        yield from (some[row] for row in np.flatnonzero(counts > MAX_DEPTH))
 
 
 def _is_too_deep(value: bytes) -> bool:

@@ -3,6 +3,8 @@ import random
 
 import pytest
 
+from monitor.config.settings import Settings
+from monitor.events.decoder import Decoder
 from monitor.events.payloads import MAX_DEPTH, MAX_RECORD_BYTES
 from monitor.text import MAX_LABEL_LENGTH
 from tests.driver import Driver
@@ -63,6 +65,25 @@ def test_a_bad_record_is_counted_with_its_position_and_cause(record, reason, wor
 )
 def test_odd_but_sound_records_are_accepted(record):
     assert Driver().send([record]).report()["events"] == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_limits_hold_wherever_a_record_lies_in_a_batch(seed):
+    chance = random.Random(seed)
+    wide = json.dumps(GOOD | {"x": [{}] * 2 * MAX_DEPTH}).encode()
+    padded = [json.dumps(GOOD | {"x": "a" * size}).encode() for size in (0, 600, 70_000)]
+    at_size_limit = padded[0].ljust(MAX_RECORD_BYTES)
+    in_objects = b'{"predicted": 1, "x": ' * (MAX_DEPTH + 1) + b"1" + b"}" * (MAX_DEPTH + 1)
+    faulty = [("too_deep", nested(MAX_DEPTH + 1)), ("too_deep", in_objects), ("too_large", at_size_limit + b" ")]
+    decoder = Decoder(Settings(), joins_labels=False)
+    for _ in range(30):
+        values = chance.choices([*padded, wide, nested(MAX_DEPTH), None, at_size_limit], [9, 9, 9, 3, 3, 3, 0.2], k=40)
+        row = chance.choice([0, chance.randrange(40), 39])
+        reason, values[row] = chance.choice(faulty)
+        found = decoder.events(Driver.records(values), 0).sieve.rejections
+        assert [(each.reason, each.count, each.position) for each in found if each.reason != "empty"] == [
+            (reason, 1, f"record {row}")
+        ]
 
 
 def test_paths_reach_into_nested_data_and_a_whole_key_wins():
