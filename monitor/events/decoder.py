@@ -36,7 +36,7 @@ class Decoder:
     def labels(self, chunk: Records | Rows, arrival: float) -> Labels:
         sieve, column = self._labels.read(chunk)
         values = column(self._label_actual)
-        absent = [row for row in range(len(chunk)) if values is None or values[row] is None]
+        absent = [row for row, value in enumerate(values or [None] * len(chunk)) if value is None]
         sieve.reject(absent, "no_label", f"no label in `{self._label_actual}`: set `labels.fields.actual`")
         actual = read_names(values, self._label_actual, self._spell_actual, sieve)
         ids = read_ids(column(self._label_id), self._label_id, "labels.fields.id", sieve)

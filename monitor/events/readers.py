@@ -8,6 +8,7 @@ from itertools import chain, count
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
 
 from monitor.config.settings import MAX_CLASSES
@@ -45,20 +46,30 @@ def _factorized(values: Sequence[Any]) -> tuple[Codes, Iterable[object]]:
     """A code for each value, and the value that each code stands for."""
     if values and type(values[0]) is int:
         with suppress(TypeError, ValueError):
-            codes = np.frombuffer(bytes(values), np.uint8).astype(np.int32)  # Small integers are their own codes.
+            codes = _small_codes(values)  # Small integers are their own codes.
             return codes, range(codes.max() + 1)
     distinct: dict[object, int] = defaultdict(count().__next__)
     try:
+        with suppress(ValueError):
+            return _small_codes(map(distinct.__getitem__, values)), distinct
         return np.fromiter(map(distinct.__getitem__, values), np.int32, len(values)), distinct
     except TypeError:
         return _factorized([_NESTED if isinstance(each, list | dict) else each for each in values])
 
 
+def _small_codes(codes: Iterable[int]) -> Codes:
+    """Quicker than `np.fromiter`, but ValueError for one that does not fit a byte."""
+    return np.frombuffer(bytearray(codes), np.uint8).astype(np.int32)
+
+
 def read_ids(values: Sequence[Any] | None, field: str, setting: str, sieve: Sieve) -> list[str | None]:
-    with suppress(TypeError):  # Ids are mostly distinct, and mostly plain text that needs no spelling.
-        ids: list[Any] = list(map(str.strip, values or ()))
-        if ids and all(ids) and all(map(str.isascii, ids)) and max(map(len, ids)) <= MAX_LABEL_LENGTH:
-            return ids
+    if values:
+        # Ids are mostly distinct, and mostly plain text or integers, which need no spelling.
+        are_integers = type(values[0]) is int and set(map(type, values)) == {int}
+        with suppress(TypeError, ValueError):
+            ids: list[Any] = list(map(repr if are_integers else str.strip, values))
+            if all(ids) and "".join(ids).isascii() and max(map(len, ids)) <= MAX_LABEL_LENGTH:
+                return ids
     column = read_names(values, field, name_of, sieve)
     sieve.reject(np.flatnonzero(~column.present()), "no_id", f"no id in `{field}`: set `{setting}`")
     return column.tolist()
@@ -93,11 +104,23 @@ def _no_number(field: str, value: object) -> str:
 
 
 def _as_scores(values: Sequence[Any]) -> Floats:
+    if values and type(values[0]) is str:
+        with suppress(msgspec.ValidationError, ValueError):
+            return _from_text(values)
     with suppress(TypeError, ValueError, OverflowError):
         scores = np.fromiter(values, np.float64, len(values))
         if not (((scores == 0) | (scores == 1)).any() and bool in map(type, values)):
             return scores
     return np.fromiter(map(_as_score, values), np.float64, len(values))
+
+
+def _from_text(cells: Sequence[Any]) -> Floats:
+    """msgspec reads numbers four times as fast as `float`, but only those that are spelled as in JSON."""
+    filled = cells if all(cells) else ["nan" if cell == "" else cell for cell in cells]
+    scores = np.fromiter(msgspec.convert(filled, list[float], strict=False), np.float64, len(cells))
+    if not scores.all() and "-0" in cells:
+        raise ValueError("msgspec takes -0 for an integer, which has no sign")
+    return scores
 
 
 def _as_score(value: object) -> float:
