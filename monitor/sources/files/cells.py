@@ -1,13 +1,13 @@
 """Turn the spellings of spreadsheets and databases into plain ones."""
 
 import re
-from collections.abc import Iterable
 
 from monitor.config.settings import Settings
 
 _NOT_AVAILABLE = frozenset({"NA", "N/A", "n/a"})
 _ALWAYS_MISSING = frozenset({"NULL", "null", "(null)", r"\N", "#N/A", "#NV", "<NA>", "NaN", "nan", "NaT"})
 
+_PLAIN_NUMBER_BYTES = b"0123456789.eE+-"
 _MINUS_SIGN = "\N{MINUS SIGN}"
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:[. \xa0\u202f]\d{3})+),\d+(?:[eE][-+]?\d+)?")
@@ -36,8 +36,10 @@ class ColumnCleaner:
         self._missing = _ALWAYS_MISSING if na_is_text else _ALWAYS_MISSING | _NOT_AVAILABLE
         self._decimal_comma = decimal_comma
 
-    def clean(self, raw: Iterable[str]) -> list[str]:
+    def clean(self, raw: list[str]) -> list[str]:
         """Trimmed cells, empty where a value is missing, and with a point in decimal numbers."""
+        if not "".join(raw).encode().translate(None, _PLAIN_NUMBER_BYTES):
+            return raw
         cells = list(map(str.strip, raw))
         if not self._missing.isdisjoint(cells):
             cells = ["" if cell in self._missing else cell for cell in cells]

@@ -2,21 +2,18 @@
 
 import csv
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Rows
 from monitor.sources.files.cells import ColumnCleaner, is_number
+from monitor.sources.files.columns import CellsAt, columns_of, row_reader, split_columns
 from monitor.sources.files.header import Header
 from monitor.sources.files.stream import not_text, positions
 
 if TYPE_CHECKING:
     from _csv import Reader
-
-# Lines are bounded before they get here. The module's own limit would refuse a cell of 128 KiB.
-csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
 _TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Subtotal", "Sum", "SUM"})
 _OVERSIZED = "\r"
@@ -51,10 +48,12 @@ class Table:
         self._last_cell_may_be_empty = False
 
     def read(self, batches: Iterable[list[bytes]]) -> Iterator[Rows]:
-        waiting: list[str] = []
+        waiting: list[bytes] = []
         for batch in batches:
-            lines = waiting + decode_lines(self._name, batch, self._next_line + len(waiting))
-            rows, used = self._regular_rows(lines) or self._irregular_rows(lines, final=False)
+            lines = waiting + batch if waiting else batch
+            rows, used = self._regular_rows(lines), len(lines)
+            if rows is None:
+                rows, used = self._irregular_rows(lines, final=False)
             self._next_line += used
             waiting = lines[used:]
             if len(rows) or rows.broken:
@@ -63,27 +62,33 @@ class Table:
             yield self._irregular_rows(waiting, final=True)[0]
 
     def _reader(self, lines: Iterable[str], *, strict: bool = True) -> "Reader":
-        return csv.reader(lines, delimiter=self._header.delimiter, skipinitialspace=True, strict=strict)
+        return row_reader(lines, self._header.delimiter, strict=strict)
 
-    def _regular_rows(self, lines: list[str]) -> tuple[Rows, int] | None:
-        """The usual case, with no Python run per row: every line is a row of the header's width."""
-        try:
-            rows = list(self._reader(lines))
-        except csv.Error:
+    def _regular_rows(self, lines: list[bytes]) -> Rows | None:
+        """The usual case, read by whole columns: every line is a row of the header's width, and holds an event."""
+        column = split_columns(lines, self._header.delimiter, self._width)
+        if column is None:
             return None
-        if len(rows) != len(lines) or set(map(len, rows)) != {self._width} or not all(map(any, rows)):
+        telling = set(map(str.casefold, map(str.strip, set(column(self._first_place)))))
+        if not self._name_set.isdisjoint(telling) or ("" in telling and self._has_blank_row(column, len(lines))):
             return None
-        telling = map(str.casefold, map(str.strip, map(itemgetter(self._first_place), rows)))
-        if not self._name_set.isdisjoint(telling) or "\n#" in "\n".join(["", *lines]):
-            return None
-        if not _TOTALS.isdisjoint(map(itemgetter(0), rows)):
+        first = column(0)
+        if not _TOTALS.isdisjoint(first) or ("#" in "".join(first) and any(line.startswith(b"#") for line in lines)):
             return None
         self._first_row_width = self._first_row_width or self._width
-        self._last_cell_may_be_empty |= not all(map(itemgetter(-1), rows))
-        return self._chunk(rows, range(self._next_line, self._next_line + len(rows)), []), len(lines)
+        self._last_cell_may_be_empty |= not all(column(self._width - 1))
+        return self._chunk(column, range(self._next_line, self._next_line + len(lines)), [])
 
-    def _irregular_rows(self, lines: list[str], *, final: bool) -> tuple[Rows, int]:
+    def _has_blank_row(self, column: CellsAt, count: int) -> bool:
+        blank: Sequence[int] = range(count)
+        for cells in map(column, range(self._width)):
+            if not (blank := [row for row in blank if not cells[row].strip()]):
+                return False
+        return True
+
+    def _irregular_rows(self, encoded: list[bytes], *, final: bool) -> tuple[Rows, int]:
         """Also returns how many lines were used: the rest belong to a quoted cell that is still open."""
+        lines = decode_lines(self._name, encoded, self._next_line)
         rows, numbers, broken = [], [], []
         used = 0
         for start, end, cells in self._records(lines, final):
@@ -106,12 +111,10 @@ class Table:
             else:
                 count = f"{len(cells)} cell{'' if len(cells) == 1 else 's'}"
                 broken.append((f"{self._name} line {number}", f"has {count}, but the header has {self._width}"))
-        return self._chunk(rows, numbers, broken), used
+        return self._chunk(columns_of(rows), numbers, broken), used
 
-    def _chunk(self, rows: list[list[str]], numbers: Sequence[int], broken: list[tuple[str, str]]) -> Rows:
-        columns = {
-            field: self._cleaners[field].clean(map(itemgetter(place), rows)) for field, place in self._places.items()
-        }
+    def _chunk(self, column: CellsAt, numbers: Sequence[int], broken: list[tuple[str, str]]) -> Rows:
+        columns = {field: self._cleaners[field].clean(column(place)) for field, place in self._places.items()}
         return Rows(self._name, columns, positions(self._name, numbers), broken)
 
     def _fits(self, cells: list[str]) -> bool:
