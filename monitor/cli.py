@@ -239,7 +239,7 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses it, and its threads spin as they start.
     gc.set_threshold(200_000)  # A poll makes tens of thousands of short-lived objects, and none is in a cycle.
     # Once glibc has freed a block this large, it keeps twice as much for reuse. Else every batch faults its pages in.
-    bytes(8 << 20)
+    bytes(16 << 20)
     try:
         cli(prog_name="monitor")
     except MonitorError as error:
