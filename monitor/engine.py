@@ -15,8 +15,8 @@ from monitor.stats.events import Events
 from monitor.status import ServiceStatus
 from monitor.tracking.ledger import Ledger
 
-# Folding has a fixed cost for each model and segment, so events wait for company; but a small fold stays in the cache.
-_VALUES_PER_SEGMENT, _LEAST_PER_FOLD, _MOST_PER_FOLD = 8000, 120_000, 450_000
+# Folding has a fixed cost for each model and segment, so events wait for company.
+_VALUES_PER_FOLD = 450_000
 
 
 class Engine:
@@ -43,11 +43,7 @@ class Engine:
 
     @property
     def is_full(self) -> bool:
-        if self._values_waiting < _LEAST_PER_FOLD:
-            return False
-        fields = (each for name in self._waiting for each in self.ledger.models[name].state.segments.values())
-        segments = len(self._waiting) + sum(len(each.names) for each in fields)
-        return self._values_waiting >= min(_LEAST_PER_FOLD + _VALUES_PER_SEGMENT * segments, _MOST_PER_FOLD)
+        return self._values_waiting >= _VALUES_PER_FOLD
 
     def fold(self, now: float) -> None:
         """Counts all that was taken."""
