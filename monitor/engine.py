@@ -43,7 +43,7 @@ class Engine:
 
     @property
     def is_full(self) -> bool:
-        return self._values_waiting >= _VALUES_PER_FOLD
+        return self._values_waiting + (self.join.bulk if self.join else 0) >= _VALUES_PER_FOLD
 
     def fold(self, now: float) -> None:
         """Counts all that was taken."""

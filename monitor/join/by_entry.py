@@ -53,7 +53,7 @@ class ByEntry:
                     self._terms.joined[prediction.model].correct(key, prediction)
                     prediction.counted_as = prediction.label
             elif self._terms.delay is None or self._due(prediction) <= watermark:
-                self._release(prediction, turn)
+                self._release(prediction, key, turn)
         self._schedule(entry)
 
     def expire(self, entry: Entry, watermark: float) -> None:
@@ -90,7 +90,7 @@ class ByEntry:
             return
         prediction.label, prediction.labelled_at = code, time
 
-    def _release(self, prediction: Prediction, turn: int) -> None:
+    def _release(self, prediction: Prediction, key: bytes, turn: int) -> None:
         terms, code = self._terms, prediction.label
         if code == NONE:
             if terms.default is None:
@@ -99,7 +99,7 @@ class ByEntry:
             self._counts.defaulted += 1
         self._counts.pending -= 1
         prediction.counted_as, prediction.counted_in_run = code, terms.run
-        terms.joined[prediction.model].release_one(turn, prediction)
+        terms.joined[prediction.model].release_one(turn, key, prediction)
 
     def _due(self, prediction: Prediction) -> float:
         """A prediction keeps the delay under which it was read, so that a new `default_after` splits no cohort."""

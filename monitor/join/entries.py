@@ -70,9 +70,9 @@ class Entries(msgspec.Struct):
         return _in_columns(keys, [_row_of(entry, names) for entry in entries])
 
     @staticmethod
-    def of_predictions(predictions: Sequence[Prediction]) -> "Entries":
+    def of_predictions(keys: Sequence[bytes], predictions: Sequence[Prediction]) -> "Entries":
         """Only their own columns are filled."""
-        return _in_columns(np.zeros(len(predictions), KEY), [_EMPTY[1:6] + astuple(each)[1:] for each in predictions])
+        return _in_columns(key_column(keys), [_EMPTY[1:6] + astuple(each)[1:] for each in predictions])
 
     def __len__(self) -> int:
         return len(self.key)
@@ -93,6 +93,10 @@ class Entries(msgspec.Struct):
         return np.not_equal(self.label_name, NONE)
 
     @property
+    def tail_bytes(self) -> int:
+        return sum(map(len, self.tail.tolist()))
+
+    @property
     def is_empty(self) -> Mask:
         return ~(self.is_packed | self.has_prediction | self.has_label)
 
@@ -111,6 +115,10 @@ class Entries(msgspec.Struct):
         return entries
 
 
+def key_column(keys: Sequence[bytes]) -> Keys:
+    return np.frombuffer(b"".join(keys), KEY)
+
+
 def prefixes_of(keys: Keys) -> Ints:
     """The first 63 bits of each, which sort as the keys do."""
     halves = np.ascontiguousarray(keys).view([("high", ">u8"), ("low", ">u4")])
@@ -127,6 +135,8 @@ def _in_columns(keys: Keys, rows: Sequence[tuple[Any, ...]]) -> Entries:
 def _row_of(entry: Entry, names: NameList) -> tuple[Any, ...]:
     predictions, labels = entry.predictions, entry.labels
     if len(predictions) <= 1 and len(labels) <= 1:
+        if predictions:
+            names.add([predictions[0].model, *(name for _, name in labels if predictions[0].label != NONE)])
         model = names.code(predictions[0].model) if predictions else NONE
         label_name, labelled_at = (names.code(labels[0][1]), labels[0][0]) if labels else (NONE, 0.0)
         if UNLISTED not in (model, label_name):

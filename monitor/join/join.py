@@ -30,6 +30,7 @@ from monitor.text import without_zero_decimals
 
 SWEEP_SIZE = 100_000
 _ENTRIES_PER_EDIT = 500  # So few stay in the processor's cache.
+_BYTES_PER_VALUE = 12
 # A topic may begin with a few labels for predictions older than any that are read.
 _STRAY_LABELS = 10
 
@@ -52,6 +53,8 @@ class Join:
         self._terms = Terms(settings, live, classes, run, self.state.counts)
         self._by_columns, self._by_entry = ByColumns(self._terms, pending.names), ByEntry(self._terms)
         self._next_turn = 0
+        self.bulk = 0
+        """About how many values the entries that were read since the last `drain` carry."""
 
     def counts(self) -> JoinCounts:
         return structs.replace(self.state.counts)
@@ -66,8 +69,10 @@ class Join:
     def add_predictions(self, model: str, classes: list[str], events: Events, now: float) -> None:
         """A label that an event carries serves as that id's label."""
         times, names = self._read_times(events.record_time if self._live else events.time, now), self.pending.names
+        names.add([model, *classes])
         read = Entries.empty(
             len(events),
+            label_name=np.where(events.actual == NONE, NONE, names.codes([*classes, None]).take(events.actual)),
             model=names.code(model),
             time=times,
             predicted=events.predicted,
@@ -76,7 +81,6 @@ class Join:
             counted_at=times + (self._terms.delay or 0),
             labelled_at=times,
         )
-        read.label_name[events.actual != NONE] = names.codes(classes, events.actual[events.actual != NONE])
         keys, new = self._keys(events.arrays["id"].tolist()), np.ones(len(events), dtype=bool)
         places, turns, others = self._add_usual(keys, read)
         columns = read.time, read.predicted, read.score, read.tail, read.counted_at
@@ -97,7 +101,9 @@ class Join:
         kept = np.flatnonzero(labels.sieve.kept & labels.actual.present())
         keys, actual = self._keys(np.array(labels.ids, dtype=object)[kept].tolist()), labels.actual[kept]
         times, names = self._read_times(labels.record_time[kept], now), self.pending.names
-        read = Entries.empty(len(kept), label_name=names.codes(actual.names, actual.codes), labelled_at=times)
+        if not self._live:  # They come before any class is known, and nothing is kept.
+            names.add(filter(None, actual.names))
+        read = Entries.empty(len(kept), label_name=names.codes(actual.names).take(actual.codes), labelled_at=times)
         places, turns, others = self._add_usual(keys, read)
         columns = others.tolist(), times[others].tolist(), actual[others].tolist()
         for entry, row, time, label in zip(self._edit(places[others]), *columns, strict=True):
@@ -121,7 +127,7 @@ class Join:
         """What was made since the last call: for each model, and the labels that a model could not take."""
         terms, counts = self._terms, self.state.counts
         joined, rejections = terms.joined, terms.rejections
-        terms.joined, terms.rejections = defaultdict(Joined), []
+        terms.joined, terms.rejections, self.bulk = defaultdict(Joined), [], 0
         delays = np.concatenate([np.zeros(0), *(each.delays for each in joined.values())])
         counts.matched += len(delays)
         in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
@@ -132,6 +138,7 @@ class Join:
     def _add_usual(self, keys: list[bytes], read: Entries) -> tuple[Ints, range, Ints]:
         """Returns each record's place and turn, and the rows that are left to add."""
         (places, held), turns = self.pending.load(keys), self._turns(len(keys))
+        self.bulk += held.tail_bytes // _BYTES_PER_VALUE
         _, which, occurrences = np.unique(places, return_inverse=True, return_counts=True)
         usual, entries = self._by_columns.add(held, read, np.arange(turns.start, turns.stop), occurrences[which] == 1)
         self.pending.put(places[usual], entries)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from glob import escape
 from itertools import pairwise
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import mkstemp
 from typing import IO, NamedTuple
 from zlib import crc32
 
@@ -139,16 +139,20 @@ class KeyIndex:
     def _written(self, first_page: int, next_page: int, parts: Iterable[Ints]) -> _Run:
         """It is not synced: after a power cut, the checksum tells."""
         folder, name = (self.beside.parent, self.beside.name) if self.beside else (None, "classifier-monitor")
-        with NamedTemporaryFile(dir=folder, prefix=f"{name}-index-", delete=not self.beside) as file:
-            checksum = 0
-            for part in parts:
-                file.write(data := part.astype(_ITEM, copy=False).data)
-                checksum = crc32(data, checksum)
-            file.flush()
-            listed = Listed(first_page, next_page, checksum)
+        descriptor, draft = mkstemp(dir=folder, prefix=f"{name}-index-")
+        try:
+            with open(descriptor, "w+b") as file:
+                checksum = 0
+                for part in parts:
+                    file.write(data := part.astype(_ITEM, copy=False).data)
+                    checksum = crc32(data, checksum)
+                file.flush()
+                run = _Run(Listed(first_page, next_page, checksum), _mapped(file))
             if self.beside:
-                os.replace(file.name, _file_of(self.beside, listed))
-            return _Run(listed, _mapped(file))
+                os.replace(draft, _file_of(self.beside, run.listed))
+            return run
+        finally:
+            Path(draft).unlink(missing_ok=True)
 
 
 def _file_of(beside: Path, run: Listed) -> Path:

@@ -1,7 +1,7 @@
 """Short codes for the models and labels that pending joins name."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from monitor.join.entry import reading_joins
 from monitor.stats.arrays import Codes
 
 UNLISTED = -2
-"""In place of a code, once the list is full. An entry with such a name is packed."""
+"""In place of a code. An entry with such a name is packed."""
 
 _MOST_NAMES = 20_000
 
 
 class NameList:
-    """It only grows, so a code means the same for as long as the state lasts."""
+    """It lasts as long as the state. So a label is added only once it is a class: other text must expire."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -30,18 +30,17 @@ class NameList:
     def __getitem__(self, code: int) -> str:
         return self._names[code]
 
-    def code(self, name: str) -> int:
-        if name not in self._codes and len(self._names) < _MOST_NAMES:
-            self._codes[name] = len(self._names)
-            self._names.append(name)
-        return self._codes.get(name, UNLISTED)
+    def add(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._codes and len(self._names) < _MOST_NAMES:
+                self._codes[name] = len(self._names)
+                self._names.append(name)
 
-    def codes(self, names: Sequence[str | None], chosen: Codes) -> Codes:
-        """The code of each name that `chosen` points to. The others are not listed."""
-        lookup = np.zeros(len(names), dtype=np.int32)
-        for place in np.flatnonzero(np.bincount(chosen)).tolist():
-            lookup[place] = self.code(names[place] or "")
-        return lookup.take(chosen)
+    def code(self, name: str | None) -> int:
+        return self._codes.get(name or "", UNLISTED)
+
+    def codes(self, names: Iterable[str | None]) -> Codes:
+        return np.fromiter(map(self.code, names), np.int32)
 
     def write(self) -> None:
         (written,) = self._connection.execute("SELECT coalesce(max(code) + 1, 0) FROM pending_names").fetchone()

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.join.carried import columns_of
-from monitor.join.entries import Entries
+from monitor.join.entries import Entries, prefixes_of
 from monitor.join.entry import Prediction
 from monitor.stats.arrays import Codes, Floats, Ints
 from monitor.stats.events import Events
@@ -29,7 +29,7 @@ class Joined:
         """The predicted class of each prediction that has met its first label."""
         self.delays: array[float] = array("d")
         self._pairs: list[tuple[Ints, Entries]] = []
-        self._single_pairs: list[tuple[int, Prediction]] = []
+        self._single_pairs: list[tuple[int, bytes, Prediction]] = []
         self._corrected: dict[tuple[bytes, float], tuple[Prediction, int]] = {}
         """By key and time, each corrected prediction as the ledger has it, with its new class."""
 
@@ -40,8 +40,8 @@ class Joined:
     def release(self, turns: Ints, entries: Entries) -> None:
         self._pairs.append((turns, entries))
 
-    def release_one(self, turn: int, prediction: Prediction) -> None:
-        self._single_pairs.append((turn, replace(prediction)))
+    def release_one(self, turn: int, key: bytes, prediction: Prediction) -> None:
+        self._single_pairs.append((turn, key, replace(prediction)))
         if len(self._single_pairs) == _PAIRS_PER_PACK:
             self._pack()
 
@@ -60,16 +60,16 @@ class Joined:
 
     def retractions(self) -> Iterator[Retraction]:
         by_run = defaultdict(list)
-        for was, code in self._corrected.values():
-            by_run[was.counted_in_run].append((was, code))
+        for (key, _), (was, code) in self._corrected.items():
+            by_run[was.counted_in_run].append((key, was, code))
         for run, pairs in by_run.items():
-            predictions, codes = zip(*pairs, strict=True)
-            yield Retraction(_events(Entries.of_predictions(predictions)), np.array(codes, dtype=np.int32), run)
+            keys, predictions, codes = zip(*pairs, strict=True)
+            yield Retraction(_events(Entries.of_predictions(keys, predictions)), np.array(codes, dtype=np.int32), run)
 
     def _pack(self) -> None:
         if self._single_pairs:
-            turns, predictions = zip(*self._single_pairs, strict=True)
-            self.release(np.array(turns), Entries.of_predictions(predictions))
+            turns, keys, predictions = zip(*self._single_pairs, strict=True)
+            self.release(np.array(turns), Entries.of_predictions(keys, predictions))
             self._single_pairs = []
 
 
@@ -81,6 +81,7 @@ def _events(pairs: Entries) -> Events:
         time=np.where(pairs.counted_at == 0, np.nan, pairs.counted_at),
         record_time=pairs.counted_at,
         predicted_at=pairs.time,
+        pair=prefixes_of(pairs.key).astype(np.float64),
         arriving=np.zeros(len(pairs), dtype=bool),
         **columns_of(pairs.tail),
     )

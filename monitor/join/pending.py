@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monitor.join.entries import KEY, Entries, Keys, prefixes_of
+from monitor.join.entries import Entries, Keys, key_column, prefixes_of
 from monitor.join.key_index import KeyIndex, Listed
 from monitor.join.names import NameList
 from monitor.join.pages import Pages
@@ -15,6 +15,7 @@ from monitor.stats.arrays import Ints, no_ints
 log = logging.getLogger(__name__)
 
 _PAGES_PER_INDEXING = 4096
+_BYTES_PER_ENTRY = 300
 
 
 class Pending:
@@ -28,21 +29,22 @@ class Pending:
         self._connection, self._pages, self.names = connection, Pages(connection), NameList(connection)
         self._places: dict[bytes, int] = {}
         self._unwritten = Entries.empty(0)
-        self._swept = no_ints()
+        self._swept, self._tail_bytes = no_ints(), 0
         listed = map(Listed._make, connection.execute("SELECT * FROM pending_index ORDER BY first_page").fetchall())
         self._index = self._completed(KeyIndex.open(file, listed) if file else KeyIndex(None))
 
     @property
     def unwritten(self) -> int:
-        return len(self._places)
+        """How many entries wait for a checkpoint. One with a long tail counts as several."""
+        return len(self._places) + self._tail_bytes // _BYTES_PER_ENTRY
 
     def load(self, keys: list[bytes]) -> tuple[Ints, Entries]:
         """Each key's place among the unwritten, for `put`, and a copy of its entry. An unknown key has an empty one."""
-        known, before = self._places, self.unwritten
+        known, before = self._places, len(self._places)
         places = np.array([known.setdefault(key, len(known)) for key in keys], dtype=np.int64)
         if len(known) > len(self._unwritten):
             self._unwritten = Entries.concatenate([self._unwritten, Entries.empty(len(known))])
-        self._unwritten.key[places] = np.frombuffer(b"".join(keys), KEY)
+        self._unwritten.key[places] = key_column(keys)
         self._fill(self._unwritten[before : len(known)])
         return places, self.at(places)
 
@@ -51,6 +53,7 @@ class Pending:
 
     def put(self, places: Ints, entries: Entries) -> None:
         self._unwritten[places] = entries
+        self._tail_bytes += entries.tail_bytes
 
     def take_due(self, time: float, most: int) -> tuple[list[bytes], bool]:
         """Written keys that may have something due by `time`, earliest first, and whether more do. Load them all."""
@@ -60,7 +63,7 @@ class Pending:
 
     def write(self) -> KeyIndex:
         """Call inside a transaction, and `mark_written` once it is committed."""
-        entries = self._unwritten[: self.unwritten]
+        entries = self._unwritten[: len(self._places)]
         # An entry that has ended takes all its rows with it, or an outdated one would come back to life.
         ended = entries.key[entries.is_empty]
         self._pages.remove(np.append(self._swept, self._matching(ended, *self._index.every(prefixes_of(ended)))[1]))
@@ -73,7 +76,8 @@ class Pending:
         return index
 
     def mark_written(self, index: KeyIndex) -> None:
-        self._index, self._places, self._unwritten, self._swept = index, {}, Entries.empty(0), no_ints()
+        self._index, self._places, self._unwritten = index, {}, Entries.empty(0)
+        self._swept, self._tail_bytes = no_ints(), 0
         index.delete_other_files()
 
     def commit(self) -> None:

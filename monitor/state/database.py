@@ -66,7 +66,7 @@ class StateFolder:
     def unreadable(self, cause: object) -> MonitorError:
         """A full or forbidden disk is not damage, and --reset would be the wrong advice."""
         if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _FAULTS_OF_THE_DISK:
-            return MonitorError(f"{self.file} cannot be read ({cause}). Check the folder's free space and permissions.")
+            return MonitorError(f"{self.file} cannot be used ({cause}). Check the folder's free space and permissions.")
         return MonitorError(
             f"{self.file} is damaged ({cause}), and was left as it is. "
             "Restore a backup, or start with --reset to move it aside and count afresh."

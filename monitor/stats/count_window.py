@@ -1,5 +1,6 @@
 """A sliding window over a count: the newest labelled events themselves."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -49,16 +50,16 @@ class Newest:
         return Newest(self.size, chunks)
 
     def amended(self, was: Events, actual: Codes) -> "Newest":
-        """Relabel those of these events that are still held. Events alike in every value are interchangeable."""
-        wanted, chunks = defaultdict(list), dict(self.chunks)
-        for identity, label in zip(_identities(was), actual.tolist(), strict=True):
-            wanted[identity].append(label)
+        """Relabel those of these events that are still held. One without a `pair` stands for any that is like it."""
+        wanted, chunks = defaultdict[object, dict[float, int]](dict), dict(self.chunks)
+        for values, pair, label in zip(_values(was), was.pair.tolist(), actual.tolist(), strict=True):
+            wanted[values][pair] = label
         for key, chunk in reversed(self.chunks.items()):
             labels = chunk.actual.copy()
             rows = np.flatnonzero(np.isin(np.nan_to_num(chunk.time), np.nan_to_num(was.time)))[::-1]
-            for row, identity in zip(rows.tolist(), _identities(chunk[rows]), strict=True):
-                if corrections := wanted.get(identity):
-                    labels[row] = corrections.pop()
+            for row, values, pair in zip(rows.tolist(), _values(chunk[rows]), chunk.pair[rows].tolist(), strict=True):
+                if alike := wanted.get(values):
+                    labels[row] = alike.popitem()[1] if math.isnan(pair) else alike.pop(pair, labels[row])
             if (labels != chunk.actual).any():
                 chunks[key] = chunk.replaced(actual=labels)
         return Newest(self.size, chunks)
@@ -112,7 +113,7 @@ class FrozenNewest(Frozen):
         return segment not in self.held or self.counts.labelled[segment] < self.held[segment].size
 
 
-def _identities(events: Events) -> list[tuple[object, ...]]:
+def _values(events: Events) -> list[tuple[object, ...]]:
     score = np.full(len(events), np.nan) if events.score is None else events.score
     scores = events.class_scores.tolist() if events.class_scores else [{}] * len(events)
     columns = events.actual, events.predicted, np.nan_to_num(events.time), np.nan_to_num(score), np.isnan(score)

@@ -44,6 +44,11 @@ class Events(Columns, frozen=True):
         return self.arrays["arriving"]
 
     @property
+    def pair(self) -> Floats:
+        """A number that tells a joined pair from those that look like it; NaN for any other event."""
+        return self.arrays["pair"] if "pair" in self.arrays else np.full(len(self), np.nan)
+
+    @property
     def score(self) -> Floats | None:
         """NaN where it is missing."""
         return self.arrays.get("score")

@@ -138,6 +138,33 @@ def test_a_correction_leaves_alone_the_windows_and_segments_that_never_held_its_
     assert counts["default", "24h"] == counts["default", "eu", "all"] == counts["default", "eu", "1h"] == second
 
 
+@pytest.mark.parametrize("corrected", "abc")
+def test_a_correction_tells_its_pair_from_those_that_look_like_it(rig, corrected):
+    monitor = rig(windows=["2"], **JOINED).send([FLAGGED | {"id": key, "actual": 0, "score": 0.9} for key in "abc"])
+    monitor.save().restart().wait(1).label([(corrected, 1)])
+    held = monitor.snapshot().models[0].breakdowns[""].windows["2"].events(0)
+    classes = monitor.ledger.models["default"].state.classes.names
+    assert [classes[code] for code in held.actual] == [str(int(key == corrected)) for key in "bc"]
+
+
+def test_the_text_of_a_label_that_is_no_class_is_gone_once_it_expires(rig):
+    monitor = rig(classes=["0", "1"], **JOINED).send([FLAGGED]).label([("a", "private"), ("b", "private")])
+    database = monitor.save().checkpoints.connection
+    assert b"private".hex().upper() in "".join(database.iterdump())
+    monitor.wait(15 * DAY).age()
+    assert b"private".hex().upper() not in "".join(database.iterdump())
+
+
+def test_labels_for_predictions_with_many_scores_are_folded_and_written_sooner(rig):
+    scores = {f"class {number}": 0.001 for number in range(1000)}
+    monitor = rig(**JOINED).send([{"id": key, "scores": scores} for key in range(500)]).save()
+    labels = as_json([{"id": key, "actual": "class 7"} for key in range(500)])
+    monitor.engine.take(records("labels", labels, START), START)
+    assert monitor.engine.is_full and monitor.join.pending.unwritten > 10_000
+    monitor.engine.fold(START)
+    assert not monitor.engine.is_full and not monitor.save().join.pending.unwritten
+
+
 def test_age_is_by_record_time_and_not_by_the_clock(rig):
     then = START - 100 * DAY
     monitor = rig(labels={"max_age": "1h"}, **JOINED)

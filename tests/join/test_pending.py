@@ -32,6 +32,7 @@ def get(pending, keys):
 
 
 def store(pending, entries):
+    pending.names.add(["a"])
     places, held = pending.load(list(entries))
     pending.put(places, Entries.of(held.key, list(entries.values()), pending.names))
 
@@ -203,7 +204,7 @@ def test_a_checkpoint_whose_index_cannot_be_written_is_owed_to_the_next(database
         for _ in range(3):
             with pytest.raises(sqlite3.OperationalError, match="No space left"):
                 pending.commit()
-    assert (pages_in(database), len(index_files(file))) == (1, 2)
+    assert (pages_in(database), len(index_files(file))) == (1, 1)
     pending.commit()
     assert [entry.due for entry in get(Pending(database, file), [old, new])] == [1, 2]
     assert len(index_files(file)) == 1
