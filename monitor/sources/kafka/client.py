@@ -14,6 +14,7 @@ from monitor.events.records import Records
 from monitor.status import Partition
 
 BATCH_RECORDS = 10_000
+BATCH_BYTES = 4 << 20
 GATHER_SECONDS = 0.1
 METADATA_AGE_MS = 3000
 """How soon groups and senders notice new partitions."""
@@ -54,6 +55,8 @@ class Fetched:
     out_of_range: set[Partition] = field(default_factory=set)
     suspect: set[Partition] = field(default_factory=set)
     """The next batch of at least one of these could not be read."""
+    has_arrivals: bool = True
+    """False if all of it had reached the consumer by the end of the call before."""
 
     @property
     def is_last(self) -> bool:
@@ -90,7 +93,7 @@ class Admin(Protocol):
 
 class Consumer(Protocol):
     def fetch(self, limit: int = BATCH_RECORDS) -> Fetched:
-        """Gather committed records for GATHER_SECONDS, or until there are `limit`."""
+        """Gather committed records for GATHER_SECONDS, or until they reach `limit` or, unpacked, BATCH_BYTES."""
 
     def close(self) -> None: ...
 

@@ -107,6 +107,7 @@ class _Loop:
             self.stop.wait(RETRY_SECONDS)
             return
         silent = {topic for topic, _ in progress.ends}
+        is_confirmed = False
         with closing(self._client.consumer({each: progress.offsets[each] for each in progress.ends})) as consumer:
             while not self.stop.is_set():
                 is_survey_due = time.monotonic() - progress.surveyed_at >= _SURVEY_SECONDS
@@ -114,8 +115,11 @@ class _Loop:
                     return
                 fetched = consumer.fetch()
                 has_moved = any(offset != progress.offsets[each] for each, offset in fetched.offsets.items())
-                if has_moved and not self._are_the_same(admin, topics):
-                    return
+                is_confirmed &= not fetched.has_arrivals
+                if has_moved and not is_confirmed:
+                    if not self._are_the_same(admin, topics):
+                        return
+                    is_confirmed = True
                 self._advance(fetched)
                 if fetched.offsets:
                     # Only a fetch shows that reading is allowed.

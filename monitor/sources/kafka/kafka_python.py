@@ -1,23 +1,22 @@
 """The client interface on kafka-python."""
 
 import logging
+import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from operator import attrgetter
 from typing import Any, TypeVar
 
 import kafka
-import numpy as np
 from kafka import OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 
-from monitor.events.records import Records
 from monitor.sources.kafka import client, failures
 from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.client import Assignment, Bounds, Committed, Fetched, Topic
+from monitor.sources.kafka.kafka_python_batches import poll_whole_batches
 from monitor.sources.kafka.kafka_python_network import BAD_LOGIN, Network
 from monitor.sources.kafka.properties import tls_context
+from monitor.sources.kafka.unpacking import Unpacker
 from monitor.status import Partition
 
 T = TypeVar("T")
@@ -26,7 +25,10 @@ logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 _RENAMED = {"sasl.username": "sasl_plain_username", "sasl.password": "sasl_plain_password"}
 _UNANSWERED = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
-_POSITION_SECONDS = 0.5
+_FETCHING = {
+    "fetch_max_bytes": 4 << 20,
+    "retry_backoff_ms": 20,  # A new consumer waits twice this long before its first fetch.
+}
 
 
 class KafkaPython(client.Client):
@@ -60,9 +62,9 @@ class KafkaPython(client.Client):
             network.close()
             raise failure from None
 
-    def connect_consumer(self, **fixed: object) -> Any:
+    def connect_consumer(self, defaults: Mapping[str, object] = {}, **fixed: object) -> Any:
         fixed |= {"isolation_level": "read_committed", "enable_auto_commit": False, "allow_auto_create_topics": False}
-        return self.connect(kafka.KafkaConsumer, {"fetch_max_bytes": 4 << 20}, metrics_enabled=False, **fixed)
+        return self.connect(kafka.KafkaConsumer, defaults, metrics_enabled=False, **fixed)
 
     def call(self, request: Callable[[], T], seconds: float | None = None) -> T:
         """Some of the library's calls take no timeout, and none applies one to a TLS handshake."""
@@ -137,70 +139,43 @@ class _Admin:
 class _Consumer:
     def __init__(self, owner: KafkaPython, offsets: Mapping[Partition, int]) -> None:
         self._owner = owner
-        self._partitions = [TopicPartition(*partition) for partition in offsets]
-        self._positions_due = 0.0
-        self._consumer = owner.connect_consumer(auto_offset_reset="none", check_crcs=True)
-        self._consumer.assign(self._partitions)
-        for partition in self._partitions:
-            self._consumer.seek(partition, offsets[partition])
+        self._partitions = set(offsets)
+        self._unpacker = Unpacker()
+        self._consumer = owner.connect_consumer(_FETCHING, auto_offset_reset="none", max_poll_records=sys.maxsize)
+        poll_whole_batches(self._consumer)
+        self._consumer.assign([TopicPartition(*partition) for partition in offsets])
+        for partition, offset in offsets.items():
+            self._consumer.seek(TopicPartition(*partition), offset)
 
     def fetch(self, limit: int = client.BATCH_RECORDS) -> Fetched:
-        fetched = Fetched()
-        runs: dict[str, list[list[Any]]] = defaultdict(list)
-        positions = {}
+        out_of_range, suspect = set(), set()
         deadline = time.monotonic() + client.GATHER_SECONDS
         try:
-            while limit and (seconds := deadline - time.monotonic()) > 0:
-                for partition, run in self._consumer.poll(seconds * 1000, limit).items():
-                    runs[partition.topic].append(run)
-                    limit -= len(run)
-            positions = self._positions()
+            # Each poll sends the next fetch, which the broker answers while this one is unpacked.
+            while not self._unpacker.fill(limit) and (seconds := deadline - time.monotonic()) > 0:
+                for (topic, number), answers in self._consumer.poll(seconds * 1000).items():
+                    for batches in answers:
+                        self._unpacker.add((topic, number), batches)
         except errors.OffsetOutOfRangeError as error:
-            fetched.out_of_range = set(map(tuple, error.args[0]))
+            out_of_range = set(map(tuple, error.args[0]))
         except errors.LogTruncationError as error:
-            fetched.out_of_range = set(map(tuple, error.divergent_offsets))
-        except Exception as error:
-            # Each codec raises errors of its own, and none says which partition it was reading.
-            if isinstance(error, errors.KafkaError) and not _is_damage(error):
+            out_of_range = set(map(tuple, error.divergent_offsets))
+        except errors.KafkaError as error:
+            if not _is_damage(error):
                 raise self._owner.failure(error) from None
-            fetched.suspect = set(map(tuple, self._partitions))
-        fetched.records = [_records(topic, each, fetched) for topic, each in runs.items()]
-        fetched.offsets |= positions
+            suspect = self._partitions  # The error does not say which.
+        fetched = self._unpacker.deliver()
+        fetched.out_of_range |= out_of_range
+        fetched.suspect |= suspect
         return fetched
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=200)
 
-    def _positions(self) -> dict[Partition, int]:
-        """Only these pass transaction markers. Each call walks every partition, so they are asked for sparingly."""
-        if time.monotonic() < self._positions_due:
-            return {}
-        answered = [each for each in self._partitions if self._consumer.highwater(each) is not None]
-        if answered:
-            self._positions_due = time.monotonic() + _POSITION_SECONDS
-        return {(each.topic, each.partition): self._consumer.position(each, 0) for each in answered}
-
 
 def _is_damage(error: BaseException) -> bool:
     no_whole_batch = type(error) is errors.KafkaError  # The fetcher raises the base class for nothing else.
-    return no_whole_batch or isinstance(error, errors.CorruptRecordError | errors.UnsupportedCodecError)
-
-
-def _records(topic: str, runs: list[list[Any]], fetched: Fetched) -> Records:
-    records: list[Any] = []
-    times = []
-    for run in runs:
-        records += run
-        times.append(client.epoch_seconds(np.fromiter(map(attrgetter("timestamp"), run), np.int64, len(run))))
-        fetched.note((topic, run[-1].partition), run[-1].offset, times[-1])
-    return Records(
-        topic,
-        list(map(attrgetter("value"), records)),
-        position=lambda index: client.place(topic, records[index].partition, records[index].offset),
-        times=np.concatenate(times),
-        key=lambda index: records[index].key,
-        headers=lambda index: dict(records[index].headers),
-    )
+    return no_whole_batch or isinstance(error, errors.CorruptRecordError)
 
 
 class _Membership(kafka.ConsumerRebalanceListener):  # type: ignore[misc]

@@ -1,20 +1,25 @@
-"""The network layer of a kafka-python client, with three of the library's faults mended.
+"""The network layer of a kafka-python client, with five of the library's faults mended.
 
 A constructor that cannot connect says only that time ran out; it leaves its thread running; and it accepts
-`allow_auto_create_topics` without passing it on, so that a consumer creates whatever topic it asks about.
+`allow_auto_create_topics` without passing it on, so that a consumer creates whatever topic it asks about. A connection
+reads 4 kB at a time, and gives up the interpreter's lock for each. And each answer is copied more than it need be.
 """
 
 from collections.abc import Callable
+from socket import socket
 from typing import Any
 
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol import frame, parser
 
 from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, login_refusal
 
 BAD_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
+
+_READ_BYTES = 256 << 10
 
 
 class Network:
@@ -67,3 +72,35 @@ class _WatchedManager(KafkaConnectionManager):  # type: ignore[misc]
         if not self.bootstrapped:
             connection.init_future.add_errback(self._on_failure, connection)
         return connection
+
+    async def _build_transport(self, *arguments: object, **options: object) -> Any:
+        transport = await super()._build_transport(*arguments, **options)
+        transport._sock = _WideSocket(transport._sock)
+        return transport
+
+
+class _WideSocket:
+    def __init__(self, inner: socket) -> None:
+        self._inner = inner
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def recv(self, _: int) -> bytes:
+        return self._inner.recv(_READ_BYTES)
+
+
+class _Frame(frame.KafkaBytes):  # type: ignore[misc]
+    """The buffer of one answer, filled and handed to its decoder through views."""
+
+    def write(self, data: bytes) -> None:
+        start = self.tell()
+        self.seek(start + len(data))
+        memoryview(self)[start : self.tell()] = data
+
+    def read(self, size: int | None = None) -> Any:
+        # The decoder of an old broker's short answer to a login needs bytes.
+        return memoryview(self)[self.tell() :] if size is None and len(self) > _READ_BYTES else super().read(size)
+
+
+parser.KafkaBytes = _Frame

@@ -1,0 +1,88 @@
+"""Turn fetched batches into deliveries of bounded size. No I/O."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from monitor.events.records import Records
+from monitor.sources.kafka.batches import Batches
+from monitor.sources.kafka.client import BATCH_BYTES, Fetched, epoch_seconds, place
+from monitor.sources.kafka.compression import Codecs, Damage
+from monitor.sources.kafka.record_format import Decoded, Section
+from monitor.status import Partition
+
+
+class Unpacker:
+    """Batches wait here still packed. After a delivery that names a suspect, it is fit for nothing more."""
+
+    def __init__(self) -> None:
+        self._codecs = Codecs()
+        self._waiting: deque[tuple[Partition, int, Iterator[Section]]] = deque()
+        self._begin()
+
+    def add(self, partition: Partition, batches: Batches) -> None:
+        self._waiting.append((partition, batches.offset, batches.sections(self._codecs)))
+        self._fetched.has_arrivals = True
+
+    def fill(self, limit: int) -> bool:
+        """Unpack what waits. True as soon as the delivery has `limit` records, BATCH_BYTES or a fault."""
+        while self._waiting:
+            partition, offset, sections = self._waiting[0]
+            self._fetched.offsets.setdefault(partition, offset)
+            taken = self._sections[partition[0]]
+            self._runs[partition[0]].append((partition[1], len(taken)))
+            try:
+                for section in sections:
+                    taken.append(section)
+                    # An empty section counts as one, since it too takes room.
+                    self._count += section.count or 1
+                    self._bytes += len(section.body)
+                    if self._count >= limit or self._bytes >= BATCH_BYTES:
+                        return True
+            except Damage:
+                self._fetched.suspect.add(partition)
+                return True
+            self._waiting.popleft()
+        return False
+
+    def deliver(self) -> Fetched:
+        fetched = self._fetched
+        found = [_records(topic, each, self._runs[topic], fetched) for topic, each in self._sections.items() if each]
+        fetched.records = [records for records in found if len(records)]
+        if self._waiting:
+            partition, offset, sections = self._waiting[0]
+            self._waiting[0] = partition, fetched.offsets.get(partition, offset), sections
+        self._begin()
+        return fetched
+
+    def _begin(self) -> None:
+        self._fetched = Fetched(has_arrivals=False)
+        self._sections: dict[str, list[Section]] = defaultdict(list)
+        self._runs: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        self._count = self._bytes = 0
+
+
+def _records(topic: str, sections: list[Section], runs: list[tuple[int, int]], fetched: Fetched) -> Records:
+    """A run is a partition's number, and the index of the first of some sections that came from it."""
+    decoded = Decoded(sections)
+    times = epoch_seconds(decoded.milliseconds)
+    numbers = [number for number, _ in runs]
+    edges = [*(first for _, first in runs), len(sections)]
+    rows = np.searchsorted(decoded.sections, edges)
+    for index, number in enumerate(numbers):
+        partition, stop = (topic, number), min(edges[index + 1], decoded.sound_sections)
+        if stop > edges[index]:
+            next_offset = max(sections[stop - 1].next_offset, fetched.offsets[partition])
+            fetched.note(partition, next_offset - 1, times[rows[index] : rows[index + 1]])
+        if stop < edges[index + 1]:
+            fetched.suspect.add(partition)
+            break
+    return Records(
+        topic,
+        decoded.values,
+        position=lambda row: place(topic, numbers[rows.searchsorted(row, "right") - 1], decoded.offsets[row]),
+        times=times,
+        key=decoded.key,
+        headers=decoded.headers,
+    )
