@@ -2,10 +2,11 @@
 
 import logging
 import time
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import itemgetter
 from typing import Any
 from uuid import UUID
@@ -15,9 +16,11 @@ import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records
 from monitor.sources.kafka import client, failures
 from monitor.sources.kafka.client import Assignment, Bounds, Committed, Fetched, Topic
+from monitor.sources.kafka.librdkafka_caution import TINY_FETCH_BYTES, Caution
 from monitor.status import Partition
 
 # Even at level 0 the library writes fatal errors to the terminal, unless it is given a logger.
@@ -35,6 +38,7 @@ _UNANSWERED = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._MSG_TIM
 _DAMAGED = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED, KafkaError.INVALID_MSG)
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
 _GONE = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.UNKNOWN_TOPIC_ID, KafkaError._UNKNOWN_PARTITION)
+_CAUTIOUS_RECORDS = 100
 _PREFETCH = {
     # A fetch is unpacked at once, at some 400 bytes a record however well it was compressed. So fetches are small.
     "fetch.max.bytes": 1 << 20,
@@ -182,15 +186,14 @@ class _Consumer:
     def __init__(self, owner: Librdkafka, offsets: Mapping[Partition, int]) -> None:
         self._owner = owner
         self._topics = sorted({topic for topic, _ in offsets})
-        # The library insists on a group, but with partitions assigned by hand it never joins.
-        config = {"group.id": owner.group, "auto.offset.reset": "error", "enable.partition.eof": True}
-        self._consumer = owner.create_consumer(config)
-        self._consumer.assign(_listed(offsets))
+        self._offsets = dict(offsets)
+        self._caution = Caution()
+        self._record_bytes = MAX_RECORD_BYTES
+        self._open()
 
     def fetch(self, limit: int = client.BATCH_RECORDS) -> Fetched:
         fetched = Fetched()
-        with self._owner.translated():
-            messages = self._consumer.consume(limit, client.GATHER_SECONDS)
+        messages = self._gather(limit)
         ends: dict[Partition, int] = {}
         if any(map(Message.error, messages)):
             messages = self._without_events(messages, fetched, ends)
@@ -199,10 +202,47 @@ class _Consumer:
                 fetched.records.append(_records(topic, own, fetched))
         for partition, end in ends.items():
             fetched.offsets[partition] = max(end, fetched.offsets.get(partition, 0))
+        self._offsets |= fetched.offsets
+        if self._is_cautious != self._caution.is_needed and not fetched.is_last:
+            self.close()
+            self._open()
         return fetched
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _open(self) -> None:
+        self._surplus: list[Any] = []
+        self._is_cautious = self._caution.is_needed
+        # The library insists on a group, but with partitions assigned by hand it never joins.
+        config = {"group.id": self._owner.group, "auto.offset.reset": "error", "enable.partition.eof": True}
+        if self._is_cautious:
+            config["fetch.max.bytes"] = TINY_FETCH_BYTES
+        self._consumer = self._owner.create_consumer(config)
+        self._consumer.assign(_listed(self._offsets))
+
+    def _gather(self, limit: int) -> list[Any]:
+        """The library takes only a count. So ask for as many as would fit if they are like the last, and cut."""
+        messages: list[Any] = []
+        room, deadline = client.BATCH_BYTES, time.monotonic() + client.GATHER_SECONDS
+        while len(messages) < limit and room > 0 and (seconds := deadline - time.monotonic()) > 0:
+            wanted = min(limit - len(messages), room // self._record_bytes + 1)
+            if self._is_cautious:
+                wanted = min(wanted, _CAUTIOUS_RECORDS)
+            with self._owner.translated():
+                taken, self._surplus = self._surplus or self._consumer.consume(wanted, seconds), []
+            if (size := sum(map(len, taken))) > room + MAX_RECORD_BYTES:
+                count = bisect_left(list(accumulate(map(len, taken))), room) + 1
+                taken, self._surplus = taken[:count], taken[count:]
+                size = sum(map(len, taken))
+            messages += taken
+            room -= size
+            if taken:
+                self._record_bytes = size // len(taken) + 1
+                self._caution.note(len(taken), size, map(Message.value, taken))
+            if self._is_cautious != self._caution.is_needed:
+                break
+        return messages
 
     def _without_events(self, messages: list[Any], fetched: Fetched, ends: dict[Partition, int]) -> list[Any]:
         records = []

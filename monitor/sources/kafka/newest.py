@@ -1,8 +1,12 @@
 """A topic's newest records, as `monitor check` shows them."""
 
+import math
 import time
+from bisect import bisect_right
 from collections.abc import Mapping
 from contextlib import closing
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +22,26 @@ from monitor.sources.kafka.progress import Progress
 from monitor.status import Partition
 
 _WIDEST_LOOK = 100_000
+_KEPT_BYTES = 64 << 20
+
+
+class _Record(NamedTuple):
+    time: float
+    value: bytes | None
+    position: str
+    key: bytes | None
+    headers: Mapping[str, bytes | None]
+
+    @property
+    def size(self) -> int:
+        return sum(len(part or b"") for part in (self.value, self.key, *self.headers, *self.headers.values()))
 
 
 def newest_records(settings: KafkaSettings, topic: str, count: int) -> Records:
-    """Up to `count` committed records from the ends of the partitions: the latest by record time, oldest first."""
+    """Up to `count` committed records from the ends of the partitions: the latest by record time, oldest first.
+
+    Fewer if they would pass 64 MiB.
+    """
     client = client_for(settings)
     with closing(client.admin()) as admin:
         found = admin.describe([topic]).get(topic)
@@ -32,42 +52,53 @@ def newest_records(settings: KafkaSettings, topic: str, count: int) -> Records:
     looks = dict.fromkeys(bounds, count)
     while True:
         starts = {partition: max(start, end - looks[partition]) for partition, (start, end) in bounds.items()}
-        batches, progress = _read(client, topic, Progress({topic: found.id}, starts), ends)
+        kept, progress = _read(client, topic, Progress({topic: found.id}, starts), ends, count)
         # Transaction markers, aborted records and compaction leave offsets that hold nothing.
         short = [each for each in bounds if progress.counts[each] < count and starts[each] > bounds[each].start]
         wider = {partition: looks[partition] * 8 for partition in short if looks[partition] < _WIDEST_LOOK}
         if not wider:
-            return _latest(topic, batches, count)
+            return _as_records(topic, kept)
         looks |= wider
 
 
-def _read(client: Client, topic: str, start: Progress, ends: Mapping[Partition, int]) -> tuple[list[Records], Progress]:
-    batches: list[Records] = []
+def _read(
+    client: Client, topic: str, start: Progress, ends: Mapping[Partition, int], count: int
+) -> tuple[list[_Record], Progress]:
+    kept: list[_Record] = []
     fetcher = Fetcher(client, [topic], start, Notices(), only=ends)
     try:
         deadline = time.monotonic() + client.patience + 3
         while any(fetcher.progress.offsets.get(partition, 0) < end for partition, end in ends.items()):
             before = fetcher.progress.offsets
-            batches += fetcher.poll(0.05)
+            for batch in fetcher.poll(0.05):
+                kept = _latest(kept, batch, count)
             if any(before.get(each, 0) < min(end, fetcher.progress.offsets.get(each, 0)) for each, end in ends.items()):
                 deadline = time.monotonic() + client.patience + 3
             elif time.monotonic() > deadline:
                 raise request_failure(client.servers, fetcher.progress.problem or f"no records from {topic!r}")
-        return batches, fetcher.progress
+        return kept, fetcher.progress
     finally:
         fetcher.close(0.4)
 
 
-def _latest(topic: str, batches: list[Records], count: int) -> Records:
-    rows = [(batch, index) for batch in batches for index in range(len(batch))]
-    times = np.concatenate([np.empty(0), *(batch.times for batch in batches if batch.times is not None)])
-    order = np.argsort(np.nan_to_num(times), kind="stable")[max(0, len(rows) - count) :]
-    kept = [rows[index] for index in order]
+def _latest(kept: list[_Record], batch: Records, count: int) -> list[_Record]:
+    """The latest of both, oldest first. They are copied out, so that no batch is held for the sake of a few."""
+    assert batch.times is not None
+    order = np.argsort(np.nan_to_num(batch.times), kind="stable")[max(0, len(batch) - count) :].tolist()
+    more = [
+        _Record(batch.times[at], batch.values[at], batch.position(at), batch.key(at), batch.headers(at)) for at in order
+    ]
+    latest = sorted(kept + more, key=lambda record: 0 if math.isnan(record.time) else record.time)[::-1][:count]
+    sizes = list(accumulate(record.size for record in latest))
+    return latest[: max(1, bisect_right(sizes, _KEPT_BYTES))][::-1]
+
+
+def _as_records(topic: str, kept: list[_Record]) -> Records:
     return Records(
         topic,
-        [batch.values[index] for batch, index in kept],
-        position=lambda at: kept[at][0].position(kept[at][1]),
-        times=times[order],
-        key=lambda at: kept[at][0].key(kept[at][1]),
-        headers=lambda at: kept[at][0].headers(kept[at][1]),
+        [record.value for record in kept],
+        position=lambda at: kept[at].position,
+        times=np.array([record.time for record in kept]),
+        key=lambda at: kept[at].key,
+        headers=lambda at: kept[at].headers,
     )
