@@ -24,7 +24,7 @@ kafka: .venv/.development
 	$(BIN)/python -m tests.services.kafka
 
 bench: .venv/.development
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed $(SECTIONS)
 
 dashboard: .venv/.development
 	$(BIN)/python -m tools.dashboard

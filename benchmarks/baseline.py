@@ -1,14 +1,17 @@
 """What the monitor is measured against. Each runs as its own process, and prints its seconds and counts as JSON.
 
-`usual ADDRESS TOPIC N` is kafka-python, json.loads and river; `file PATH` is the same without Kafka;
+`usual ADDRESS TOPIC N` is kafka-python, json.loads and river; `jsonl PATH` is the same without Kafka, and `csv PATH`
+has the csv module in place of json; `unlabelled ADDRESS TOPIC N` is `usual` on predictions that have no label yet;
 `kafka-python ...` and `librdkafka ...` only consume.
 """
 
+import csv
 import gc
 import json
 import re
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 
 POLL_RECORDS = 10_000
@@ -26,12 +29,11 @@ class RiverMetrics:
         self.areas = [metrics.ROCAUC(), metrics.RollingROCAUC(WINDOW), metrics.RollingPRAUC(WINDOW)]
         self.next_reading = time.monotonic() + 1
 
-    def update(self, values):
+    def update(self, events):
+        """Each event is a label, a prediction and a score."""
         cumulative, rolling = self.confusion.update, self.rolling.update
         roc, rolling_roc, rolling_pr = (area.update for area in self.areas)
-        for value in values:
-            event = json.loads(value)
-            actual, predicted, score = event["actual"], event["predicted"], event["score"]
+        for actual, predicted, score in events:
             cumulative(actual, predicted)
             rolling(actual, predicted)
             roc(actual, score)
@@ -43,6 +45,22 @@ class RiverMetrics:
 
     def counts(self):
         return [[str(a), str(p), int(self.confusion[a][p])] for a in (0, 1) for p in (0, 1)]
+
+
+def from_json(values):
+    return ((event["actual"], event["predicted"], event["score"]) for event in map(json.loads, values))
+
+
+def from_unlabelled_json(values):
+    """The baseline has no join. Each prediction stands in for its own label, so that river does its usual work."""
+    return ((event["predicted"], event["predicted"], event["score"]) for event in map(json.loads, values))
+
+
+def from_csv(rows):
+    return ((int(actual), int(predicted), float(score)) for actual, predicted, score, _ in rows)
+
+
+PARSERS = {"usual": from_json, "jsonl": from_json, "unlabelled": from_unlabelled_json, "csv": from_csv}
 
 
 def kafka_python_polls(address, topic):
@@ -81,14 +99,15 @@ def librdkafka_polls(address, topic):
 
 def main(kind, *arguments):
     gc.set_threshold(200_000)  # As the monitor does.
-    metrics = RiverMetrics() if kind in ("usual", "file") else None
+    metrics = RiverMetrics() if kind in PARSERS else None
     __import__("confluent_kafka" if kind == "librdkafka" else "kafka")
     began, read = time.monotonic(), 0
-    if kind == "file":
-        with open(arguments[0]) as file:
-            while lines := file.readlines(2**20):
-                metrics.update(lines)
-                read += len(lines)
+    if kind in ("jsonl", "csv"):
+        with open(arguments[0], newline="") as file:
+            rows = islice(csv.reader(file), 1, None) if kind == "csv" else file
+            while some := list(islice(rows, POLL_RECORDS)):
+                metrics.update(PARSERS[kind](some))
+                read += len(some)
     else:
         address, topic, events = arguments
         polls = (librdkafka_polls if kind == "librdkafka" else kafka_python_polls)(address, topic)
@@ -96,7 +115,7 @@ def main(kind, *arguments):
             values = next(polls)
             read += len(values)
             if metrics:
-                metrics.update(values)
+                metrics.update(PARSERS[kind](values))
     seconds = time.monotonic() - began
     # getrusage would give the parent's peak, which a child inherits.
     peak = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024

@@ -47,5 +47,15 @@ def drain(service, events, scrape_every=1.0):
     return Drained(events / (ended - started), scrapes, memory, peak_memory(service.process.pid), service.report())
 
 
+def drain_pairs(service, pairs):
+    """Records a second over both topics, until a scrape shows every pair matched; the peak memory; and the report."""
+    deadline = time.monotonic() + 1800
+    while sample(text := service.get("/metrics")[1], "classifier_monitor_join_matched_total") < pairs:
+        assert time.monotonic() < deadline, service.log
+        time.sleep(0.1)
+    seconds = time.time() - sample(text, "classifier_monitor_start_timestamp_seconds")
+    return 2 * pairs / seconds, peak_memory(service.process.pid), service.report()
+
+
 def table(header, rows):
     print("", *(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)), sep="\n", flush=True)

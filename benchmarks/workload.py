@@ -1,22 +1,31 @@
 """The events that the benchmarks feed, with the counts that a right answer must give."""
 
+import json
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from scipy.special import expit
 
 REGIONS = 100
+FEATURES = 30
 
 
 @dataclass
 class Workload:
-    values: list[bytes]
+    values: Iterable[bytes]
     counts: Counter
     """By (actual, predicted)."""
 
     def times(self, repeats):
         return Counter({cell: count * repeats for cell, count in self.counts.items()})
+
+    def flags(self):
+        """The counts if each prediction were its own label."""
+        return sum((Counter({(p, p): count}) for (_, p), count in self.counts.items()), Counter())
 
 
 def _workload(random, actual, predicted, scores):
@@ -27,11 +36,41 @@ def _workload(random, actual, predicted, scores):
 
 
 def binary(events, seed=0):
-    """5% positives, and scores at full precision."""
+    """Events of 75 bytes: 5% positives, and scores at full precision."""
     random = np.random.default_rng(seed)
     actual = (random.random(events) < 0.05).astype(int)
     scores = expit(random.normal(size=events) + 3 * actual - 2)
     return _workload(random, actual, (scores >= 0.5).astype(int), scores)
+
+
+def with_features(events):
+    """Events of 600 bytes: those of `binary`, each with an id of its own and 30 features."""
+    load, random = binary(events), np.random.default_rng(1)
+    rows = random.normal(size=(10_007, FEATURES)).round(3).tolist()
+    features = [json.dumps({f"f_{at:02}": value for at, value in enumerate(row)}).encode() for row in rows]
+    values = [
+        b'{"id": "%s", %s, "features": %s}' % (random.bytes(16).hex().encode(), value[1:-1], each)
+        for value, each in zip(load.values, cycle(features))
+    ]
+    return Workload(values, load.counts)
+
+
+def labels_apart(load):
+    """The events of `with_features` as predictions, and their labels."""
+    parts = [value.split(b", ", 2) for value in load.values]
+    return [b"%s, %s" % (id, rest) for id, _, rest in parts], [b"%s, %s}" % (id, actual) for id, actual, _ in parts]
+
+
+def mostly_zeros(events):
+    """Events of 900 kB, which zstd packs into about 200 bytes each. The values are made as they are read."""
+    load, padding = binary(events), b"0" * 900_000
+    return Workload((b'%s, "padding": "%s"}' % (value[:-1], padding) for value in load.values), load.counts)
+
+
+def as_csv(load):
+    """The lines of a table that holds the events of `binary`."""
+    rows = [re.sub(rb'"\w+": |[{}" ]', b"", value) for value in load.values]
+    return [b"actual,predicted,score,region", *rows]
 
 
 def multiclass(events, classes=150):

@@ -24,6 +24,7 @@ from tests.services import free_port, require, wait_until
 
 POM = Path(__file__).with_name("pom.xml")
 QUICK_JVM = ["-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+QUEUED_BYTES = 950_000_000  # A producer refuses to queue more than a gibibyte.
 PROPERTIES = {
     "process.roles": "broker,controller",
     "node.id": 1,
@@ -200,10 +201,13 @@ class Broker:
         producer = Producer(self.client_config(**defaults | config) | reports)
         producer.list_topics(topic, timeout=30)
         rows = zip(values, keys, partitions, timestamps, headers, strict=False)
+        queued = 0
         for count, (value, key, partition, seconds, header) in enumerate(rows, 1):
             producer.produce(topic, value, key, partition, timestamp=round((seconds or 0) * 1000), headers=header)
-            if count % 200_000 == 0:
+            queued += len(value or b"")
+            if count % 200_000 == 0 or queued > QUEUED_BYTES:
                 producer.flush(120)
+                queued = 0
         assert producer.flush(120) == 0 and not failures, failures[:1]
 
     @contextlib.contextmanager

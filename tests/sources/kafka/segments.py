@@ -14,3 +14,8 @@ def batches_of(path):
         _, length, _, _, _, attributes = struct.unpack_from(">qiibIh", log, start)
         yield start, start + 12 + length, attributes
         start += 12 + length
+
+
+def record_counts(path):
+    log = path.read_bytes()
+    return [int.from_bytes(log[start + 57 : start + 61]) for start, _, _ in batches_of(path)]
