@@ -148,29 +148,33 @@ class _Consumer:
             self._consumer.seek(TopicPartition(*partition), offset)
 
     def fetch(self, limit: int = client.BATCH_RECORDS) -> Fetched:
-        out_of_range, suspect = set(), set()
+        faults = Fetched()
         deadline = time.monotonic() + client.GATHER_SECONDS
-        try:
-            # Each poll sends the next fetch, which the broker answers while this one is unpacked.
-            while not self._unpacker.fill(limit) and (seconds := deadline - time.monotonic()) > 0:
-                for (topic, number), answers in self._consumer.poll(seconds * 1000).items():
-                    for batches in answers:
-                        self._unpacker.add((topic, number), batches)
-        except errors.OffsetOutOfRangeError as error:
-            out_of_range = set(map(tuple, error.args[0]))
-        except errors.LogTruncationError as error:
-            out_of_range = set(map(tuple, error.divergent_offsets))
-        except errors.KafkaError as error:
-            if not _is_damage(error):
-                raise self._owner.failure(error) from None
-            suspect = self._partitions  # The error does not say which.
+        while not (faults.is_last or self._unpacker.fill(limit)) and (seconds := deadline - time.monotonic()) > 0:
+            for (topic, number), answers in self._poll(seconds, faults).items():
+                for batches in answers:
+                    self._unpacker.add((topic, number), batches)
         fetched = self._unpacker.deliver()
-        fetched.out_of_range |= out_of_range
-        fetched.suspect |= suspect
+        fetched.out_of_range |= faults.out_of_range
+        fetched.suspect |= faults.suspect
         return fetched
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=200)
+
+    def _poll(self, seconds: float, faults: Fetched) -> Any:
+        """Also sends the next fetch, which the broker answers while this one is unpacked."""
+        try:
+            return self._consumer.poll(seconds * 1000)
+        except errors.OffsetOutOfRangeError as error:
+            faults.out_of_range = set(map(tuple, error.args[0]))
+        except errors.LogTruncationError as error:
+            faults.out_of_range = set(map(tuple, error.divergent_offsets))
+        except Exception as error:
+            if isinstance(error, errors.KafkaError) and not _is_damage(error):
+                raise self._owner.failure(error) from None
+            faults.suspect = self._partitions  # The error does not say which.
+        return {}
 
 
 def _is_damage(error: BaseException) -> bool:

@@ -19,7 +19,7 @@ from monitor.sources.kafka.failures import Failure, Refusal, connection_failure,
 
 BAD_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 
-_READ_BYTES = 256 << 10
+_READ_BYTES = 1 << 20
 
 
 class Network:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from operator import itemgetter
 from typing import Any
 from uuid import UUID
@@ -15,6 +15,7 @@ import confluent_kafka as confluent
 import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from numpy.typing import NDArray
 
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records
@@ -195,11 +196,17 @@ class _Consumer:
         fetched = Fetched()
         messages = self._gather(limit)
         ends: dict[Partition, int] = {}
-        if any(map(Message.error, messages)):
+        times = _times(messages)
+        if np.isnan(times).any():  # An event has no time, so this saves asking each message for its error.
             messages = self._without_events(messages, fetched, ends)
+            times = _times(messages)
         for topic in self._topics:
-            if own := messages if len(self._topics) == 1 else [each for each in messages if each.topic() == topic]:
-                fetched.records.append(_records(topic, own, fetched))
+            own, own_times = messages, times
+            if len(self._topics) > 1:
+                is_own = [each.topic() == topic for each in messages]
+                own, own_times = list(compress(messages, is_own)), times[is_own]
+            if own:
+                fetched.records.append(_records(topic, own, own_times, fetched))
         for partition, end in ends.items():
             fetched.offsets[partition] = max(end, fetched.offsets.get(partition, 0))
         self._offsets |= fetched.offsets
@@ -262,9 +269,12 @@ class _Consumer:
         return records
 
 
-def _records(topic: str, messages: list[Any], fetched: Fetched) -> Records:
+def _times(messages: list[Any]) -> NDArray[np.float64]:
     stamps = map(itemgetter(1), map(Message.timestamp, messages))
-    times = client.epoch_seconds(np.fromiter(stamps, np.int64, len(messages)))
+    return client.epoch_seconds(np.fromiter(stamps, np.int64, len(messages)))
+
+
+def _records(topic: str, messages: list[Any], times: NDArray[np.float64], fetched: Fetched) -> Records:
     numbers = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(messages)]):
         last = messages[stop - 1]

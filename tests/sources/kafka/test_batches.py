@@ -155,6 +155,11 @@ def test_a_base_offset_that_leaps_over_the_next_batch_is_a_fault():
     assert (len(rows), offsets, suspect) == (2, {PARTITION: 2}, {PARTITION})
 
 
+def test_only_the_first_delivery_from_an_answer_has_arrivals():
+    data = b"".join(batch(base, plain([b"a"])) for base in range(2))
+    assert [each.has_arrivals for each in deliveries([(PARTITION, Batches(data, 0))], 1)] == [True, False, False]
+
+
 def sizes_and_peak(data, offset=0):
     tracemalloc.start()
     try:
