@@ -14,7 +14,7 @@ from monitor.events.records import Records
 from monitor.status import Partition
 
 BATCH_RECORDS = 10_000
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 6 << 20
 GATHER_SECONDS = 0.1
 METADATA_AGE_MS = 3000
 """How soon groups and senders notice new partitions."""

@@ -184,7 +184,7 @@ def test_a_large_batch_comes_in_bounded_deliveries_and_a_huge_record_is_never_he
 
 def test_one_snappy_block_is_unpacked_whole_but_delivered_in_parts():
     sizes, _ = sizes_and_peak(batch(0, plain([bytes(900_000)] * 20), "snappy"))
-    assert (sum(map(len, sizes)), max(map(len, sizes))) == (20, 5)
+    assert (sum(map(len, sizes)), max(map(len, sizes))) == (20, 7)
 
 
 def test_nothing_of_a_large_batch_is_delivered_if_its_end_is_damaged():
