@@ -10,7 +10,6 @@ RUN useradd --uid 10001 --user-group --no-create-home monitor \
     && install -d -o monitor -g monitor /var/lib/classifier-monitor
 COPY --from=build /opt/monitor /opt/monitor
 ENV PATH=/opt/monitor/bin:$PATH \
-    MONITOR_KAFKA_CLIENT=librdkafka \
     MONITOR_LISTEN=0.0.0.0:8710 \
     MONITOR_STATE_DIR=/var/lib/classifier-monitor
 USER 10001:10001

@@ -23,7 +23,6 @@ from tests.services.monitor import Service, monitor, result_in
 from tests.sources.kafka.segments import record_counts, segment
 
 EVENTS = 2_000_000
-WIDE_EVENTS = 1_000_000
 FILE_EVENTS = 5_000_000
 LARGE_EVENTS = 3500
 ROUNDS = 2
@@ -105,17 +104,17 @@ def small(broker, scale):
 
 
 def wide(broker, scale):
-    load = workload.with_features(round(WIDE_EVENTS * scale))
+    load = workload.with_features(round(EVENTS * scale))
     beside_the_baseline("600-byte events", broker, filled(broker, load.values), load.counts)
 
 
 def threes(broker, scale):
-    load = workload.with_features(round(WIDE_EVENTS * scale))
+    load = workload.with_features(round(EVENTS * scale))
     beside_the_baseline("600-byte events, three to a batch", broker, filled_in_threes(broker, load.values), load.counts)
 
 
 def join(broker, scale):
-    load = workload.with_features(events := round(WIDE_EVENTS * scale))
+    load = workload.with_features(events := round(EVENTS * scale))
     predictions, labels = (filled(broker, values) for values in workload.labels_apart(load))
 
     def joining():

@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.events.batch import Rejection, Sieve
 from monitor.events.faults import UnreadableRecord
-from monitor.events.records import Records, Rows
+from monitor.events.records import Records, Rows, Slices
 
 MAX_RECORD_BYTES = 1024 * 1024
 MAX_DEPTH = 100
@@ -20,6 +20,7 @@ ValuesAt = Callable[[str], Sequence[Any] | None]
 
 Unwrap = Callable[[bytes, Mapping[str, bytes | None]], object]
 
+_COUNTED_BYTES = 1 << 20
 _JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+(?:"|\\?\Z)', re.DOTALL)
 _DEPTH_STEP = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)])
 
@@ -117,22 +118,25 @@ class PayloadReader:
 
 
 def _may_pass_a_limit(values: Sequence[bytes | None]) -> bool:
-    longest = max(map(len, filter(None, values)), default=0)
-    if longest <= 2 * MAX_DEPTH:
-        return False
-    return longest > MAX_RECORD_BYTES or any(map(_is_too_deep, _rich_in_brackets(list(filter(None, values)), longest)))
+    if isinstance(values, Slices):
+        longest = int((values.stops - values.starts).max(initial=0))
+    else:
+        longest = max(map(len, filter(None, values)), default=0)
+    if not 2 * MAX_DEPTH < longest <= MAX_RECORD_BYTES:
+        return longest > MAX_RECORD_BYTES
+    step = max(_COUNTED_BYTES // longest, 1)
+    parts = (values[start : start + step] for start in range(0, len(values), step))
+    return any(_is_too_deep(value) for part in parts for value in _rich_in_brackets(part))
 
 
-def _rich_in_brackets(values: list[bytes], longest: int) -> Iterator[bytes]:
+def _rich_in_brackets(values: Sequence[bytes | None]) -> Iterator[bytes]:
     """The values that open more than MAX_DEPTH brackets. Counting in many at once is several times as fast."""
-    step = MAX_RECORD_BYTES // longest
-    for start in range(0, len(values), step):
-        some = values[start : start + step]
-        ends = np.fromiter(map(len, some), np.int64, len(some)).cumsum()
-        # [ and { differ in this one bit.
-        opening = np.flatnonzero(np.frombuffer(b"".join(some), np.uint8) | 0x20 == ord("{"))
-        counts = np.diff(opening.searchsorted(ends), prepend=0)
-        yield from (some[row] for row in np.flatnonzero(counts > MAX_DEPTH))
+    own = values if isinstance(values, Slices) else Slices.of(list(filter(None, values)) or [b""])
+    first = own.starts[0]
+    # [ and { differ in this one bit.
+    opening = first + np.flatnonzero(np.frombuffer(own.buffer, np.uint8)[first : own.stops[-1]] | 0x20 == ord("{"))
+    counts = opening.searchsorted(own.stops) - opening.searchsorted(own.starts)
+    return (own[row] for row in np.flatnonzero(counts > MAX_DEPTH))
 
 
 def _is_too_deep(value: bytes) -> bool:

@@ -1,10 +1,39 @@
 """What a source hands to the decoder."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from monitor.stats.arrays import Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Slices(Sequence[bytes]):
+    """Values that lie in one buffer. Each is cut out as it is read, while it is still in the processor's cache."""
+
+    buffer: bytes
+    starts: Ints
+    stops: Ints
+
+    @staticmethod
+    def of(values: Sequence[bytes]) -> "Slices":
+        sizes = np.fromiter(map(len, values), np.int64, len(values))
+        return Slices(b"".join(values), sizes.cumsum() - sizes, sizes.cumsum())
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return Slices(self.buffer, self.starts[row], self.stops[row])
+        return self.buffer[self.starts[row] : self.stops[row]]
+
+    def __iter__(self) -> Iterator[bytes]:
+        buffer = self.buffer
+        return (buffer[start:stop] for start, stop in zip(self.starts.tolist(), self.stops.tolist(), strict=True))
 
 
 @dataclass(frozen=True)

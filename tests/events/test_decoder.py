@@ -6,6 +6,7 @@ import pytest
 from monitor.config.settings import Settings
 from monitor.events.decoder import Decoder
 from monitor.events.payloads import MAX_DEPTH, MAX_RECORD_BYTES
+from monitor.events.records import Records, Slices
 from monitor.text import MAX_LABEL_LENGTH
 from tests.driver import Driver
 from tests.services.monitor import series_in, value_in
@@ -67,8 +68,14 @@ def test_odd_but_sound_records_are_accepted(record):
     assert Driver().send([record]).report()["events"] == 1
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_limits_hold_wherever_a_record_lies_in_a_batch(seed):
+def in_one_buffer(values):
+    """With brackets between them, as a key or a header may have."""
+    return Slices.of([part for value in values for part in (b"[" * 200, value or b"")])[1::2]
+
+
+@pytest.mark.parametrize("held", [list, in_one_buffer])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_limits_hold_wherever_a_record_lies_in_a_batch(seed, held):
     chance = random.Random(seed)
     wide = json.dumps(GOOD | {"x": [{}] * 2 * MAX_DEPTH}).encode()
     padded = [json.dumps(GOOD | {"x": "a" * size}).encode() for size in (0, 600, 70_000)]
@@ -80,7 +87,7 @@ def test_the_limits_hold_wherever_a_record_lies_in_a_batch(seed):
         values = chance.choices([*padded, wide, nested(MAX_DEPTH), None, at_size_limit], [9, 9, 9, 3, 3, 3, 0.2], k=40)
         row = chance.choice([0, chance.randrange(40), 39])
         reason, values[row] = chance.choice(faulty)
-        found = decoder.events(Driver.records(values), 0).sieve.rejections
+        found = decoder.events(Records("topic", held(values), "record {}".format), 0).sieve.rejections
         assert [(each.reason, each.count, each.position) for each in found if each.reason != "empty"] == [
             (reason, 1, f"record {row}")
         ]

@@ -26,7 +26,8 @@ logging.getLogger("kafka").setLevel(logging.CRITICAL)
 _RENAMED = {"sasl.username": "sasl_plain_username", "sasl.password": "sasl_plain_password"}
 _UNANSWERED = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
 _FETCHING = {
-    "fetch_max_bytes": 4 << 20,
+    "fetch_max_bytes": 8 << 20,
+    "max_partition_fetch_bytes": 4 << 20,
     "retry_backoff_ms": 20,  # A new consumer waits twice this long before its first fetch.
 }
 

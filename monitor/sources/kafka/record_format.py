@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.events.records import Slices
 from monitor.sources.kafka.compression import Damage
 
 Integers = NDArray[np.int64]
@@ -72,10 +73,9 @@ class Decoded:
         self.milliseconds = _integers([each.base_time for each in sections])[self.sections]
         self.milliseconds += time_deltas[rows] * _integers([each.has_own_times for each in sections])[self.sections]
         self._keys_at, self._headers_at, self._ends = keys_at[rows], headers_at[rows], ends[rows]
-        spans = zip(values_at[rows].tolist(), self._headers_at.tolist(), strict=True)
-        self.values: list[bytes | None] = [buffer[start:stop] for start, stop in spans]
-        for row in np.flatnonzero(value_lengths[rows] < 0).tolist():
-            self.values[row] = None
+        self.values: Sequence[bytes | None] = Slices(buffer, values_at[rows], self._headers_at)
+        if (is_null := value_lengths[rows] < 0).any():
+            self.values = [None if null else value for value, null in zip(self.values, is_null.tolist(), strict=True)]
 
     def key(self, row: int) -> bytes | None:
         return _field(self._buffer, self._keys_at.item(row))[0]
