@@ -26,7 +26,7 @@ def is_writing(file):
         return False
 
 
-def freeze_in_a_checkpoint(service, file):
+def freeze_in_a_checkpoint(service, file, broker, topic):
     def caught():
         for _ in range(100):
             service.process.send_signal(signal.SIGSTOP)
@@ -35,6 +35,9 @@ def freeze_in_a_checkpoint(service, file):
                 return True
             service.process.send_signal(signal.SIGCONT)
             time.sleep(0.002)
+        # An idle monitor has nothing to write. This moves its offsets, and none of its counts.
+        with broker.transaction(topic, [b"aborted"], commit=False):
+            pass
         return False
 
     wait_until(caught)
@@ -55,7 +58,7 @@ def test_ten_kills_and_a_broker_restart_lose_and_repeat_nothing(broker, configur
         service = services[client]
         time.sleep(chances[client].uniform(0.2, 0.7))
         if in_a_checkpoint:
-            freeze_in_a_checkpoint(service, tmp_path / client / "state.sqlite")
+            freeze_in_a_checkpoint(service, tmp_path / client / "state.sqlite", broker, flow.topic)
         service.kill()
         resumed_from[client].add(service.start().report()["events"])
 
@@ -99,7 +102,7 @@ def test_kills_leave_the_join_as_one_record_at_a_time_would(broker, configure, t
             broker.produce(topic, as_json(records), timestamps=times)
             time.sleep(chance.uniform(0, 0.4))
             if kill % 2:
-                freeze_in_a_checkpoint(service, tmp_path / "state/state.sqlite")
+                freeze_in_a_checkpoint(service, tmp_path / "state/state.sqlite", broker, topic)
             service.kill()
             resumed_from.add(service.start().report()["events"])
         for second, record in timed:

@@ -244,7 +244,7 @@ def test_a_newer_format_is_refused_untouched(stored):
 def test_a_file_that_cannot_be_opened_is_not_called_damaged(stored):
     stored.file.unlink()
     stored.file.mkdir()
-    with pytest.raises(MonitorError, match=r"cannot be read .* permissions"):
+    with pytest.raises(MonitorError, match=r"cannot be used .* permissions"):
         stored.restart()
 
 
