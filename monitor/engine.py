@@ -103,6 +103,12 @@ class Engine:
 
     def _take_labels(self, labels: Labels, now: float) -> None:
         assert self.join is not None
-        self.join.add_labels(labels, now)
+        # A label is small, but its prediction may have a score for every class.
+        classes = max((len(model.state.classes.names) for model in self.ledger.models.values()), default=0)
+        step = _VALUES_PER_FOLD // (2 + classes)
+        for start in range(0, len(labels.ids), step):
+            if start and self.is_full:
+                self.fold(now)
+            self.join.add_labels(labels, slice(start, start + step), now)
         self._values_waiting += 2 * len(labels.ids)
         self.ledger.rejections.add(labels.sieve.rejections, now)

@@ -97,9 +97,9 @@ class Join:
             events.replaced(id=None, actual=unlabelled, predicted_at=times).where(new)
         )
 
-    def add_labels(self, labels: Labels, now: float) -> None:
-        kept = np.flatnonzero(labels.sieve.kept & labels.actual.present())
-        keys, actual = self._keys(np.array(labels.ids, dtype=object)[kept].tolist()), labels.actual[kept]
+    def add_labels(self, labels: Labels, rows: slice, now: float) -> None:
+        kept = rows.start + np.flatnonzero(labels.sieve.kept[rows] & labels.actual[rows].present())
+        keys, actual = self._keys([labels.ids[row] or "" for row in kept.tolist()]), labels.actual[kept]
         times, names = self._read_times(labels.record_time[kept], now), self.pending.names
         if not self._live:  # They come before any class is known, and nothing is kept.
             names.add(filter(None, actual.names))

@@ -157,12 +157,12 @@ def test_the_text_of_a_label_that_is_no_class_is_gone_once_it_expires(rig):
 
 def test_labels_for_predictions_with_many_scores_are_folded_and_written_sooner(rig):
     scores = {f"class {number}": 0.001 for number in range(1000)}
-    monitor = rig(**JOINED).send([{"id": key, "scores": scores} for key in range(500)]).save()
-    labels = as_json([{"id": key, "actual": "class 7"} for key in range(500)])
+    monitor = rig(windows=["1h"], **JOINED).send([{"id": key, "scores": scores} for key in range(1000)]).save()
+    labels = as_json([{"id": key, "actual": "class 7" if key != 600 else None} for key in range(1000)])
     monitor.engine.take(records("labels", labels, START), START)
-    assert monitor.engine.is_full and monitor.join.pending.unwritten > 10_000
+    assert 500 < monitor.joins()["matched"] < 999 and monitor.join.pending.unwritten > 30_000
     monitor.engine.fold(START)
-    assert not monitor.engine.is_full and not monitor.save().join.pending.unwritten
+    assert monitor.joins() == {"matched": 999, "pending": 1} and not monitor.save().join.pending.unwritten
 
 
 def test_age_is_by_record_time_and_not_by_the_clock(rig):

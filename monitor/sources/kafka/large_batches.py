@@ -11,7 +11,7 @@ from monitor.sources.kafka.record_format import Decoded, Section, encoded_record
 
 WHOLE_BYTES = 8 << 20
 """The most that is held of one batch, or of one record with its key and headers."""
-WHOLE_RECORDS = 100_000
+WHOLE_RECORDS = 20_000
 
 _SECTION_BYTES = 1 << 20
 _SECTION_RECORDS = 10_000
