@@ -3,6 +3,7 @@
 It needs some 12 GB of disk. The default client reads the topics, and every count is checked.
 """
 
+import os
 import re
 import sqlite3
 import sys
@@ -59,8 +60,17 @@ class Trial:
         predictions = self.rate(self.predict(2 * LABELS))
         oldest = np.flatnonzero(~self.is_labelled)[:LABELS]
         ordered = self.rate(self.label(oldest[np.argsort(np.arange(LABELS) + random.random(LABELS) * 10**5)]))
-        scattered = random.choice(np.flatnonzero(~self.is_labelled), LABELS, replace=False)
-        return predictions, ordered, self.rate(self.label(scattered))
+        return predictions, ordered, self.scattered_rate(random, is_cached=True)
+
+    def scattered_rate(self, random, is_cached):
+        """The system may or may not have kept the state file in its cache, so this sees to one or the other."""
+        count = self.label(random.choice(np.flatnonzero(~self.is_labelled), LABELS, replace=False))
+        with open(self.folder / "state.sqlite", "rb") as file:
+            while is_cached and file.read(1 << 24):
+                pass
+            if not is_cached:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return self.rate(count)
 
     def rate(self, records):
         """From when it serves until it has read the last of them."""
@@ -142,6 +152,10 @@ def main(millions):
             [
                 ["Predictions a second, from none to so many", *(f"{each.filling:,.0f}" for each in trials)],
                 *([kind, *(f"{each:,.0f}" for each in own)] for kind, own in rates),
+                [
+                    "The same, with the file not cached",
+                    *(f"{each.scattered_rate(random, False):,.0f}" for each in trials),
+                ],
                 ["Disk for each prediction", *(f"{each.bytes_each:.0f} bytes" for each in trials)],
                 ["Restart after `kill -9`", *(f"{each.seconds_after_a_kill():.1f} s" for each in trials)],
                 ["Start from a backup", *(f"{each.seconds_from_a_backup():.1f} s" for each in trials)],

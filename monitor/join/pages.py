@@ -8,7 +8,11 @@ ordered by key, since the order of writing would put the labelled ones last.
 import sqlite3
 from bisect import bisect_right
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from zlib import crc32
 
 import numpy as np
@@ -37,11 +41,12 @@ _SMALL_PAGE_BYTES, _SMALL_WRITE_BYTES = 980, 50_000
 _ROWS_PER_PAGE = _PAGE_BYTES // _ROW.itemsize
 _SLOT_MASK = (1 << SLOT_BITS) - 1
 _PAGES_PER_STATEMENT = 900
+_READERS, _LEAST_PER_READER, _NEARBY_PAGES = 16, 8, 8
 
 
 class Pages:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: sqlite3.Connection, file: Path | None) -> None:
+        self._connection, self._file = connection, file
 
     def span(self) -> range:
         """From the first page that is left to the last."""
@@ -52,7 +57,9 @@ class Pages:
     def read(self, addresses: Ints) -> tuple[Ints, Entries]:
         """The rows that still stand, oldest first, and where each is among `addresses`."""
         order = np.argsort(addresses)
-        starts = [*run_starts(addresses[order] >> SLOT_BITS)[::_PAGES_PER_STATEMENT].tolist(), len(order)]
+        firsts = run_starts(pages := addresses[order] >> SLOT_BITS)
+        self._prefetch(pages[firsts])
+        starts = [*firsts[::_PAGES_PER_STATEMENT].tolist(), len(order)]
         places, parts = [order[:0]], []
         for start, end in pairwise(starts):
             standing, entries = self._read(addresses[order[start:end]])
@@ -125,6 +132,13 @@ class Pages:
             zip(*(each.tolist() for each in columns), strict=True),
         )
 
+    def _prefetch(self, pages: Ints) -> None:
+        """Brings scattered pages into the system's cache, many at a time. One by one, each would wait for the disk."""
+        scattered = pages[1:][np.diff(pages) > _NEARBY_PAGES]
+        if self._file and len(scattered) >= _READERS * _LEAST_PER_READER:
+            with ThreadPoolExecutor(_READERS) as readers:
+                readers.map(partial(_touch, self._file), np.array_split(scattered, _READERS))
+
     def _read(self, addresses: Ints) -> tuple[Ints, Entries]:
         """For ascending addresses in few enough pages."""
         pages, slots = addresses >> SLOT_BITS, addresses & _SLOT_MASK
@@ -147,6 +161,12 @@ class Pages:
             spans = zip(starts.tolist(), (starts + rows["tail_size"][tailed]).tolist(), strict=True)
             entries.tail[tailed] = np.fromiter((data[start:end] for start, end in spans), object, len(tailed))
         return places, entries
+
+
+def _touch(file: Path, pages: Ints) -> None:
+    """One step of one statement, so it does not take the interpreter's lock. The real read will meet any fault."""
+    with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", timeout=0, uri=True)) as connection:
+        connection.execute(f"SELECT sum(standing) FROM pending WHERE page IN ({str(pages.tolist())[1:-1]})").fetchone()
 
 
 def _page_ends(sizes: Ints) -> Iterator[int]:

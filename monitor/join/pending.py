@@ -26,7 +26,7 @@ class Pending:
 
     def __init__(self, connection: sqlite3.Connection, file: Path | None = None) -> None:
         """The index is kept beside `file`, which is the connection's."""
-        self._connection, self._pages, self.names = connection, Pages(connection), NameList(connection)
+        self._connection, self._pages, self.names = connection, Pages(connection, file), NameList(connection)
         self._places: dict[bytes, int] = {}
         self._unwritten = Entries.empty(0)
         self._swept, self._tail_bytes = no_ints(), 0

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from monitor.join import key_index
+from monitor.join import key_index, pages
 from monitor.join.entries import Entries
 from monitor.join.entry import Entry
 from monitor.join.pending import Pending
@@ -165,6 +165,19 @@ def test_scattered_changes_write_few_pages(database, file):
     pending.commit()
     _, written, _ = database.execute("PRAGMA wal_checkpoint").fetchone()
     assert 0 < written < 30 and database.execute("PRAGMA page_count").fetchone()[0] > 300
+
+
+def test_scattered_pages_are_fetched_ahead_and_neighbours_are_not(database, file, monkeypatch):
+    touched, touch = [], pages._touch
+    monkeypatch.setattr(pages, "_touch", lambda file, some: touch(file, some) or touched.extend(some))
+    chance, pending = random.Random(0), Pending(database, file)
+    keys = [chance.randbytes(12) for _ in range(2000 * ROWS_PER_PAGE)]
+    put(pending, {key: number for number, key in enumerate(keys)})
+    pending.commit()
+    assert [entry.due for entry in get(pending, keys[:20_000:50])] == list(range(0, 20_000, 50)) and not touched
+    pending, step = Pending(database, file), 10 * ROWS_PER_PAGE
+    assert [entry.due for entry in get(pending, keys[::step])] == list(range(0, len(keys), step))
+    assert sorted(touched) == list(range(10, 2000, 10))
 
 
 def flip_a_bit(path):
