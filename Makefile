@@ -47,7 +47,7 @@ $(BIN)/pip:
 
 .venv-lowest/.development: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-lowest
-	grep -oE '"[a-z-]+(\[[a-z0-9,]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/floors.txt
+	grep -oE '"[a-z0-9-]+(\[[a-z0-9,]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/floors.txt
 	.venv-lowest/bin/pip install --quiet -c .venv-lowest/floors.txt -e '.[fast,registry]' \
 		psutil pytest pytest-xdist scikit-learn trustme
 	touch $@
