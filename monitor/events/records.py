@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Ints, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Slices(Sequence[bytes]):
     @staticmethod
     def of(values: Sequence[bytes]) -> "Slices":
         sizes = np.fromiter(map(len, values), np.int64, len(values))
-        return Slices(b"".join(values), sizes.cumsum() - sizes, sizes.cumsum())
+        return Slices(b"".join(values), starts := starts_of(sizes), starts + sizes)
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -23,8 +23,7 @@ SmallCodes = NDArray[np.int16]
 
 KEY = np.dtype(f"V{KEY_BYTES}")
 
-_PREDICTION_TYPES = "f8 i2 f8 O f8 i2 f8 i2 i4"
-_TYPES: list[Any] = [KEY, *f"f8 ? ? i2 i2 {_PREDICTION_TYPES}".split()]
+_TYPES: list[Any] = [KEY, "f8", "?", "?", "i2", "i2", "f8", "i2", "f8", "O", "f8", "i2", "f8", "i2", "i4"]
 _NO_PREDICTION = (0.0, NONE, np.nan, b"", 0.0, NONE, 0.0, NONE, 0)
 _EMPTY = (bytes(KEY_BYTES), 0.0, False, False, NONE, NONE, *_NO_PREDICTION)
 

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from monitor.events.records import Slices
 from monitor.sources.kafka.compression import Damage
-
-Integers = NDArray[np.int64]
+from monitor.stats.arrays import Ints, Mask
 
 _VARINT_SHIFTS = range(0, 64, 7)
 _CHECKED_HEADERS = 64
@@ -152,7 +151,7 @@ def _field(buffer: bytes, at: int) -> tuple[bytes | None, int]:
     return (None, at) if length < 0 else (buffer[at : at + length], at + length)
 
 
-def _headers_fit(data: NDArray[np.uint8], at: Integers, ends: Integers) -> NDArray[np.bool_]:
+def _headers_fit(data: NDArray[np.uint8], at: Ints, ends: Ints) -> Mask:
     """Whether each record's headers fill just the rest of it."""
     left, at = _varints(data, at)
     for _ in range(_CHECKED_HEADERS):
@@ -165,7 +164,7 @@ def _headers_fit(data: NDArray[np.uint8], at: Integers, ends: Integers) -> NDArr
     return np.where(left > 0, at < ends, (left == 0) & (at == ends))
 
 
-def _varints(data: NDArray[np.uint8], at: Integers) -> tuple[Integers, Integers]:
+def _varints(data: NDArray[np.uint8], at: Ints) -> tuple[Ints, Ints]:
     """`varint` at many places. In place of one that never ends, it gives a place past the data."""
     byte = data.take(at, mode="clip")
     bits, at, goes_on = (byte & 127).astype(np.uint64), at + 1, byte > 127
@@ -181,5 +180,5 @@ def _varints(data: NDArray[np.uint8], at: Integers) -> tuple[Integers, Integers]
     return (bits >> 1).view(np.int64) ^ -(bits & 1).view(np.int64), at
 
 
-def _integers(values: Sequence[int]) -> Integers:
+def _integers(values: Sequence[int]) -> Ints:
     return np.fromiter(values, np.int64, len(values))
