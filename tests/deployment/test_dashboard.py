@@ -37,6 +37,8 @@ def stack(broker):
         for each in (*processes, demo):
             running.push(each.start(wait=False))
         wait_until(lambda: sum(broker.end_offsets(topic).values()) > WELL_INTO_THE_FAULT, 120)
+        # At this pace one summary may hold both sides of the fault's start, so the merger may need more events.
+        wait_until(lambda: prometheus.value("count(count by (instance) (classifier_drift))") == 3, 120)
         assert demo.stop() == 0
         events = list(map(json.loads, broker.consume(topic)))
         everyone_has_all = f"count(classifier_monitor_events_total offset 2s == {len(events)})"
