@@ -48,6 +48,6 @@ $(BIN)/pip:
 .venv-lowest/.development: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-lowest
 	grep -oE '"[a-z0-9-]+(\[[a-z0-9,]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/floors.txt
-	.venv-lowest/bin/pip install --quiet -c .venv-lowest/floors.txt -e '.[fast,registry]' \
-		psutil pytest pytest-xdist scikit-learn trustme
+	.venv-lowest/bin/pip install --quiet -c .venv-lowest/floors.txt -e '.[fast,parquet,registry]' \
+		pandas polars psutil pytest pytest-xdist scikit-learn trustme
 	touch $@

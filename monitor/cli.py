@@ -14,35 +14,13 @@ from typing import Any, NoReturn, TypeVar
 import click
 import msgspec
 
-from monitor.config.load import load_settings
-from monitor.config.settings import ModelSettings, Objective, Settings
+from monitor.config.flags import FLAGS, settings_from
 from monitor.errors import MonitorError
 from monitor.text import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-# Each flag that stands for a setting: the setting, and what the flag takes and does.
-_FLAGS = {
-    "bootstrap-servers": ("kafka.bootstrap_servers", "HOST:PORT", "Kafka's address. [default: localhost:9092]"),
-    "topic": ("kafka.topic", "NAME", "The topic of events. [default: predictions]"),
-    "labels-topic": ("kafka.labels_topic", "NAME", "A topic of labels, to be joined by id."),
-    "summary-topic": ("kafka.summary_topic", "NAME", "The topic that carries workers' tallies."),
-    "client": ("kafka.client", "NAME", "kafka-python or librdkafka. [default: kafka-python]"),
-    "listen": ("listen", "HOST:PORT", "Where to serve. [default: 127.0.0.1:8710]"),
-    "state-dir": ("state_dir", "FOLDER", "Where checkpoints go. [default: under ~/.local/state]"),
-    "actual": ("fields.actual", "FIELD", "The field with the true class. [default: actual]"),
-    "predicted": ("fields.predicted", "FIELD", "The field with the predicted class. [default: predicted]"),
-    "score": ("fields.score", "FIELD", "The field with the score. [default: score]"),
-    "timestamp": ("fields.timestamp", "FIELD", "The field with the event's time."),
-    "id": ("fields.id", "FIELD", "The field by which labels are joined. [default: id]"),
-    "positive": ("positive", "CLASS", "The class that the score speaks for."),
-    "classes": ("classes", "CLASS", "A class; repeat for each. [default: discovered]"),
-    "threshold": ("threshold", "SCORE", "Derives the prediction of an event that has none; in `report`, of all."),
-    "score-direction": ("score_direction", "higher|lower", "Which scores mean positive. [default: higher]"),
-    "window": ("windows", "SIZE", "A duration or a number of events; repeatable. [default: 5m 1h 24h 10000]"),
-    "segment": ("segments", "FIELD", "A field to break the figures down by; repeatable."),
-}
-_REPEATABLE = ("classes", "window", "segment")
+_REPEATABLE = ("topic", "classes", "window", "segment")
 _KAFKA = ("bootstrap-servers", "topic", "client")
 _READING = (
     "actual",
@@ -54,6 +32,7 @@ _READING = (
     "classes",
     "threshold",
     "score-direction",
+    "score-of",
     "window",
     "segment",
 )
@@ -65,12 +44,12 @@ def _variable(flag: str) -> str:
 
 
 def _takes(*flags: str, objectives: bool = False) -> Callable[[Command], Command]:
-    """Adds --config and these flags. The command passes them all to `_settings`."""
+    """Adds --config and these flags. The command passes them all to `settings_from`."""
     options = [
         click.option("--config", type=Path, metavar="FILE", envvar="MONITOR_CONFIG", help="A YAML settings file.")
     ]
     for flag in flags:
-        setting, takes, help = _FLAGS[flag]
+        setting, takes, help = FLAGS[flag]
         # A variable that is named after the setting is read with the settings.
         variable = None if _variable(flag) == _variable(setting) else _variable(flag)
         options.append(
@@ -86,35 +65,6 @@ def _takes(*flags: str, objectives: bool = False) -> Callable[[Command], Command
         return command
 
     return decorate
-
-
-def _settings(
-    config: Path | None, min_recall: float | None = None, max_fpr: float | None = None, **flags: Any
-) -> Settings:
-    settings = load_settings(config, {_FLAGS[name.replace("_", "-")][0]: value for name, value in flags.items()})
-    for flag, limit in (("--min-recall", min_recall), ("--max-fpr", max_fpr)):
-        if limit is not None and not 0 <= limit <= 1:
-            raise MonitorError(f"{flag} takes a share from 0 to 1, such as 0.8, not {limit:g}")
-    if min_recall is not None:
-        _set_objective(settings, Objective(metric="recall", min=min_recall))
-    if max_fpr is not None:
-        _set_objective(settings, Objective(metric="false_positive_rate", max=max_fpr))
-    return settings
-
-
-def _set_objective(settings: Settings, new: Objective) -> None:
-    """It replaces the file's objective on the same metric for the positive class, in every model."""
-
-    def with_it(resolved: ModelSettings) -> list[Objective]:
-        same = [(new.metric, class_, False) for class_ in (None, resolved.positive or "1")]
-        return [
-            each for each in resolved.objectives or [] if (each.metric, each.class_, each.per_segment) not in same
-        ] + [new]
-
-    for name, own in settings.models.items():
-        if own and own.objectives is not None:
-            own.objectives = with_it(settings.for_model(name))
-    settings.objectives = with_it(settings.resolved())
 
 
 def _stop_on_signal() -> Event:
@@ -149,9 +99,9 @@ def cli(context: click.Context) -> None:
 @_takes(*_KAFKA, "listen")
 def demo(rate: float, **flags: Any) -> None:
     """Monitor a real anomaly detector on bundled data; with --bootstrap-servers, feed a topic instead."""
-    settings, stop = _settings(**flags), _stop_on_signal()
+    settings, stop = settings_from(**flags), _stop_on_signal()
     if not flags["config"]:
-        settings = msgspec.structs.replace(_settings(min_recall=0.8, max_fpr=0.05, **flags), **_DEMO_SETTINGS)
+        settings = msgspec.structs.replace(settings_from(min_recall=0.8, max_fpr=0.05, **flags), **_DEMO_SETTINGS)
     from monitor.commands.demo import demo, feed_topic
 
     (feed_topic if flags["bootstrap_servers"] else demo)(settings, rate, stop)
@@ -163,7 +113,7 @@ def demo(rate: float, **flags: Any) -> None:
 @_takes(*_KAFKA, "labels-topic", "summary-topic", "listen", "state-dir", *_READING, objectives=True)
 def run(path: str | None, reset: bool, **flags: Any) -> None:
     """Read events and serve their metrics."""
-    settings, stop = _settings(**flags), _stop_on_signal()
+    settings, stop = settings_from(**flags), _stop_on_signal()
     from monitor.commands.run import run_on_file, run_on_kafka
 
     if path is None:
@@ -181,7 +131,7 @@ def run(path: str | None, reset: bool, **flags: Any) -> None:
 @_takes(*_READING, objectives=True)
 def report(file: str, form: str, labels: str | None, check: bool, no_times: bool, **flags: Any) -> None:
     """Print the metrics of a CSV, TSV or JSON Lines file."""
-    settings = _settings(**flags)
+    settings = settings_from(**flags)
     from monitor.commands.report import show_report
 
     sys.exit(show_report(settings, file, labels, form, check, not no_times, rethreshold=flags["threshold"] is not None))
@@ -192,7 +142,7 @@ def report(file: str, form: str, labels: str | None, check: bool, no_times: bool
 @_takes(*_KAFKA)
 def send(file: str, **flags: Any) -> None:
     """Write a file's events to a Kafka topic."""
-    settings = _settings(**flags)
+    settings = settings_from(**flags)
     from monitor.commands.send import send
 
     send(settings, file)
@@ -203,7 +153,7 @@ def send(file: str, **flags: Any) -> None:
 @_takes(*_KAFKA, "labels-topic", *_READING)
 def check(count: int, **flags: Any) -> None:
     """Validate the settings, and show how the topic's newest events would be read."""
-    settings = _settings(**flags)
+    settings = settings_from(**flags)
     from monitor.commands.check import check
 
     sys.exit(check(settings, count))
@@ -213,7 +163,7 @@ def check(count: int, **flags: Any) -> None:
 @_takes(*_KAFKA, "summary-topic", "listen", *_READING)
 def worker(**flags: Any) -> None:
     """Fold a share of the topic into tallies, for `monitor run` to merge."""
-    settings, stop = _settings(**flags), _stop_on_signal()
+    settings, stop = settings_from(**flags), _stop_on_signal()
     from monitor.commands.run import work
 
     work(settings, stop)
@@ -223,7 +173,7 @@ def worker(**flags: Any) -> None:
 @_takes()
 def rules(**flags: Any) -> None:
     """Print the Prometheus alert rules. They are the same for all settings."""
-    _settings(**flags)
+    settings_from(**flags)
     click.echo(files("monitor.bundled").joinpath("rules.yml").read_bytes(), nl=False)
 
 
@@ -231,7 +181,7 @@ def rules(**flags: Any) -> None:
 @_takes()
 def dashboard(**flags: Any) -> None:
     """Print the Grafana dashboard. It is the same for all settings."""
-    _settings(**flags)
+    settings_from(**flags)
     click.echo(files("monitor.bundled").joinpath("dashboard.json").read_bytes(), nl=False)
 
 

@@ -31,7 +31,7 @@ class Engine:
         kafka = self.ledger.settings.kafka
         if not (self.join and self.ledger.live and chunk.origin == kafka.labels_topic and isinstance(chunk, Records)):
             self._take_batch(self.decoder.events(chunk, self._arrival(now)), now)
-        elif kafka.labels_topic != kafka.topic:
+        elif kafka.labels_topic not in kafka.topics:
             self.take_labels(chunk, now)
         else:
             batch, labels = self.decoder.events_and_labels(chunk, now)
@@ -99,7 +99,7 @@ class Engine:
             else:
                 waiting.append(events)
             self._values_waiting += events.bulk
-        self.ledger.rejections.add(batch.sieve.rejections, now)
+        self.ledger.rejections.add([*batch.sieve.rejections, *batch.sieve.losses()], now)
 
     def _take_labels(self, labels: Labels, now: float) -> None:
         assert self.join is not None

@@ -8,6 +8,7 @@ from functools import cached_property
 from monitor.alerting.changes import Change, Drift
 from monitor.alerting.review import Standing
 from monitor.config.settings import Settings
+from monitor.events.batch import SKIPPED, UNREADABLE
 from monitor.stats.steps import Steps
 from monitor.status import JoinCounts, ServiceStatus
 from monitor.tracking.diagnosis import Diagnosis
@@ -92,14 +93,28 @@ class Snapshot:
     """Where the time windows end; None for a file without times."""
     since: float
     events: int
-    rejected: Mapping[str, int]
-    rejection_examples: Mapping[str, str]
+    left_out: Mapping[str, int]
+    """By reason: records that were rejected or skipped, and values that could not be read."""
+    examples: Mapping[str, str]
     models: list[ModelView]
     join: JoinCounts | None = None
     service: ServiceStatus | None = None
     """None for a file."""
     export_notices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By model: what /metrics leaves out."""
+
+    @property
+    def rejected(self) -> dict[str, int]:
+        return {reason: count for reason, count in self.left_out.items() if reason not in (*UNREADABLE, SKIPPED)}
+
+    @property
+    def unreadable(self) -> dict[str, int]:
+        """How many events count without their `score`, or their `time`."""
+        return {value: self.left_out[reason] for reason, value in UNREADABLE.items() if reason in self.left_out}
+
+    @property
+    def skipped(self) -> int:
+        return self.left_out.get(SKIPPED, 0)
 
     def notices(self, model: ModelView) -> dict[str, str]:
         return {**model.doubts.notices, **self.export_notices.get(model.name, {})}

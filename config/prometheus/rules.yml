@@ -336,6 +336,7 @@ groups:
       - record: classifier_monitor:counted
         expr: classifier_monitor_unreadable_events_total
         labels: {kind: unreadable}
+      - {record: "classifier_monitor:counted", expr: classifier_monitor_unreadable_values_total, labels: {kind: value}}
 
       # increase() misses what was counted before the first scrape, so a young process or series counts in full.
       - record: classifier_monitor:counted:increase15m
@@ -442,6 +443,21 @@ groups:
             {{ humanizePercentage $value }} of the last 15 minutes' records were rejected
             {{- $commonest := `topk(1, classifier_monitor:counted:increase15m{kind="rejected",job=%q})` }}
             {{- range query (printf $commonest $labels.job) }}, most often as {{ .Labels.reason }}{{ end }}.
+
+      - alert: ClassifierValuesUnreadable
+        expr: |
+          max without (instance, pod, kind) (
+            (classifier_monitor:counted:increase15m{kind="value"} >= 5)
+              / ignoring (kind, field) group_left classifier_monitor:counted:increase15m{kind="accepted"}
+              unless on (job, instance) classifier_monitor_info{role="worker"}
+          ) > 0.01
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Scores or times cannot be read, so the areas or the time windows cover only part of the stream.
+          runbook: docs/runbooks.md#classifiervaluesunreadable
+          description: >-
+            {{ humanizePercentage $value }} of the last 15 minutes' events count without their {{ $labels.field }}.
 
       - alert: ClassifierEventsFromFuture
         expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="future"}) > 0

@@ -7,14 +7,17 @@ from datetime import UTC, datetime
 
 import click
 import msgspec
+import numpy as np
 
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
-from monitor.events.batch import Batch, Labels
+from monitor.events.batch import SKIPPED, UNREADABLE, Batch, Labels
+from monitor.events.declared import shown
 from monitor.events.decoder import Decoder
 from monitor.events.faults import RegistryUnavailable
 from monitor.events.records import Records
 from monitor.sources.kafka.newest import newest_records
+from monitor.stats.columns import Columns
 from monitor.stats.events import MISSING_SEGMENT, NONE, SCORE, SEGMENT, Events
 from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.text import excerpt, printable
@@ -26,14 +29,15 @@ from monitor.tracking.vocabulary import UNDECLARED, refusal
 from monitor.wiring import engine_for
 
 _FIELDS_SHOWN = 20
+_EVENTS_SHOWN = 3
 
 
 def check(settings: Settings, count: int) -> int:
-    """Returns the exit status: 1 if any of the records would be rejected."""
+    """Returns the exit status: 1 if any of the records would be rejected, or lose a value."""
     kafka = settings.kafka
     trial = _Trial(settings)
     click.echo("The settings are valid.")
-    for topic in dict.fromkeys(filter(None, [kafka.topic, kafka.labels_topic])):
+    for topic in dict.fromkeys(filter(None, [*kafka.topics, kafka.labels_topic])):
         records = newest_records(kafka, topic, count)
         _say("", f"The newest {len(records)} records of {topic}:" if len(records) else f"The topic {topic} is empty.")
         for row in range(len(records)):
@@ -42,7 +46,7 @@ def check(settings: Settings, count: int) -> int:
             except RegistryUnavailable as error:
                 raise MonitorError(str(error)) from None
     _say("", *trial.conclusions())
-    return int(trial.rejected > 0)
+    return int(trial.rejected + trial.unreadable > 0)
 
 
 def _say(*lines: str) -> None:
@@ -57,49 +61,78 @@ class _Trial:
         joins_labels = bool(settings.kafka.labels_topic)
         self._ledger = engine_for(settings, self._now).ledger
         self._decoder = Decoder(settings, joins_labels)
-        self.accepted = self.rejected = 0
+        self._accepted = self._skipped = self.rejected = self.unreadable = 0
 
     def explain(self, record: Records) -> list[str]:
         kafka, decoder = self._settings.kafka, self._decoder
         read: Batch | Labels
         if record.origin != kafka.labels_topic:
             read = decoder.events(record, self._now)
-        elif record.origin != kafka.topic:
+        elif record.origin not in kafka.topics:
             read = decoder.labels(record, self._now)
         else:
             batch, labels = decoder.events_and_labels(record, self._now)
-            read = labels if labels.ids else batch
-        lines = list(self._event(read) if isinstance(read, Batch) else self._label(read))
-        if not read.sieve.rejections:
-            self.accepted += 1
-            return lines
-        self.rejected += 1
-        rejection = read.sieve.rejections[0]
-        return [f"rejected as {rejection.reason}: {rejection.detail}", *_its_fields(record.values[0])]
+            read = labels if labels.ids or labels.sieve.rejections else batch
+        each = list(self._events(read) if isinstance(read, Batch) else self._labels(read))
+        lines = each[0] if len(read.sieve.kept) == 1 and each else list(_batch(each))
+        for fault in [*read.sieve.losses(), *read.sieve.rejections]:
+            place = fault.position.removeprefix(record.position(0)).removeprefix(", ")
+            where = f" ({place}{f', and {fault.count - 1:,} more' if fault.count > 1 else ''})" if place else ""
+            if fault.reason == SKIPPED:
+                self._skipped += 1
+                return [f"skipped: {fault.detail}"]
+            if fault.reason in UNREADABLE:
+                self.unreadable += fault.count
+                lines.append(f"unreadable {UNREADABLE[fault.reason]}{where}: {fault.detail}")
+            else:
+                self.rejected += fault.count
+                lines.append(f"rejected as {fault.reason}{where}: {fault.detail}")
+        self._accepted += len(each)
+        return [*lines, *(_its_fields(record.values[0]) if read.sieve.rejections else ())]
 
     def conclusions(self) -> Iterator[str]:
-        yield f"{self.accepted} would be accepted, and {self.rejected} rejected."
+        yield f"{self._accepted} would be accepted, and {self.rejected} rejected."
+        if self.unreadable:
+            yield f"{self.unreadable} would count without a score or a time that cannot be read."
+        if self._skipped:
+            yield f"{self._skipped} would be skipped."
+        yield from self._decoder.advice
         for model in self._ledger.models.values():
             yield from (f"Model {model.name}: {notice}" for notice in Doubts(Diagnosis.of(model)).notices.values())
 
-    def _label(self, labels: Labels) -> Iterator[str]:
-        label, settings = labels.actual.at(0), self._settings
-        models = [settings.for_model(name) for name in self._ledger.models or [DEFAULT_MODEL]]
-        if label and all(each.classes and each.spelling(label) is None for each in models):
-            labels.sieve.reject([0], *refusal(UNDECLARED, label))
-        yield f"label      {label!r}" if label else "label      none, so the record is passed over"
-        yield f"id         {labels.ids[0]!r}"
+    def _labels(self, labels: Labels) -> Iterator[list[str]]:
+        models = [self._settings.for_model(name) for name in self._ledger.models or [DEFAULT_MODEL]]
+        for row in np.flatnonzero(labels.sieve.kept).tolist():
+            label = labels.actual.at(row)
+            if label and all(each.classes and each.spelling(label) is None for each in models):
+                labels.sieve.reject([row], *refusal(UNDECLARED, label))
+                continue
+            yield [
+                f"label      {label!r}" if label else "label      none, so the record is passed over",
+                f"id         {labels.ids[row]!r}",
+            ]
 
-    def _event(self, batch: Batch) -> Iterator[str]:
-        for model, events in self._ledger.admit(batch, self._now):
-            self._ledger.fold(model, events, self._now)
-            yield from (f"{name:<10} {words}" for name, words in self._readings(batch, model, events))
+    def _events(self, batch: Batch) -> Iterator[list[str]]:
+        """The lines for each event that is accepted. Only the first few have any."""
+        rows = np.arange(len(batch.sieve.kept), dtype=np.float64)
+        admitted = list(self._ledger.admit(Batch(batch.sieve, batch.columns.replaced(row=rows)), self._now))
+        places = sorted(
+            (int(row), model, at)
+            for model, (_, events) in enumerate(admitted)
+            for at, row in enumerate(events.arrays["row"])
+        )
+        for model, events in admitted:
+            self._ledger.fold(model, events.replaced(row=None), self._now)
+        for shown_before, (row, which, at) in enumerate(places):
+            model, events = admitted[which]
+            readings = self._readings(batch.columns[row : row + 1], model, events[at : at + 1])
+            yield [f"{name:<10} {words}" for name, words in readings] if shown_before < _EVENTS_SHOWN else []
 
-    def _readings(self, batch: Batch, model: Model, events: Events) -> Iterator[tuple[str, str]]:
+    def _readings(self, read: Columns, model: Model, events: Events) -> Iterator[tuple[str, str]]:
         fields, classes = self._settings.fields, model.state.classes.names
 
         def source(value: object, setting: str) -> str:
-            where = getattr(fields, setting)
+            where = shown(getattr(fields, setting))
             return f"none: nothing in `{where}` (`fields.{setting}`)" if value is None else f"{value!r}, from `{where}`"
 
         actual, predicted = (
@@ -107,7 +140,7 @@ class _Trial:
         )
         score, given = (
             float(events.scores_of(SCORE)[0]),
-            {name: each.at(0) for name, each in batch.columns.names.items()},
+            {name: each.at(0) for name, each in read.names.items()},
         )
         yield "model", source(model.name, "model") if given["model"] else repr(model.name)
         yield "actual", source(actual, "actual")
@@ -118,7 +151,7 @@ class _Trial:
                 "scores",
                 excerpt({classes[code]: each for code, each in events.class_scores.tolist()[0].items()}, 200),
             )
-        if "score" in batch.columns.arrays or not events.class_scores:
+        if "score" in read.arrays or not events.class_scores:
             yield "score", source(None if math.isnan(score) else score, "score")
         yield "time", self._time(float(events.time[0]), own=events.time[0] != events.record_time[0])
         if "id" in events.arrays:
@@ -128,13 +161,21 @@ class _Trial:
             yield "segment", f"none: nothing in `{name}` (`segments`)" if missing else f"{name} = {value!r}"
 
     def _time(self, seconds: float, own: bool) -> str:
-        origin = f"from `{self._settings.fields.timestamp}`" if own else "the record's time"
+        if math.isnan(seconds):
+            return "none, so the event is in no time window"
+        origin = f"from `{shown(self._settings.fields.timestamp or '')}`" if own else "the record's time"
         words = f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC, {origin}"
         if seconds > self._now + MAX_CLOCK_LEAD:
             return f"{words}; in the future, so in no time window (check `timezone`)"
         if seconds < self._now - max(self._settings.time_windows.values(), default=math.inf):
             return f"{words}; older than every time window"
         return words
+
+
+def _batch(events: list[list[str]]) -> Iterator[str]:
+    for number, lines in enumerate(events[:_EVENTS_SHOWN], 1):
+        yield f"event {number} of {len(events):,}"
+        yield from (f"  {line}" for line in lines)
 
 
 def _its_fields(value: bytes | None) -> Iterator[str]:

@@ -91,9 +91,9 @@ def demo(settings: Settings, rate: float, stop: Event) -> None:
 
 def feed_topic(settings: Settings, rate: float, stop: Event) -> None:
     kafka = settings.kafka
-    log.info("Sending scored Shuttle data to %s at %s; `monitor run` watches it.", kafka.topic, kafka.servers)
+    log.info("Sending scored Shuttle data to %s at %s; `monitor run` watches it.", kafka.topics[0], kafka.servers)
     with closing(DemoSource(rate)) as source, Producer(kafka) as producer:
         while not stop.is_set():
             for records in source.poll(0.1):
-                producer.send(kafka.topic, [value for value in records.values if value])
+                producer.send(kafka.topics[0], [value for value in records.values if value])
                 producer.flush()

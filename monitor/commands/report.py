@@ -9,9 +9,12 @@ import click
 import msgspec
 
 from monitor.commands.progress import with_progress
-from monitor.config.settings import Fields, Settings
+from monitor.config.settings import Field, Fields, Settings, listed
 from monitor.engine import Engine
 from monitor.errors import MonitorError
+from monitor.events.batch import SKIPPED, UNREADABLE
+from monitor.events.declared import shown
+from monitor.events.paths import readings
 from monitor.events.records import Records, Rows
 from monitor.outputs.report import Reports
 from monitor.outputs.sentences import describe
@@ -23,6 +26,9 @@ from monitor.text import excerpt
 from monitor.wiring import engine_for
 
 log = logging.getLogger(__name__)
+
+Named = list[tuple[str, Field]]
+"""Fields, each with the setting that names it."""
 
 
 def show_report(
@@ -57,7 +63,7 @@ def _snapshot_of_file(
     )
     named = _named_fields(settings, unused={"actual" if labels_path else "id", *([] if times else ["timestamp"])})
     if labels_path:
-        named[fields.id] = "fields.id"
+        named.append(("fields.id", fields.id))
     now = time.time()
     engine = engine_for(
         msgspec.structs.replace(settings, fields=fields), now, live=False, joins_labels=bool(labels_path)
@@ -65,19 +71,22 @@ def _snapshot_of_file(
     engine.ledger.conditions.replaces_predictions = rethreshold
     # With every label known first, pairs complete in the order of their predictions.
     label_faults = _read_labels(engine, labels_path) if labels_path else {}
-    _read(engine, path, engine.decoder.paths, engine.take, named)
+    _read(engine, path, engine.decoder.keys, engine.take, named)
 
     rejections = engine.ledger.rejections
     examples = rejections.examples
     if not engine.ledger.events or rejections.ambiguity:
-        cause = next(iter(examples.values()), None)
-        if bad_time := rejections.ambiguity or examples.get("invalid_timestamp"):
-            cause = f"{bad_time}. To do without time windows, add --no-times."
-        raise _unusable(path, cause, "events")
+        cause = rejections.ambiguity or next((examples[each] for each in examples if each != SKIPPED), None)
+        cause = cause or examples.get(SKIPPED)
+        if rejections.ambiguity and "unreadable_time" in examples:
+            cause = f"{cause}. To do without time windows, add --no-times."
+        raise _unusable(path, cause and " ".join([cause.rstrip(".") + ".", *engine.decoder.advice]), "events")
     examples |= label_faults
-    for field, setting in named.items():
-        if field not in engine.decoder.paths_found:
-            log.warning("No event has a value in %r, which `%s` names.", field, setting)
+    for setting, field in named:
+        if engine.decoder.paths_found.isdisjoint(listed(field)):
+            log.warning("No event has a value in %r, which `%s` names.", shown(field), setting)
+    for advice in engine.decoder.advice:
+        log.warning("%s", advice)
     engine.review(now)
     snapshot = engine.snapshot(now)
     if counts := snapshot.join:
@@ -101,9 +110,12 @@ def _check_threshold(model: ModelView) -> None:
 
 def _read_labels(engine: Engine, path: str) -> dict[str, str]:
     """Returns an example of each reason for which a label was rejected."""
-    paths, own = engine.decoder.label_paths, engine.ledger.settings.labels.fields
-    settings = "labels.fields.id" if own.id else "fields.id", "labels.fields.actual" if own.actual else "fields.actual"
-    _read(engine, path, paths, engine.take_labels, dict(zip(paths, settings, strict=True)))
+    own, fields = engine.ledger.settings.labels.fields, engine.ledger.settings.fields
+    named = [
+        ("labels.fields.id", own.id) if own.id else ("fields.id", fields.id),
+        ("labels.fields.actual", own.actual) if own.actual else ("fields.actual", fields.actual),
+    ]
+    _read(engine, path, engine.decoder.label_keys, engine.take_labels, named)
     examples = engine.ledger.rejections.take_examples()
     if engine.join and not engine.join.counts().early_labels:
         raise _unusable(path, next(iter(examples.values()), None), "labels")
@@ -114,26 +126,26 @@ def _unusable(path: str, cause: str | None, wanted: str) -> MonitorError:
     return MonitorError(f"{path} cannot be used. {cause}" if cause else f"{path} holds no {wanted}.")
 
 
-def _named_fields(settings: Settings, unused: set[str]) -> dict[str, str]:
-    """The fields that the user asked for by name, and so expects to exist, each with its setting."""
+def _named_fields(settings: Settings, unused: set[str]) -> Named:
+    """The fields that the user asked for by name, and so expects to exist."""
     given, defaults = msgspec.structs.asdict(settings.fields), msgspec.structs.asdict(Fields())
-    named = dict.fromkeys(settings.segments, "segments")
+    named: Named = [("segments", each) for each in settings.segments]
     for name, where in given.items():
         if where != defaults[name] and name not in unused:
-            named |= dict.fromkeys(where.values() if isinstance(where, dict) else [where], f"fields.{name}")
+            named += ((f"fields.{name}", each) for each in (where.values() if isinstance(where, dict) else [where]))
     return named
 
 
 def _read(
-    engine: Engine, path: str, wanted: list[str], take: Callable[[Records | Rows, float], None], named: dict[str, str]
+    engine: Engine, path: str, wanted: list[str], take: Callable[[Records | Rows, float], None], named: Named
 ) -> None:
     now = engine.ledger.since
     with InputFile(path, wanted, na_is_text=fields_where_na_is_text(engine.ledger.settings)) as file:
         if file.columns is not None:
             has = f"Its columns are {excerpt(file.columns, 300)}."
-            for field, setting in named.items():
-                if field not in file.found:
-                    raise MonitorError(f"{file.name} has no column {field!r}, which `{setting}` names. {has}")
+            for setting, field in named:
+                if not any(key in file.found for path in listed(field) for key, _ in readings(path)):
+                    raise MonitorError(f"{file.name} has no column {shown(field)!r}, which `{setting}` names. {has}")
             if not file.found:
                 raise MonitorError(
                     f"{file.name} has none of the expected columns: "
@@ -149,8 +161,12 @@ def _read(
 
 
 def _warn(snapshot: Snapshot, with_notices: bool) -> None:
-    for reason, example in snapshot.rejection_examples.items():
-        log.warning("Rejected %s as %s. The first: %s", f"{snapshot.rejected[reason]:,}", reason, example)
+    for reason, example in snapshot.examples.items():
+        count = f"{snapshot.left_out[reason]:,}"
+        if reason in UNREADABLE:
+            log.warning("Counted %s without a readable %s. The first: %s", count, UNREADABLE[reason], example)
+        elif reason != SKIPPED:
+            log.warning("Rejected %s as %s. The first: %s", count, reason, example)
     if not snapshot.join and not any(model.diagnosis.counts.labelled for model in snapshot.models):
         log.warning("No event has a label: name its field with --actual, or give a file of labels with --labels.")
     for model in snapshot.models:

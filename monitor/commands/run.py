@@ -29,7 +29,11 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
     kafka = settings.kafka
     if kafka.summary_topic:
         settings = _without_count_windows(settings)
-    topics = list(dict.fromkeys(filter(None, [kafka.summary_topic or kafka.topic, kafka.labels_topic])))
+    topics = list(
+        dict.fromkeys(
+            filter(None, [*([kafka.summary_topic] if kafka.summary_topic else kafka.topics), kafka.labels_topic])
+        )
+    )
     with ExitStack() as stack:
         listener = listen(settings.listen)
         folder = folder_for(settings)
@@ -46,7 +50,7 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
 
 def run_on_file(settings: Settings, path: str, stop: Event) -> None:
     engine = engine_for(settings, time.time())
-    with closing(FileSource(path, engine.decoder.paths, na_is_text=fields_where_na_is_text(settings))) as source:
+    with closing(FileSource(path, engine.decoder.keys, na_is_text=fields_where_na_is_text(settings))) as source:
         listener = listen(settings.listen)
         if settings.state_dir or settings.kafka.labels_topic:
             log.info("With --input nothing is stored, and no labels are joined.")

@@ -17,9 +17,9 @@ log = logging.getLogger(__name__)
 
 
 def send(settings: Settings, path: str) -> None:
-    topic, decoder = settings.kafka.topic, Decoder(settings, joins_labels=True)
+    topic, decoder = settings.kafka.topics[0], Decoder(settings, joins_labels=True)
     sent = skipped = 0
-    wanted, na_is_text = [*decoder.paths, *decoder.label_paths], fields_where_na_is_text(settings)
+    wanted, na_is_text = [*decoder.keys, *decoder.label_keys], fields_where_na_is_text(settings)
     with InputFile(path, wanted, na_is_text=na_is_text, keep_others=True) as file, Producer(settings.kafka) as producer:
         for chunk in with_progress(file):
             values, faults = _values(chunk)

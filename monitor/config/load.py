@@ -41,15 +41,32 @@ class _Invalid(Exception):
         self.problem = problem
 
 
+def _options(kind: inspect.Type) -> dict[type, Any]:
+    """The types that a setting may have, keyed by the class that describes each."""
+    return {type(option): option for option in (kind.types if isinstance(kind, inspect.UnionType) else [kind])}
+
+
+def _leaves(kind: inspect.Type, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], inspect.Type]]:
+    if section := _options(kind).get(inspect.StructType):
+        for field in section.fields:
+            yield from _leaves(field.type, (*keys, field.encode_name))
+    else:
+        yield keys, kind
+
+
+VARIABLES = {"_".join(("monitor", *keys)).upper(): (keys, kind) for keys, kind in _leaves(_ROOT)}
+
+
 def load_settings(
-    path: Path | None, overrides: Mapping[str, object] = {}, environ: Mapping[str, str] = os.environ
+    config: Path | Mapping[str, object] | None,
+    overrides: Mapping[str, object] = {},
+    environ: Mapping[str, str] = os.environ,
 ) -> Settings:
-    """`overrides`, keyed by dotted setting, win over MONITOR_* variables, which win over the file."""
-    origins: dict[Keys, str] = {(): str(path)} if path else {}
+    """`overrides`, keyed by dotted setting, win over MONITOR_* variables, which win over the file or mapping."""
+    origins: dict[Keys, str] = {(): str(config) if isinstance(config, Path) else "config"} if config else {}
     try:
-        tree = _read_file(path) if path else {}
-        for keys, kind in _leaves(_ROOT):
-            variable = "_".join(("monitor", *keys)).upper()
+        tree = _read_file(config) if isinstance(config, Path) else _as_tree(config or {})
+        for variable, (keys, kind) in VARIABLES.items():
             if text := environ.get(variable, "").strip():
                 origins[keys] = variable
                 _put(tree, keys, _from_variable(text, kind, keys))
@@ -91,6 +108,13 @@ def _read_file(path: Path) -> dict[str, Any]:
     if not isinstance(tree, dict | None):
         raise _Invalid((), "must hold `key: value` lines, with a space after each colon")
     return tree or {}
+
+
+def _as_tree(value: Any) -> Any:
+    """A copy, with text for keys, as a file gives them."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_tree(item) for key, item in value.items()}
+    return list(map(_as_tree, value)) if isinstance(value, list | tuple) else value
 
 
 def _parse_yaml(text: str, keys: Keys) -> object:
@@ -135,19 +159,6 @@ def _plain(node: yaml.Node, keys: Keys) -> object:
             raise _Invalid(keys, f"`<<` in {_name(keys)} must refer to a mapping")
         own = defaults | own
     return own
-
-
-def _options(kind: inspect.Type) -> dict[type, Any]:
-    """The types that a setting may have, keyed by the class that describes each."""
-    return {type(option): option for option in (kind.types if isinstance(kind, inspect.UnionType) else [kind])}
-
-
-def _leaves(kind: inspect.Type, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], inspect.Type]]:
-    if section := _options(kind).get(inspect.StructType):
-        for field in section.fields:
-            yield from _leaves(field.type, (*keys, field.encode_name))
-    else:
-        yield keys, kind
 
 
 def _from_variable(text: str, kind: inspect.Type, keys: Keys) -> object:

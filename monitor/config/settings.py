@@ -25,6 +25,9 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Text = Annotated[str, Meta(min_length=1)]
+Field = Text | Annotated[list[Text], Meta(min_length=1)]
+"""Where a record keeps a value: one path, or several of which the first that is not null counts."""
+Step = Literal["base64", "json", "csv"]
 Direction = Literal["higher", "lower"]
 Severity = Literal["critical", "warning", "none"]
 
@@ -44,6 +47,19 @@ def seconds_in(duration: str) -> int:
     return sum(int(amount) * _UNIT_SECONDS[unit] for amount, unit in re.findall(r"([0-9]+) ?([smhdw])", duration))
 
 
+def listed(given: str | list[str]) -> list[str]:
+    return [given] if isinstance(given, str) else given
+
+
+def overlap(one: object, other: object) -> bool:
+    """Whether two values of a setting have a topic or a path in common, so that one may go on from the other."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(overlap(one[key], other[key]) for key in one)
+    if isinstance(one, str | list) and isinstance(other, str | list):
+        return not set(listed(one)).isdisjoint(listed(other))
+    return one == other
+
+
 def _class_name(setting: str, value: str) -> str:
     try:
         name = label_of(value)
@@ -60,7 +76,7 @@ class Section(Struct, forbid_unknown_fields=True, kw_only=True):
 
 class KafkaSettings(Section):
     bootstrap_servers: Text | list[Text] = "localhost:9092"
-    topic: Text = "predictions"
+    topic: Text | Annotated[list[Text], Meta(min_length=1)] = "predictions"
     labels_topic: Text | None = None
     summary_topic: Text | None = None
     group: Text = "classifier-monitor"
@@ -68,10 +84,10 @@ class KafkaSettings(Section):
     properties: dict[str, str] = {}
 
     def __post_init__(self) -> None:
-        for topic in filter(None, (self.topic, self.labels_topic, self.summary_topic)):
+        for topic in filter(None, (*self.topics, self.labels_topic, self.summary_topic)):
             if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
                 raise ValueError(f"{topic!r} is not a topic name: Kafka allows letters, digits, '.', '_' and '-'")
-        if self.summary_topic == self.topic:
+        if self.summary_topic in self.topics:
             raise ValueError("`summary_topic` must differ from `topic`")
         if self.summary_topic and self.labels_topic:
             raise ValueError("workers cannot join labels exactly: set `labels_topic` or `summary_topic`, not both")
@@ -79,7 +95,12 @@ class KafkaSettings(Section):
     @property
     def servers(self) -> str:
         """The bootstrap servers, comma-separated."""
-        return self.bootstrap_servers if isinstance(self.bootstrap_servers, str) else ",".join(self.bootstrap_servers)
+        return ",".join(listed(self.bootstrap_servers))
+
+    @property
+    def topics(self) -> list[str]:
+        """The topics of events. A comma cannot be part of a name, so it parts two."""
+        return list(dict.fromkeys(name.strip() for each in listed(self.topic) for name in each.split(",")))
 
 
 class RegistrySettings(Section):
@@ -89,14 +110,20 @@ class RegistrySettings(Section):
     ca_file: str | None = None
 
 
+class ProtobufSettings(Section):
+    descriptor_set: Text
+    message: Text
+
+
 class Fields(Section):
-    actual: Text = "actual"
-    predicted: Text = "predicted"
-    score: Text = "score"
-    scores: Text | dict[str, Text] = "scores"
-    timestamp: Text | None = None
-    model: Text = "model"
-    id: Text = "id"
+    actual: Field = "actual"
+    predicted: Field = "predicted"
+    score: Field = "score"
+    scores: Field | dict[str, Field] = "scores"
+    score_classes: Field | None = None
+    timestamp: Field | None = None
+    model: Field = "model"
+    id: Field = "id"
 
     @property
     def counted(self) -> dict[str, object]:
@@ -109,8 +136,8 @@ class Fields(Section):
 class LabelFields(Section):
     """Where a label record keeps its values, if not where `fields` says."""
 
-    actual: Text | None = None
-    id: Text | None = None
+    actual: Field | None = None
+    id: Field | None = None
 
 
 class LabelMap(Section):
@@ -166,6 +193,7 @@ class ModelSettings(Section):
     classes: Annotated[list[str], Meta(max_length=MAX_CLASSES)] | None = None
     threshold: Finite | None = None
     score_direction: Direction | None = None
+    score_of: Literal["positive", "predicted"] | None = None
     objectives: list[Objective] | None = None
     severity: Severity | None = None
 
@@ -250,6 +278,9 @@ class ExportSettings(Section):
 class Settings(ModelSettings):
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
     schema_registry: RegistrySettings | None = None
+    protobuf: ProtobufSettings | None = None
+    decode: dict[str, Annotated[list[Step], Meta(min_length=1)]] = {}
+    skip: dict[str, Annotated[list[Text], Meta(min_length=1)]] = {}
     fields: Fields = field(default_factory=Fields)
     label_map: LabelMap = field(default_factory=LabelMap)
     labels: JoinSettings = field(default_factory=JoinSettings)

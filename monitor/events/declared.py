@@ -6,21 +6,24 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from monitor.config.settings import Settings
-from monitor.events.batch import Sieve
-from monitor.events.payloads import ValuesAt
-from monitor.events.readers import Spell, read_class_scores, read_ids, read_names, read_scores, read_times, side_by_side
+from monitor.config.settings import Field, Settings, listed
+from monitor.events.class_scores import lose_the_reordered, read_class_scores, side_by_side, vectors_of
+from monitor.events.fields import Unpacked
+from monitor.events.paths import sibling
+from monitor.events.readers import Spell, read_ids, read_names, read_scores, read_times
 from monitor.stats.columns import Column, Names
 from monitor.stats.events import MISSING_SEGMENT, SEGMENT
 from monitor.text import label_of, name_of
+
+_LISTS_OF_CLASSES = ("labels", "classes", "names")  # As Hugging Face, TensorFlow Serving and Seldon call them.
 
 
 @dataclass(frozen=True)
 class Declared:
     name: str
-    paths: Sequence[str]
-    """The fields of a record that it is read from."""
-    read: Callable[[ValuesAt, Sieve], Column | None]
+    fields: Sequence[Field]
+    """Where in a record it is read from."""
+    read: Callable[[Unpacked], Column | None]
     predicts: bool = False
     """An event needs a value in one such column."""
 
@@ -30,7 +33,9 @@ def declared_columns(settings: Settings, joins_labels: bool) -> list[Declared]:
     return [
         names("predicted", fields.predicted, spell_predicted, predicts=True),
         numbers("score", fields.score, predicts=True),
-        _class_scores(fields.scores, spell_predicted),
+        _scores_side_by_side(fields.scores)
+        if isinstance(fields.scores, dict)
+        else _vectors(fields.scores, settings, spell_predicted),
         names("model", fields.model),
         names("actual", fields.actual, label_spelling(settings.label_map.actual)),
         *([_times(fields.timestamp, settings)] if fields.timestamp else []),
@@ -39,12 +44,20 @@ def declared_columns(settings: Settings, joins_labels: bool) -> list[Declared]:
     ]
 
 
-def numbers(name: str, path: str, predicts: bool = False) -> Declared:
-    return Declared(name, [path], lambda at, sieve: read_scores(at(path), path, sieve), predicts)
+def shown(field: Field) -> str:
+    return " or ".join(listed(field))
 
 
-def names(name: str, path: str, spell: Spell = name_of, predicts: bool = False) -> Declared:
-    return Declared(name, [path], lambda at, sieve: read_names(at(path), path, spell, sieve), predicts)
+def numbers(name: str, field: Field, predicts: bool = False) -> Declared:
+    return Declared(name, [field], lambda each: read_scores(each.at(field), shown(field), each.sieve), predicts)
+
+
+def names(name: str, field: Field, spell: Spell = name_of, predicts: bool = False) -> Declared:
+    return Declared(name, [field], lambda each: read_names(each.at(field), shown(field), spell, each.sieve), predicts)
+
+
+def ids_in(events: Unpacked, field: Field, setting: str) -> list[str | None]:
+    return read_ids(events.at(field, "numbered"), shown(field), setting, events.sieve)
 
 
 def label_spelling(label_map: Mapping[str, str | None]) -> Spell:
@@ -59,31 +72,49 @@ def label_spelling(label_map: Mapping[str, str | None]) -> Spell:
     return spell
 
 
-def _class_scores(where: str | dict[str, str], spell: Spell) -> Declared:
-    if isinstance(where, str):
-        return Declared("scores", [where], lambda at, sieve: read_class_scores(at(where), where, spell, sieve), True)
+def _scores_side_by_side(fields: dict[str, Field]) -> Declared:
+    def read(events: Unpacked) -> Column | None:
+        columns = {}
+        for name, field in fields.items():
+            if (label := label_of(name)) and (values := events.at(field)) is not None:
+                columns[label] = shown(field), values
+        return side_by_side(columns, events.sieve)
 
-    def read(at: ValuesAt, sieve: Sieve) -> Column | None:
-        columns = {label_of(name): read_scores(at(path), path, sieve) for name, path in where.items()}
-        return side_by_side({name: scores for name, scores in columns.items() if name and scores is not None})
-
-    return Declared("scores", list(where.values()), read, predicts=True)
+    return Declared("scores", list(fields.values()), read, predicts=True)
 
 
-def _times(path: str, settings: Settings) -> Declared:
-    zone = ZoneInfo(settings.timezone)
-    return Declared("time", [path], lambda at, sieve: read_times(at(path), path, zone, settings.date_order, sieve))
+def _vectors(field: Field, settings: Settings, spell: Spell) -> Declared:
+    named = settings.fields.score_classes
+    orders = [each.classes for each in map(settings.for_model, ("default", *settings.models)) if each.classes]
+    beside = [sibling(path, name) for path in listed(field) for name in _LISTS_OF_CLASSES if orders and not named]
+
+    def read(events: Unpacked) -> Column | None:
+        # One set of scores cannot be that of each event in a batch.
+        if (values := events.at(field, "never")) is None:
+            return None
+        vectors = vectors_of(
+            values, events.at(named) if named else None, shown(field), shown(named or ""), events.sieve
+        )
+        for path in beside:
+            if (lists := events.at(path)) is not None:
+                lose_the_reordered(vectors, lists, path, orders, spell, events.sieve)
+        return read_class_scores(vectors, shown(field), spell, events.sieve)
+
+    return Declared("scores", [field, *([named] if named else beside)], read, predicts=True)
+
+
+def _times(field: Field, settings: Settings) -> Declared:
+    zone, order = ZoneInfo(settings.timezone), settings.date_order
+    return Declared("time", [field], lambda each: read_times(each.at(field), shown(field), zone, order, each.sieve))
 
 
 def _segment(path: str) -> Declared:
-    def read(at: ValuesAt, sieve: Sieve) -> Names:
-        column = read_names(at(path), path, name_of, sieve)
+    def read(events: Unpacked) -> Names:
+        column = read_names(events.at(path), path, name_of, events.sieve)
         return Names(column.codes, [name or MISSING_SEGMENT for name in column.names])
 
     return Declared(SEGMENT + path, [path], read)
 
 
-def _ids(path: str) -> Declared:
-    return Declared(
-        "id", [path], lambda at, sieve: np.array(read_ids(at(path), path, "fields.id", sieve), dtype=object)
-    )
+def _ids(field: Field) -> Declared:
+    return Declared("id", [field], lambda each: np.array(ids_in(each, field, "fields.id"), dtype=object))

@@ -5,9 +5,10 @@ import numpy as np
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
 from monitor.events.batch import Batch, Labels
-from monitor.events.declared import declared_columns, label_spelling
-from monitor.events.payloads import PayloadReader, Unwrap
-from monitor.events.readers import read_ids, read_names
+from monitor.events.declared import declared_columns, ids_in, label_spelling, shown
+from monitor.events.fields import FieldReader, Unpacked
+from monitor.events.payloads import Unwrap
+from monitor.events.readers import read_names
 from monitor.events.records import Records, Rows
 from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.stats.columns import Column, Columns, Names, Sparse
@@ -19,51 +20,60 @@ class Decoder:
         own = settings.labels.fields
         self._label_id, self._label_actual = own.id or settings.fields.id, own.actual or settings.fields.actual
         self._spell_actual = label_spelling(settings.label_map.actual)
-        self.paths = [path for each in self._declared for path in each.paths]
-        self.label_paths = [self._label_id, self._label_actual]
         unwrap = _registry(settings)
-        self._events, self._labels = PayloadReader(self.paths, unwrap), PayloadReader(self.label_paths, unwrap)
+        self._events = FieldReader(settings, (field for each in self._declared for field in each.fields), unwrap)
+        self._labels = FieldReader(settings, (self._label_id, self._label_actual), unwrap)
+        self.keys, self.label_keys = self._events.keys, self._labels.keys
 
     @property
     def paths_found(self) -> set[str]:
         """The paths at which some record so far has had a value."""
         return self._events.found | self._labels.found
 
+    @property
+    def advice(self) -> list[str]:
+        """What the records so far suggest is wrong with a path."""
+        return list(self._events.advice.values())
+
     def events(self, chunk: Records | Rows, arrival: float) -> Batch:
         """`arrival` is the time of records that carry none."""
-        return self._read(chunk, arrival, set_bare_aside=False)[0]
+        return self._read(chunk, arrival, set_labels_aside=False)[0]
 
     def labels(self, chunk: Records | Rows, arrival: float) -> Labels:
-        sieve, column = self._labels.read(chunk)
-        values = column(self._label_actual)
-        absent = [row for row, value in enumerate(values or [None] * len(chunk)) if value is None]
-        sieve.reject(absent, "no_label", f"no label in `{self._label_actual}`: set `labels.fields.actual`")
-        actual = read_names(values, self._label_actual, self._spell_actual, sieve)
-        ids = read_ids(column(self._label_id), self._label_id, "labels.fields.id", sieve)
-        return Labels(sieve, actual, _record_times(chunk, arrival), ids)
+        labels, field = self._labels.read(chunk), shown(self._label_actual)
+        sieve, values = labels.sieve, labels.at(self._label_actual)
+        absent = range(len(sieve.kept)) if values is None else (row for row, each in enumerate(values) if each is None)
+        sieve.reject(list(absent), "no_label", f"no label in `{field}`: set `labels.fields.actual`")
+        actual = read_names(values, field, self._spell_actual, sieve)
+        ids = ids_in(labels, self._label_id, "labels.fields.id")
+        return Labels(sieve, actual, _record_times(chunk, labels, arrival), ids)
 
     def events_and_labels(self, records: Records, arrival: float) -> tuple[Batch, Labels]:
         """For a topic that carries both: a record with neither prediction nor score is a label."""
-        batch, bare = self._read(records, arrival, set_bare_aside=True)
-        return batch, self.labels(records.subset(bare.tolist()), arrival)
+        batch, others = self._read(records, arrival, set_labels_aside=True)
+        return batch, self.labels(records.subset(others.tolist()), arrival)
 
-    def _read(self, chunk: Records | Rows, arrival: float, set_bare_aside: bool) -> tuple[Batch, Ints]:
-        sieve, values_at = self._events.read(chunk)
-        columns = {each.name: each.read(values_at, sieve) for each in self._declared if each.predicts}
+    def _read(self, chunk: Records | Rows, arrival: float, set_labels_aside: bool) -> tuple[Batch, Ints]:
+        """Also returns the records that were set aside."""
+        events = self._events.read(chunk)
+        sieve = events.sieve
+        columns = {each.name: each.read(events) for each in self._declared if each.predicts}
         predicts = np.logical_or.reduce([_has_value(each) for each in columns.values() if each is not None])
-        bare = np.flatnonzero(sieve.kept & ~predicts)
-        if set_bare_aside:
-            sieve.kept[bare] = False
-        predicted, score = self._fields.predicted, self._fields.score
-        sieve.reject(
-            bare, "no_prediction", f"nothing in `{predicted}` or `{score}`: set `fields.predicted` or `fields.score`"
-        )
+        sieve.reject_if_scores_were_lost(np.flatnonzero(~predicts))
+        bare = aside = np.flatnonzero(sieve.kept & ~predicts)
+        if set_labels_aside:
+            record_of = np.arange(len(chunk)) if events.record_of is None else events.record_of
+            aside = np.setdiff1d(record_of[bare], np.delete(record_of, bare))
+            sieve.kept[np.isin(record_of, aside)] = False
+        fields = f"`{shown(self._fields.predicted)}` or `{shown(self._fields.score)}`"
+        sieve.reject(bare, "no_prediction", f"nothing in {fields}: set `fields.predicted` or `fields.score`")
 
-        columns |= {each.name: each.read(values_at, sieve) for each in self._declared if not each.predicts}
-        time = columns["record_time"] = _record_times(chunk, arrival)
+        columns |= {each.name: each.read(events) for each in self._declared if not each.predicts}
+        time = columns["record_time"] = _record_times(chunk, events, arrival)
         if isinstance(own := columns.get("time"), np.ndarray):
             time = np.where(np.isnan(own), time, own)
-        return Batch(sieve, Columns.of(**columns | {"time": time})), bare
+            time[sieve.lost("unreadable_time")] = np.nan
+        return Batch(sieve, Columns.of(**columns | {"time": time})), aside
 
 
 def _has_value(column: Column) -> Mask:
@@ -72,10 +82,11 @@ def _has_value(column: Column) -> Mask:
     return column.present() if isinstance(column, Names) else ~np.isnan(column)
 
 
-def _record_times(chunk: Records | Rows, arrival: float) -> Floats:
+def _record_times(chunk: Records | Rows, events: Unpacked, arrival: float) -> Floats:
     if isinstance(chunk, Rows) or chunk.times is None:
-        return np.full(len(chunk), arrival)
-    return np.where(np.isnan(chunk.times), arrival, chunk.times)
+        return np.full(len(events.sieve.kept), arrival)
+    times = np.where(np.isnan(chunk.times), arrival, chunk.times)
+    return times if events.record_of is None else times.take(events.record_of)
 
 
 def _registry(settings: Settings) -> Unwrap | None:

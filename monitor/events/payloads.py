@@ -1,8 +1,8 @@
-"""Records to raw values: parses each payload once, and looks fields up by path."""
+"""Records to raw values: parses each payload once, and gives the values under its keys."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -10,13 +10,11 @@ import numpy as np
 
 from monitor.events.batch import Rejection, Sieve
 from monitor.events.faults import UnreadableRecord
-from monitor.events.records import Records, Rows, Slices
+from monitor.events.paths import WHOLE_RECORD
+from monitor.events.records import Records, Rows, Slices, Values
 
 MAX_RECORD_BYTES = 1024 * 1024
 MAX_DEPTH = 100
-
-ValuesAt = Callable[[str], Sequence[Any] | None]
-"""A field's value in each record; None if no record has one."""
 
 Unwrap = Callable[[bytes, Mapping[str, bytes | None]], object]
 
@@ -26,14 +24,14 @@ _DEPTH_STEP = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)
 
 
 class PayloadReader:
-    """Reads the fields at `paths` from JSON, from what `unwrap` makes of a framed record, or from a table."""
+    """Reads the values under `keys` from JSON, from what `unwrap` makes of a framed record, or from a table."""
 
-    def __init__(self, paths: Iterable[str], unwrap: Unwrap | None = None) -> None:
-        # A key that itself holds a dot is looked up whole before it is taken for a path.
-        keys = sorted({key for path in paths for key in (path, path.split(".")[0])})
+    def __init__(self, keys: Sequence[str], unwrap: Unwrap | None = None) -> None:
         self._attributes = {key: f"field{index}" for index, key in enumerate(keys)}
+        self._takes_arrays = WHOLE_RECORD in keys
         self._type: Any = dict
-        if not any(re.search(r'["\\\x00-\x1f]', key) for key in keys):  # msgspec's structs cannot name these.
+        # msgspec's structs cannot name such keys.
+        if not self._takes_arrays and not any(re.search(r'["\\\x00-\x1f]', key) for key in keys):
             fields = [(attribute, Any, None) for attribute in self._attributes.values()]
             names = {attribute: key for key, attribute in self._attributes.items()}
             self._type = msgspec.defstruct("Payload", fields, rename=names, gc=False)
@@ -41,24 +39,22 @@ class PayloadReader:
         self._getters: dict[str, Callable[[list[Any]], list[Any]]] = {
             key: eval(f"lambda all: [each.{name} for each in all]") for key, name in self._attributes.items()
         }
-        self._decode = msgspec.json.Decoder(self._type).decode
+        self._decode = msgspec.json.Decoder(dict | list if self._takes_arrays else self._type).decode
         self._unwrap = unwrap
-        self.found: set[str] = set()
 
-    def read(self, chunk: Records | Rows) -> tuple[Sieve, ValuesAt]:
-        sieve = Sieve(np.ones(len(chunk), dtype=bool), chunk.position)
+    def read(self, chunk: Records | Rows, sieve: Sieve) -> Callable[[str], Values | None]:
+        """Gives a key's value in each record, or None if no record has one."""
         if isinstance(chunk, Rows):
             sieve.rejections += [Rejection("malformed", 1, position, fault) for position, fault in chunk.broken]
-            self.found.update(chunk.columns)
-            return sieve, chunk.columns.get
+            return chunk.columns.get
         payloads = self._parse(chunk, sieve)
-        return sieve, lambda path: self._column(chunk, payloads, path)
+        return lambda key: about_the_record(chunk, key) or self._under(payloads, key)
 
     def _parse(self, records: Records, sieve: Sieve) -> list[Any]:
-        faults: dict[str, dict[int, str]] = {}
+        faults: dict[int, UnreadableRecord] = {}
         payloads: list[Any] = []
         values = iter(records.values)
-        needs_care = self._unwrap or _may_pass_a_limit(records.values)
+        needs_care = self._unwrap or not sieve.kept.all() or _may_pass_a_limit(records.values)
         while len(payloads) < len(records):
             if not needs_care:
                 try:
@@ -68,12 +64,11 @@ class PayloadReader:
                     pass  # What was decoded is kept, and the record that failed gets a closer look.
             row = len(payloads)
             try:
-                payloads.append(self._parse_one(records, row))
+                payloads.append(self._parse_one(records, row) if sieve.kept[row] else self._type())
             except UnreadableRecord as fault:
-                faults.setdefault(fault.reason, {})[row] = fault.detail
+                faults[row] = UnreadableRecord(fault.reason, fault.detail)  # A traceback would hold the record.
                 payloads.append(self._type())
-        for reason, details in faults.items():
-            sieve.reject(list(details), reason, details.__getitem__)
+        sieve.reject_each(faults)
         return payloads
 
     def _parse_one(self, records: Records, row: int) -> Any:
@@ -84,37 +79,45 @@ class PayloadReader:
             raise UnreadableRecord("too_large", f"the record is larger than the limit of {MAX_RECORD_BYTES:,} bytes")
         payload = self._unwrap(value, records.headers(row)) if self._unwrap else value
         if isinstance(payload, bytes):
-            if _is_too_deep(payload):
-                raise UnreadableRecord("too_deep", f"the record nests deeper than the limit of {MAX_DEPTH} levels")
-            try:
-                return self._decode(payload)
-            except (msgspec.DecodeError, ValueError):
-                payload = _parse_leniently(payload)
+            payload = parse_json(payload, self._decode)
+        if isinstance(payload, self._type) or (self._takes_arrays and isinstance(payload, list)):
+            return payload
+        if isinstance(payload, list):
+            raise UnreadableRecord("malformed", "the record is not an object; a path that starts with `*` reads arrays")
         if not isinstance(payload, dict):
             raise UnreadableRecord("malformed", "the record is not an object")
-        if self._type is dict:
-            return payload
         return self._type(*map(payload.get, self._attributes))
 
-    def _column(self, records: Records, payloads: list[Any], path: str) -> Sequence[Any] | None:
-        if path == "@key":
-            return [_text(records.key(row)) for row in range(len(records))]
-        if path.startswith("@header:"):
-            return [_text(records.headers(row).get(path.removeprefix("@header:"))) for row in range(len(records))]
-        values = self._top_level(payloads, path)
-        head, *steps = path.split(".")
-        if steps:
-            nested = self._top_level(payloads, head)
-            values = [_descend(inner, steps) if own is None else own for own, inner in zip(values, nested, strict=True)]
-        if not values or (values[0] is None and values.count(None) == len(values)):
-            return None
-        self.found.add(path)
-        return values
-
-    def _top_level(self, payloads: list[Any], key: str) -> list[Any]:
+    def _under(self, payloads: list[Any], key: str) -> list[Any] | None:
+        if key == WHOLE_RECORD:
+            return unless_null([payload if payload != {} else None for payload in payloads])
         if self._type is dict:
-            return [payload.get(key) for payload in payloads]
-        return self._getters[key](payloads)
+            return unless_null([payload.get(key) if isinstance(payload, dict) else None for payload in payloads])
+        return unless_null(self._getters[key](payloads))
+
+
+def about_the_record(chunk: Records | Rows, key: str) -> list[str | None] | None:
+    """The values of `@key`, `@topic` or `@header:NAME`. None for any other key, and if no record has one."""
+    if isinstance(chunk, Rows) or not key.startswith("@"):
+        return None
+    if key == "@key":
+        return unless_null([_text(chunk.key(row)) for row in range(len(chunk))])
+    if key.startswith("@header:"):
+        return unless_null([_text(chunk.headers(row).get(key.removeprefix("@header:"))) for row in range(len(chunk))])
+    return [chunk.origin] * len(chunk) if key == "@topic" and chunk.times is not None else None
+
+
+def unless_null(values: list[Any]) -> list[Any] | None:
+    return None if not values or (values[0] is None and values.count(None) == len(values)) else values
+
+
+def parse_json(text: bytes, decode: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
+    if _is_too_deep(text):
+        raise UnreadableRecord("too_deep", f"the record nests deeper than the limit of {MAX_DEPTH} levels")
+    try:
+        return decode(text)
+    except (msgspec.DecodeError, ValueError):
+        return _parse_leniently(text)
 
 
 def _may_pass_a_limit(values: Sequence[bytes | None]) -> bool:
@@ -156,17 +159,6 @@ def _parse_leniently(value: bytes) -> object:
     except ValueError:
         hint = "; if it is Avro, set `schema_registry`" if value[:1] == b"\0" else ""
         raise UnreadableRecord("malformed", f"not JSON in UTF-8{hint}") from None
-
-
-def _descend(value: Any, steps: list[str]) -> Any:
-    for step in steps:
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            return None
-    return value
 
 
 def _text(value: bytes | None) -> str | None:

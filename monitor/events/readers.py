@@ -1,18 +1,19 @@
-"""Raw values to typed columns. Each reader rejects the rows that it cannot read, and no others."""
+"""Raw values to typed columns. A value that cannot be read costs its own event, or only itself."""
 
 import math
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import chain, count
+from itertools import count
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
 
-from monitor.config.settings import MAX_CLASSES
-from monitor.events.batch import ClassScores, Sieve
+from monitor.events.batch import Sieve
+from monitor.events.records import Coded, Values
 from monitor.events.times import WrongOrder, parse_times
 from monitor.stats.arrays import Codes, Floats
 from monitor.stats.columns import Names
@@ -22,9 +23,11 @@ Spell = Callable[[object], str | None]
 
 _NESTED = object()
 _NOT_A_NUMBER = math.inf
+_LARGEST = sys.float_info.max
+_FEW_VALUES = 256
 
 
-def read_names(values: Sequence[Any] | None, field: str, spell: Spell, sieve: Sieve) -> Names:
+def read_names(values: Values | None, field: str, spell: Spell, sieve: Sieve) -> Names:
     """Spells each distinct value once."""
     if values is None:
         return Names.missing(len(sieve.kept))
@@ -42,8 +45,16 @@ def read_names(values: Sequence[Any] | None, field: str, spell: Spell, sieve: Si
     return Names(codes, names)
 
 
-def _factorized(values: Sequence[Any]) -> tuple[Codes, Iterable[object]]:
+def _factorized(values: Values) -> tuple[Codes, Iterable[object]]:
     """A code for each value, and the value that each code stands for."""
+    if isinstance(values, Coded):
+        inner, meanings = _factorized(values.distinct)
+        return inner.take(values.codes), meanings
+    if isinstance(values, np.ndarray):
+        if values.dtype.kind in "iu" and len(values) and (low := int(values.min())) + _FEW_VALUES > int(values.max()):
+            return (values - low).astype(np.uint8).astype(np.int32), range(low, int(values.max()) + 1)
+        numbers, which = np.unique(values, return_inverse=True)
+        return which.astype(np.int32), numbers.tolist()
     if values and type(values[0]) is int:
         with suppress(TypeError, ValueError):
             codes = _small_codes(values)  # Small integers are their own codes.
@@ -62,8 +73,8 @@ def _small_codes(codes: Iterable[int]) -> Codes:
     return np.frombuffer(bytearray(codes), np.uint8).astype(np.int32)
 
 
-def read_ids(values: Sequence[Any] | None, field: str, setting: str, sieve: Sieve) -> list[str | None]:
-    if values:
+def read_ids(values: Values | None, field: str, setting: str, sieve: Sieve) -> list[str | None]:
+    if values := values.tolist() if isinstance(values, np.ndarray) else values:
         # Ids are mostly distinct, and mostly plain text or integers, which need no spelling.
         are_integers = type(values[0]) is int and set(map(type, values)) == {int}
         with suppress(TypeError, ValueError):
@@ -76,45 +87,59 @@ def read_ids(values: Sequence[Any] | None, field: str, setting: str, sieve: Siev
 
 
 def read_times(
-    values: Sequence[Any] | None, field: str, zone: ZoneInfo, date_order: str | None, sieve: Sieve
+    values: Values | None, field: str, zone: ZoneInfo, date_order: str | None, sieve: Sieve
 ) -> Floats | None:
-    """NaN where a time is missing."""
+    """NaN where a time is missing or unreadable."""
     if values is None:
         return None
-    times, faults = parse_times(values, zone, date_order)
-    for is_ambiguity in (True, False):
-        rows = sorted(row for row, fault in faults.items() if isinstance(fault, WrongOrder) == is_ambiguity)
-        sieve.reject(
-            rows, "invalid_timestamp", lambda row: f"`{field}` {excerpt(values[row])} {faults[row]}", is_ambiguity
-        )
-    return times
+    coded = values if isinstance(values, Coded) else Coded(np.arange(len(values), dtype=np.int32), values)
+    times, faults = parse_times(coded.distinct, zone, date_order)
+
+    def fault(row: int) -> str:
+        return f"`{field}` {excerpt(values[row])} {faults[int(coded.codes[row])]}"
+
+    for is_ambiguity in (True, False) if faults else ():
+        codes = [code for code, each in faults.items() if isinstance(each, WrongOrder) == is_ambiguity]
+        sieve.lose(np.flatnonzero(np.isin(coded.codes, codes)), "unreadable_time", fault, is_ambiguity)
+    return times.take(coded.codes)
 
 
-def read_scores(values: Sequence[Any] | None, field: str, sieve: Sieve) -> Floats | None:
-    """NaN where a score is missing."""
+def read_scores(values: Values | None, field: str, sieve: Sieve) -> Floats | None:
+    """NaN where a score is missing or unreadable."""
     if values is None:
         return None
-    scores = _as_scores(values)
-    sieve.reject(np.flatnonzero(np.isinf(scores)), "invalid_score", lambda row: _no_number(field, values[row]))
+    scores = as_scores(values)
+    if len(faulty := np.flatnonzero(np.isinf(scores))):
+        sieve.lose(faulty, "unreadable_score", lambda row: no_number(field, values[row]))
+        scores[faulty] = np.nan
     return scores
 
 
-def _no_number(field: str, value: object) -> str:
-    return f"`{field}` is {excerpt(value)}, not a finite number"
+def no_number(field: str, value: object) -> str:
+    return f"`{field}` is {excerpt(value)}, not a number"
 
 
-def _as_scores(values: Sequence[Any]) -> Floats:
-    if values and type(values[0]) is str:
+def as_scores(values: Values) -> Floats:
+    """Infinite for a value that is no number. A true infinity becomes the largest float, and so ranks at an end."""
+    if isinstance(values, Coded):
+        return as_scores(values.distinct).take(values.codes)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
+        return _finite(values.astype(np.float64))
+    if len(values) and type(values[0]) is str:
         with suppress(msgspec.ValidationError, ValueError):
-            return _from_text(values)
+            return _finite(_from_text(values))
     with suppress(TypeError, ValueError, OverflowError):
         scores = np.fromiter(values, np.float64, len(values))
-        if not (((scores == 0) | (scores == 1)).any() and bool in map(type, values)):
-            return scores
+        if not (((scores == 0) | (scores == 1)).any() and not {bool, np.bool_}.isdisjoint(map(type, values))):
+            return _finite(scores)
     return np.fromiter(map(_as_score, values), np.float64, len(values))
 
 
-def _from_text(cells: Sequence[Any]) -> Floats:
+def _finite(scores: Floats) -> Floats:
+    return scores.clip(-_LARGEST, _LARGEST, out=scores)
+
+
+def _from_text(cells: Values) -> Floats:
     """msgspec reads numbers four times as fast as `float`, but only those that are spelled as in JSON."""
     filled = cells if all(cells) else ["nan" if cell == "" else cell for cell in cells]
     scores = np.fromiter(msgspec.convert(filled, list[float], strict=False), np.float64, len(cells))
@@ -129,54 +154,7 @@ def _as_score(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return _NOT_A_NUMBER
     try:
-        return float(value)
-    except (ValueError, OverflowError):
+        number = float(value if isinstance(value, str) else max(min(value, _LARGEST), -_LARGEST))
+        return math.copysign(_LARGEST, number) if math.isinf(number) else number
+    except ValueError:
         return _NOT_A_NUMBER
-
-
-def side_by_side(columns: Mapping[str, Floats]) -> ClassScores | None:
-    """Scores that come in a field for each class."""
-    if not columns:
-        return None
-    matrix = np.column_stack(list(columns.values()))
-    keys = np.tile(np.arange(len(columns), dtype=np.int32), len(matrix))
-    return ClassScores(np.full(len(matrix), len(columns)), keys, matrix.ravel(), list(columns))
-
-
-def read_class_scores(values: Sequence[Any] | None, field: str, spell: Spell, sieve: Sieve) -> ClassScores | None:
-    """Scores that come as an object keyed by class, or as an array."""
-    if not values:
-        return None
-    sieve.reject(
-        [row for row, value in enumerate(values) if not isinstance(value, dict | list) and value not in (None, "")],
-        "invalid_score",
-        f"`{field}` is neither an object nor an array",
-    )
-    sizes = np.array([len(value) if isinstance(value, dict | list) else 0 for value in values])
-    past_limit = f"`{field}` names more classes than the limit of {MAX_CLASSES:,}"
-    sieve.reject(np.flatnonzero(sizes > MAX_CLASSES), "too_many_classes", past_limit)
-    sizes *= sieve.kept
-    held = [values[row] for row in np.flatnonzero(sizes).tolist()]
-    raw = list(chain.from_iterable(each.values() if isinstance(each, dict) else each for each in held))
-    places: dict[Any, int] = defaultdict(count().__next__)
-    given = chain.from_iterable(each if isinstance(each, dict) else range(len(each)) for each in held)
-    keys, rows = np.fromiter(map(places.__getitem__, given), np.int32, len(raw)), np.arange(len(sizes)).repeat(sizes)
-
-    spelled, classes = list(places), list(places)
-    named = [code for code in np.argsort(-np.bincount(keys), kind="stable").tolist() if type(classes[code]) is not int]
-    sieve.reject(np.unique(rows[np.isin(keys, named[MAX_CLASSES:])]), "too_many_classes", past_limit)
-    for code in named[:MAX_CLASSES]:
-        try:
-            classes[code] = spell(classes[code])
-        except OverflowError as error:
-            sieve.reject(rows[keys == code], "label_too_long", f"a class in `{field}` {error}")
-    is_class = np.array([each is not None for each in classes], dtype=bool).take(keys)
-    scores = _as_scores(raw)
-    faulty = np.flatnonzero(np.isinf(scores) & is_class)
-
-    def fault(row: int) -> str:
-        entry = faulty[rows[faulty].searchsorted(row)]
-        return _no_number(f"{field}.{spelled[keys[entry]]}", raw[entry])
-
-    sieve.reject(np.unique(rows[faulty]), "invalid_score", fault)
-    return ClassScores(sizes, keys, np.where(is_class, scores, np.nan), classes)

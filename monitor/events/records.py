@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.stats.arrays import Ints, starts_of
+from monitor.stats.arrays import Codes, Ints, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +63,34 @@ class Records:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Coded(Sequence[Any]):
+    """A column whose values repeat, so that each is read only once."""
+
+    codes: Codes
+    distinct: "Values"
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: Any) -> Any:
+        return Coded(self.codes[row], self.distinct) if isinstance(row, slice) else self.distinct[self.codes[row]]
+
+    def __iter__(self) -> Iterator[Any]:
+        distinct = self.distinct.tolist() if isinstance(self.distinct, np.ndarray) else self.distinct
+        return map(distinct.__getitem__, self.codes.tolist())
+
+
+Values = Sequence[Any] | NDArray[Any]
+"""One field of many records: text or other values as JSON has them, or else an array of numbers, NaN for a null."""
+
+
 @dataclass(frozen=True)
 class Rows:
-    """Rows of a table, as text, column by column."""
+    """Rows of a table, column by column."""
 
     origin: str
-    columns: Mapping[str, Sequence[str]]
+    columns: Mapping[str, Values]
     position: Callable[[int], str]
     broken: Sequence[tuple[str, str]] = ()
     """The position and the fault of each row that could not be split into the columns."""

@@ -13,6 +13,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.events.records import Values
+
 _NOT_A_TIME = "is not a time: use ISO 8601, such as 2024-01-31T10:00:00Z, or epoch seconds"
 _EPOCH = datetime(1970, 1, 1)
 
@@ -65,10 +67,9 @@ class _BadTime(Exception):
     pass
 
 
-def parse_times(
-    values: Sequence[object], zone: ZoneInfo, date_order: str | None
-) -> tuple[NDArray[np.float64], dict[int, str]]:
+def parse_times(values: Values, zone: ZoneInfo, date_order: str | None) -> tuple[NDArray[np.float64], dict[int, str]]:
     """Epoch seconds, NaN where a value is missing or bad; and for the index of each bad one, what is wrong with it."""
+    values = values.tolist() if isinstance(values, np.ndarray) else values
     kinds = set(map(type, values))
     with suppress(ValueError, OverflowError):
         if kinds <= {int, float, type(None)}:

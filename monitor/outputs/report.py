@@ -11,6 +11,7 @@ import msgspec
 from monitor.alerting.changes import Change
 from monitor.alerting.judges import MOST_BREACHES, PastBreach
 from monitor.alerting.objectives import Verdict
+from monitor.events.batch import UNREADABLE
 from monitor.outputs.sentences import describe
 from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
@@ -51,11 +52,14 @@ class Reports:
 
 def overview(snapshot: Snapshot) -> Json:
     """All of the report but its `results`."""
-    models = snapshot.models
+    models, rejected, examples = snapshot.models, snapshot.rejected, snapshot.examples
     return {
         "events": snapshot.events,
-        "rejected": dict(snapshot.rejected),
-        "rejection_examples": dict(snapshot.rejection_examples),
+        "rejected": rejected,
+        "rejection_examples": {reason: examples[reason] for reason in rejected if reason in examples},
+        "unreadable": snapshot.unreadable,
+        "unreadable_examples": {value: examples[reason] for reason, value in UNREADABLE.items() if reason in examples},
+        "skipped": snapshot.skipped,
         "time": snapshot.time,
         "models": [_model(model) | {"notices": snapshot.notices(model)} for model in models],
         "objectives": [_verdict(model, verdict) for model in models for verdict in model.standing.verdicts],

@@ -30,7 +30,11 @@ Cell = str | float | None
 
 def text_report(snapshot: Snapshot) -> str:
     rejected = ", ".join(f"{count:,} {reason}" for reason, count in sorted(snapshot.rejected.items()))
-    lines = [f"{snapshot.events:,} events" + (f"; rejected: {rejected}" if rejected else "")]
+    parts = [f"{snapshot.events:,} events"]
+    parts += (f"{count:,} without a readable {value}" for value, count in snapshot.unreadable.items())
+    parts += [f"rejected: {rejected}"] if rejected else []
+    parts += [f"skipped: {snapshot.skipped:,}"] if snapshot.skipped else []
+    lines = ["; ".join(parts)]
     if join := snapshot.join:
         lines.append(
             f"{join.matched:,} matched with a label, {join.pending + join.defaulted:,} not; "

@@ -6,26 +6,28 @@ from typing import Any
 import msgspec
 
 from monitor.codec import StoredValue, stored_as
-from monitor.config.settings import ModelSettings, Settings
+from monitor.config.settings import ModelSettings, Settings, overlap
 from monitor.stats.events import SCORE
 from monitor.text import label_of
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.model import Model
 
 
-class CountingSettings(StoredValue, rename=stored_as("fixed label_map models"), frozen=True):
+class CountingSettings(StoredValue, rename=stored_as("fixed label_map models score_of"), frozen=True):
     """The settings that decide what a stored count stands for. It holds no secret."""
 
     fixed: dict[str, Any]
-    """By dotted name: those that cannot change at all."""
+    """By dotted name: those that can only gain or lose alternatives."""
     label_map: dict[str, dict[str, str | None]]
     models: dict[str, tuple[str, str]]
     """Each model's positive class and score direction."""
+    score_of: dict[str, str] = msgspec.field(default_factory=dict)
 
     @staticmethod
     def of(settings: Settings, models: Iterable[Model]) -> "CountingSettings":
         kafka, labels = settings.kafka, settings.labels
-        fixed = settings.fields.counted | {"kafka.topic": kafka.topic, "kafka.summary_topic": kafka.summary_topic}
+        topic = kafka.topics if kafka.topics[1:] else kafka.topics[0]
+        fixed = settings.fields.counted | {"kafka.topic": topic, "kafka.summary_topic": kafka.summary_topic}
         if kafka.labels_topic:
             fixed |= {
                 "kafka.labels_topic": kafka.labels_topic,
@@ -38,14 +40,15 @@ class CountingSettings(StoredValue, rename=stored_as("fixed label_map models"), 
             fixed,
             msgspec.to_builtins(settings.label_map),
             {name: (each.positive or "1", each.score_direction or "higher") for name, each in own.items()},
+            {name: each.score_of or "positive" for name, each in own.items()},
         )
 
 
 def conflicts(stored: CountingSettings, settings: Settings, models: list[Model]) -> Iterator[str]:
     """Each setting whose change would mix counts that mean different things."""
     present = CountingSettings.of(settings, models)
-    for name, value in stored.fixed.items():
-        if present.fixed.get(name) != value:
+    for name, value in ({"fields.score_classes": None} | stored.fixed).items():
+        if not overlap(value, present.fixed.get(name)):
             yield f"`{name}` was {value!r} and is now {present.fixed.get(name)!r}"
     for model in models:
         diagnosis = Diagnosis.of(model)
@@ -62,6 +65,9 @@ def conflicts(stored: CountingSettings, settings: Settings, models: list[Model])
             yield f"`classes` {whose} leaves out {min(lost)!r}, which `threshold` gave as a prediction"
         if direction != new_direction and (state.thresholded or state.ranked):
             yield f"`score_direction` {whose} was {direction}, and its predictions were derived by it"
+        score_of = stored.score_of.get(model.name, "positive")
+        if score_of != present.score_of[model.name] and SCORE in diagnosis.score_keys:
+            yield f"`score_of` {whose} was {score_of}, and its scores were counted so"
         if renamed := _respelled(counted, model.settings):
             yield f"`{'classes' if model.settings.classes else 'positive'}` {whose} {renamed}"
         for field, mapping in present.label_map.items():

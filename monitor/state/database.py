@@ -34,7 +34,7 @@ def folder_for(settings: Settings) -> Path:
     kafka = settings.kafka
     home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     cluster = hashlib.sha256(kafka.servers.encode()).hexdigest()[:8]
-    return home / "classifier-monitor" / f"{(kafka.summary_topic or kafka.topic)[:200]}-{cluster}"
+    return home / "classifier-monitor" / f"{(kafka.summary_topic or kafka.topics[0])[:200]}-{cluster}"
 
 
 def scratch_database() -> sqlite3.Connection:

@@ -1,12 +1,12 @@
-"""One model's rows of a batch to its events: labels become codes, and missing predictions are derived."""
+"""One model's rows of a batch to its events: labels become codes."""
 
 import numpy as np
 
-from monitor.config.settings import ModelSettings
 from monitor.events.batch import Batch, ClassScores, Sieve
-from monitor.stats.arrays import Codes, Floats, Ints, starts_of
+from monitor.stats.arrays import Codes, Ints
 from monitor.stats.columns import Sparse
 from monitor.stats.events import NONE, Events
+from monitor.tracking.derivation import with_derived
 from monitor.tracking.model import Model
 from monitor.tracking.vocabulary import SURPLUS, UNDECLARED, Classes, refusal
 
@@ -29,15 +29,11 @@ def admit(model: Model, batch: Batch, rows: Ints) -> Events:
     actual, predicted, scores = coded("actual"), coded("predicted"), None
     if isinstance(given := batch.columns.sparse.get("scores"), ClassScores):
         scores = _class_scores(model, own.sparse["scores"], given.classes, rows, sieve)
-    score = _single_score(model, own.arrays.get("score"), scores)
-    columns = {"actual": actual, "predicted": predicted, "score": score, "scores": scores}
+        is_bare = (predicted == NONE) & np.isnan(own.arrays.get("score", np.nan))
+        sieve.reject_if_scores_were_lost(rows[is_bare & (scores.sizes == 0 if scores else True)])
+    columns = {"actual": actual, "predicted": predicted, "scores": scores}
     events = Events.of(**own.columns | columns, arriving=np.ones(len(rows), dtype=bool)).where(sieve.kept[view])
-    if model.conditions.replaces_predictions and len(events) and events.predicted.max() > NONE:
-        model.has_replaced_predictions = True
-        events = events.replaced(predicted=np.full(len(events), NONE, dtype=np.int32))
-    if len(events) and events.predicted.min() == NONE:
-        return events.replaced(predicted=_with_derived(model, events))
-    return events
+    return with_derived(model, events)
 
 
 def _admitted(classes: Classes, names: list[str | None], codes: Codes) -> Codes:
@@ -56,13 +52,15 @@ def _class_scores(model: Model, given: Sparse, keys: list[str | int], rows: Ints
     if is_place.any():
         lengths = np.zeros(len(sieve.kept), dtype=np.int64)
         lengths[rows] = given.keeping(is_place.take(given.keys)).sizes
-        sieve.reject(
-            np.flatnonzero((lengths != 0) & (lengths != len(declared))),
-            "invalid_score",
+        fits = (lengths == 0) | (lengths == len(declared))
+        sieve.lose(
+            np.flatnonzero(~fits),
+            "unreadable_score",
             lambda row: (
                 f"an array of {lengths[row]} scores needs as many `classes`, in its order; there are {len(declared)}"
             ),
         )
+        given = given.keeping(fits[rows].repeat(given.sizes))
     given = given.keeping(~np.isnan(given.values) & sieve.kept[rows].repeat(given.sizes))
     names = [(declared[key] if key < len(declared) else None) if isinstance(key, int) else key for key in keys]
     codes = _admitted(model.state.classes, names, given.keys)
@@ -75,48 +73,3 @@ def _class_scores(model: Model, given: Sparse, keys: list[str | int], rows: Ints
         first[np.unique(scores.rows << 16 | scores.keys, return_index=True)[1]] = True
         scores = scores.keeping(first)
     return scores if len(scores.keys) else None
-
-
-def _single_score(model: Model, score: Floats | None, class_scores: Sparse | None) -> Floats | None:
-    """The positive class's score: `score`, or else that class's own."""
-    if class_scores is None:
-        return score
-    names, scored = model.state.classes.names, np.flatnonzero(np.bincount(class_scores.keys)).tolist()
-    binary = model.settings.positive or all(names[code] in ("0", "1") for code in scored)
-    if not binary or model.score_class not in scored:
-        return score
-    own = class_scores.dense(model.score_class)
-    return own if score is None else np.where(np.isnan(score), own, score)
-
-
-def _with_derived(model: Model, events: Events) -> Codes:
-    predicted, settings, classes = events.predicted, model.settings, model.state.classes
-    sign = -1 if settings.score_direction == "lower" else 1
-    score, pair = events.score, settings.threshold_classes
-    if model.has_replaced_predictions and not pair and settings.positive and len(classes.names) == 2:
-        pair = settings.positive, classes.names[1 - model.score_class]  # The file's own predictions name the other.
-    if settings.threshold is not None and score is not None and pair:
-        derive = (predicted == NONE) & ~np.isnan(score)
-        if derive.any():
-            positive, negative = (np.int32(classes.ensure(name)) for name in pair)
-            flagged = sign * score >= sign * settings.threshold
-            predicted = np.where(derive, np.where(flagged, positive, negative), predicted)
-            model.state.thresholded |= pair == settings.threshold_classes
-    if model.has_replaced_predictions:
-        return predicted
-    # One class's score alone does not say that it was the likeliest.
-    if (scores := events.class_scores) and len(rows := np.flatnonzero((predicted == NONE) & (scores.sizes > 1))):
-        scores, order = scores[rows], _in_tie_order(classes, settings)
-        merit, starts = sign * scores.values, starts_of(scores.sizes)
-        is_best = merit == np.maximum.reduceat(merit, starts).repeat(scores.sizes)
-        ranks = np.where(is_best, np.argsort(order).take(scores.keys), len(order))
-        predicted = predicted.copy()
-        predicted[rows] = np.take(order, np.minimum.reduceat(ranks, starts))
-        model.state.ranked = True
-    return predicted
-
-
-def _in_tie_order(classes: Classes, settings: ModelSettings) -> list[int]:
-    """A tie goes to the class declared first, or else to the first by name."""
-    rank = {name: index for index, name in enumerate(settings.classes or [])}
-    return sorted(range(len(classes.names)), key=lambda code: (rank.get(classes.names[code], 0), classes.names[code]))

@@ -1,11 +1,11 @@
-"""The count of rejected records, and their rate-limited log."""
+"""The count of rejected and skipped records and of unreadable values, and their rate-limited log."""
 
 import logging
 import math
 from collections import Counter
 from collections.abc import Iterable
 
-from monitor.events.batch import Rejection
+from monitor.events.batch import SKIPPED, UNREADABLE, Rejection
 
 log = logging.getLogger(__name__)
 
@@ -36,5 +36,6 @@ class Rejections:
             if abs(now - self._logged.get(reason, -math.inf)) >= _SECONDS_BETWEEN_LINES:
                 self._logged[reason] = now
                 self.examples[reason] = f"{rejection.position}: {rejection.detail}"
-                if self._logs:
-                    log.warning("Rejected %s (%s: %d so far)", self.examples[reason], reason, self.counts[reason])
+                if self._logs and reason != SKIPPED:
+                    verb = "Could not read" if reason in UNREADABLE else "Rejected"
+                    log.warning("%s %s (%s: %d so far)", verb, self.examples[reason], reason, self.counts[reason])

@@ -49,14 +49,15 @@ def test_time_windows_need_times_and_end_at_the_newest_event():
     assert [each["labelled"] for each in report(input=timed)["results"]] == [1, 2, 2, 3, 3]
 
 
-def test_unreadable_times_can_be_ignored():
+def test_an_unreadable_time_costs_only_the_time_windows():
     text = "timestamp,actual,predicted\nstep one,1,1\n"
-    assert "--no-times" in monitor("report", "-", input=text, status=2).stderr
-    assert report("--no-times", input=text)["events"] == 1
+    done = monitor("report", "-", input=text)
+    assert "1 without a readable time" in done.stdout and "line 2: `timestamp` 'step one'" in done.stderr
+    assert report("--no-times", input=text)["unreadable"] == {}
 
 
 def test_rejected_rows_are_counted_and_named():
-    done = monitor("report", "-", "--format", "json", input=TABLE + "1,1,oops\n1,1\n")
+    done = monitor("report", "-", "--format", "json", input=TABLE + "1,,oops\n1,1\n")
     assert json.loads(done.stdout)["rejected"] == {"invalid_score": 1, "malformed": 1}
     assert "line 202" in done.stderr
 

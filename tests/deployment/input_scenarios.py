@@ -148,6 +148,27 @@ SCENARIOS = [
         target({MALFORMED: 1, own("events_total"): 3}) | target({MALFORMED: lambda minute: 5 * minute}, job="spam"),
         {10: [], 30: []},
     ),
+    Scenario(
+        "ClassifierValuesUnreadable",
+        "a quarter of the scores go bad, and a stray time is let be",
+        pair(
+            {
+                own("unreadable_values_total", field="score"): lambda minute: 250 * min(max(minute - 20, 0), 20),
+                own("unreadable_values_total", field="time"): lambda minute: 5 * minute,
+            }
+        ),
+        {
+            20: [],
+            40: [
+                alert(
+                    "ClassifierValuesUnreadable",
+                    "25% of the last 15 minutes' events count without their score.",
+                    field="score",
+                )
+            ],
+            56: [],
+        },
+    ),
     *counted_faults(
         "ClassifierEventsFromFuture",
         "future_events_total",

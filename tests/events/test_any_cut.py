@@ -17,7 +17,7 @@ SETTINGS = {"segments": ["region"], "fields": {"timestamp": "at"}, "objectives":
 TIME = 1_800_000_000
 SEEDS = range(25)
 COLUMNS = ("actual", "predicted", "score", "region", "at")
-BAD_ROWS = ["1,0", "1", "1,0,0.5,eu,1800000000,surplus", "1,0,high,eu,", "1,0,0.5,eu,noon", "1,,,eu,", "Total,9,9,,"]
+BAD_ROWS = ["1,0", "1", "1,0,0.5,eu,1800000000,surplus", "1,,high,eu,", "1,,,eu,noon", "1,,,eu,", "Total,9,9,,"]
 BAD_LINES = ['{"actual": 1, "predic', "[1, 0]", "7", "null", '{"predicted": [1]}', '{"actual": 1}', "}{", '{"a": "\\ud']
 AVRO = {
     "type": "record",
@@ -67,7 +67,7 @@ def test_a_file_that_arrives_in_pieces(form, seed, tmp_path, monkeypatch):
     (path := tmp_path / "pipe").touch()
 
     driver = Driver(seed % 2 == 0, **SETTINGS)
-    with InputFile(str(path), driver.engine.decoder.paths) as file:
+    with InputFile(str(path), driver.engine.decoder.keys) as file:
         for chunk in file:
             driver.engine.take(chunk, driver.now)
             if chance.random() < 0.5:

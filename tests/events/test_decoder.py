@@ -8,7 +8,7 @@ from monitor.events.decoder import Decoder
 from monitor.events.payloads import MAX_DEPTH, MAX_RECORD_BYTES
 from monitor.events.records import Records, Slices
 from monitor.text import MAX_LABEL_LENGTH
-from tests.driver import Driver
+from tests.driver import Driver, events
 from tests.services.monitor import series_in, value_in
 
 GOOD = {"actual": 1, "predicted": 1, "score": 0.5}
@@ -35,13 +35,10 @@ def nested(depth):
         (GOOD | {"actual": [1]}, "invalid_label", "`actual`"),
         (GOOD | {"model": {}}, "invalid_label", "`model`"),
         (GOOD | {"predicted": "x" * (MAX_LABEL_LENGTH + 1)}, "label_too_long", "256"),
-        (GOOD | {"score": "high"}, "invalid_score", "'high'"),
-        (GOOD | {"score": True}, "invalid_score", "True"),
-        (GOOD | {"score": float("inf")}, "invalid_score", "finite"),
-        (GOOD | {"score": 10**400}, "invalid_score", "finite"),
-        (GOOD | {"scores": 0.3}, "invalid_score", "`scores`"),
+        ({"actual": 1, "score": "high"}, "invalid_score", "'high'"),
+        ({"actual": 1, "scores": {"0": 0.1, "1": "high"}}, "invalid_score", "`scores.1`"),
+        ({"actual": 1, "scores": [0.1, 0.9]}, "invalid_score", "`classes`"),
         (GOOD | {"scores": {str(index): 0 for index in range(1001)}}, "too_many_classes", "1,000"),
-        (GOOD | {"at": "teatime"}, "invalid_timestamp", "'teatime'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -50,6 +47,57 @@ def test_a_bad_record_is_counted_with_its_position_and_cause(record, reason, wor
     assert (report["events"], report["rejected"]) == (2, {reason: 1})
     assert report["rejection_examples"][reason].startswith("record 1: ")
     assert words in report["rejection_examples"][reason]
+
+
+@pytest.mark.parametrize(
+    ("fault", "value", "words"),
+    [
+        ({"score": "n/a"}, "score", "'n/a'"),
+        ({"score": True}, "score", "True"),
+        ({"score": [0.5]}, "score", "[0.5]"),
+        ({"score": "high", "scores": 0.3}, "score", "'high'"),
+        ({"score": None, "scores": [0.3, 0.7]}, "score", "`classes`"),
+        ({"at": "teatime"}, "time", "'teatime'"),
+        ({"at": "01/02/2024"}, "time", "`date_order"),
+    ],
+    ids=str,
+)
+def test_an_unreadable_score_or_time_costs_only_itself(fault, value, words):
+    driver = Driver(fields={"timestamp": "at"}).send([GOOD, GOOD | {"predicted": 0} | fault, GOOD | {"actual": 0}])
+    report = driver.report()
+    assert (report["events"], report["rejected"], report["unreadable"]) == (3, {}, {value: 1})
+    assert report["unreadable_examples"][value].startswith("record 1: ")
+    assert words in report["unreadable_examples"][value]
+    assert driver.figures()["recall"] == 0.5
+    assert driver.result("5m")["labelled"] == (2 if value == "time" else 3)
+    assert value_in(driver.series(), "classifier_monitor_unreadable_values_total", field=value) == 1
+
+
+def test_an_event_that_is_rejected_is_not_also_counted_as_unreadable():
+    report = Driver(classes=["0", "1"]).send([GOOD | {"predicted": 2, "score": "high"}]).report()
+    assert (report["rejected"], report["unreadable"]) == ({"unknown_class": 1}, {})
+
+
+def test_a_dead_model_pages_though_none_of_its_times_can_be_read():
+    driver = Driver(fields={"timestamp": "at"}, objectives=[{"metric": "recall", "min": 0.8}])
+    for _ in range(30):
+        driver.send([{"actual": row % 2, "predicted": 0, "at": "teatime"} for row in range(100)]).wait(10).snapshot()
+    assert driver.states() == ["breached"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("infinity", [float("inf"), "inf", "Infinity", "1e999", 10**400], ids=range(5))
+@pytest.mark.parametrize("direction", ["higher", "lower"])
+def test_infinite_scores_rank_at_the_ends(infinity, direction):
+    below = "-" + infinity if isinstance(infinity, str) else -infinity
+    scores = [infinity, infinity, 4.2, 0.7, below, 0.3, 0.9, 2.5]
+    driver = Driver(score_direction=direction, objectives=[{"metric": "recall", "min": 0.5}])
+    figures = driver.send(
+        events(*zip([1] * 4 + [0] * 4, [1, 1, 1, 0, 0, 0, 0, 1], scores, strict=True)) * 800
+    ).figures()
+    assert (figures["recall"], figures["false_positive_rate"]) == (0.75, 0.25)
+    assert figures["roc_auc"] == (0.875 if direction == "higher" else 0.125)
+    assert "Inf" not in driver.exposition()
 
 
 @pytest.mark.parametrize(
@@ -169,4 +217,4 @@ def test_arbitrary_records_are_each_accepted_or_rejected_once_and_the_gauges_par
     singly = Driver(**settings)
     for record in records:
         singly.engine.take(singly.records([record]), singly.now)
-    assert singly.report()["rejected"] == report["rejected"]
+    assert all(singly.report()[each] == report[each] for each in ("rejected", "unreadable"))

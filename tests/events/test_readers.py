@@ -26,13 +26,13 @@ def number_text(chance):
 
 
 def score_of(value):
-    """Infinite if it is refused."""
+    """None if it cannot be read."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return math.nan
     try:
-        return math.inf if isinstance(value, bool) else float(value)
+        return None if isinstance(value, bool) else float(np.nan_to_num(float(value), nan=math.nan))
     except (ValueError, TypeError):
-        return math.inf
+        return None
 
 
 ODD_SCORES = [
@@ -47,8 +47,9 @@ def test_scores_in_text_are_read_to_the_last_bit(odd):
     for others in ([], [""], [chance.choice(ODD_SCORES)]):
         values = [*(number_text(chance) for _ in range(200)), odd, *others]
         sieve, expected = sieve_for(values), list(map(score_of, values))
-        assert list(map(repr, read_scores(values, "score", sieve).tolist())) == list(map(repr, expected))
-        assert sieve.kept.tolist() == [not math.isinf(each) for each in expected]
+        read = read_scores(values, "score", sieve).tolist()
+        assert list(map(repr, read)) == [repr(math.nan if each is None else each) for each in expected]
+        assert sieve.lost("unreadable_score") == [row for row, each in enumerate(expected) if each is None]
 
 
 @pytest.mark.parametrize("usual", [["a", " b "], [7, -12, 2**70]])

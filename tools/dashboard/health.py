@@ -77,9 +77,12 @@ def monitors() -> list[Panel]:
         ),
         lines(
             "Rejected a second",
-            "Records that count in no figure. `monitor check` shows why.",
+            "Records that count in no figure, and scores and times that cannot be read. `monitor check` shows why.",
             "short",
-            {"{{reason}}": f"max by (reason) ({without_workers(_rate('rejected'))})"},
+            {
+                "{{reason}}": f"max by (reason) ({without_workers(_rate('rejected'))})",
+                "unreadable {{field}}": f"max by (field) ({without_workers(_rate('unreadable_values'))})",
+            },
             width=6,
         ),
         lines(

@@ -37,10 +37,8 @@ def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
             size += len(views[key])
 
     name = "standard input" if path == "-" else printable(Path(path).name)
-    examples = {
-        reason: _without_folders(each, path, labels_path) for reason, each in snapshot.rejection_examples.items()
-    }
-    data = frame(replace(snapshot, rejection_examples=examples), menus) | {
+    examples = {reason: _without_folders(each, path, labels_path) for reason, each in snapshot.examples.items()}
+    data = frame(replace(snapshot, examples=examples), menus) | {
         "saved": {
             "file": name,
             "timezone": snapshot.settings.timezone,

@@ -1,12 +1,13 @@
 """The series that describe the monitor itself."""
 
+from collections import Counter
 from itertools import accumulate
 
 from prometheus_client import ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 
 from monitor.config.settings import Settings, seconds_in
-from monitor.events.batch import REASONS
+from monitor.events.batch import REASONS, SKIPPED, UNREADABLE
 from monitor.outputs.prometheus.families import PREFIX, Families
 from monitor.snapshot import Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
@@ -27,7 +28,7 @@ class Origin:
     """The counts at start-up. Counters run from there, since a restored one would look like a reset."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.events, self.rejected, self.join = snapshot.events, snapshot.rejected, snapshot.join
+        self.events, self.left_out, self.join = snapshot.events, snapshot.left_out, snapshot.join
         self.future = {model.name: model.future for model in snapshot.models}
 
 
@@ -35,9 +36,13 @@ def add_health(families: Families, snapshot: Snapshot, origin: Origin) -> None:
     for family in ProcessCollector(registry=None).collect():
         families.add(family)
     families.counter("monitor_events", "Predictions accepted.", {}, snapshot.events - origin.events)
-    for reason in REASONS:
-        rejected = snapshot.rejected.get(reason, 0) - origin.rejected.get(reason, 0)
-        families.counter("monitor_rejected", "Records rejected.", {"reason": reason}, rejected)
+    left_out = Counter(snapshot.left_out) - Counter(origin.left_out)
+    for reason in {**REASONS, **snapshot.rejected}:
+        families.counter("monitor_rejected", "Records rejected.", {"reason": reason}, left_out[reason])
+    for reason, value in UNREADABLE.items():
+        help = "Events that count without a value that could not be read."
+        families.counter("monitor_unreadable_values", help, {"field": value}, left_out[reason])
+    families.counter("monitor_skipped", "Records that `skip` names, and empty batches.", {}, left_out[SKIPPED])
     families.gauge("monitor_counting_since_timestamp_seconds", "When `all` began to count.", {}, snapshot.since)
     last_event = max((model.last_event for model in snapshot.models if model.last_event), default=None)
     families.gauge("monitor_last_event_timestamp_seconds", "When an event was last accepted.", {}, last_event)
@@ -77,7 +82,7 @@ def _add_models(families: Families, snapshot: Snapshot, origin: Origin) -> None:
 
 def _add_identity(families: Families, settings: Settings, service: ServiceStatus) -> None:
     is_worker = settings.kafka.summary_topic and service.workers is None
-    labels = {"role": "worker" if is_worker else "monitor", "input_topic": settings.kafka.topic}
+    labels = {"role": "worker" if is_worker else "monitor", "input_topic": settings.kafka.topics[0]}
     families.gauge("monitor_info", "1, with this process's role and its `kafka.topic`.", labels, 1)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from monitor.config.settings import Settings
+from monitor.config.settings import Settings, listed
 
 _NOT_AVAILABLE = frozenset({"NA", "N/A", "n/a"})
 _ALWAYS_MISSING = frozenset({"NULL", "null", "(null)", r"\N", "#N/A", "#NV", "<NA>", "NaN", "nan", "NaT"})
@@ -23,7 +23,8 @@ def fields_where_na_is_text(settings: Settings) -> set[str]:
         labels += [*(model.classes or []), model.positive or ""]
     fields = set(settings.segments)
     if any(label.upper() in _NOT_AVAILABLE for label in labels):
-        fields |= {settings.fields.actual, settings.fields.predicted, settings.labels.fields.actual or ""} - {""}
+        for field in (settings.fields.actual, settings.fields.predicted, settings.labels.fields.actual or []):
+            fields.update(listed(field))
     return fields
 
 

@@ -22,7 +22,7 @@ def workers_group(settings: KafkaSettings) -> str:
 class GroupLag:
     def __init__(self, settings: KafkaSettings) -> None:
         self._client = client_for(settings)
-        self._topic = settings.topic
+        self._topic = settings.topics[0]
         self._group = workers_group(settings)
         self._lag: Mapping[Partition, int] = {}
         self._stop = Event()

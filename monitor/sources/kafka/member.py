@@ -175,7 +175,7 @@ class _Seat:
         self.notices = Notices()
         self.stop = Event()
         self._client = client_for(settings)
-        self._topic = settings.topic
+        self._topic = settings.topics[0]
         self._summary_topic = summary_topic
         self._group = workers_group(settings)
         self._identity = uuid.uuid4()

@@ -3,7 +3,7 @@
 const LAGGING_PARTITIONS = 5;
 
 function showHealth({ data, selection }) {
-  const { events, monitor, join, time, rejected, rejection_examples: examples } = data.overview;
+  const { events, monitor, join, time, rejected, unreadable, skipped, rejection_examples: examples } = data.overview;
   const lastEvent = data.models.find((each) => each.name === selection?.model)?.last_event;
   const ago = (seconds) => `${duration(time - seconds)} ago`;
   const reasons = Object.entries(rejected).sort(([, one], [, other]) => other - one);
@@ -20,6 +20,11 @@ function showHealth({ data, selection }) {
       isDefined(monitor?.last_checkpoint) && ["State saved", ago(monitor.last_checkpoint)],
       isDefined(monitor?.workers) && ["Workers", count(monitor.workers)],
       join && ["Labels", joinInWords(join)],
+      ...Object.entries(unreadable).map(([value, lost]) => [
+        `Unreadable ${value}`,
+        [plural(lost, "event"), el("div", { class: "note wraps" }, data.overview.unreadable_examples[value])],
+      ]),
+      skipped > 0 && ["Skipped", plural(skipped, "record")],
       !rows.length && ["Rejected", "none"],
     ]),
     rows.length > 0 && listTable("Rejections", ["Rejected as", "Records"], rows),

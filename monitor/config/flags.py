@@ -1,0 +1,64 @@
+"""The flags that stand for settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from monitor.config.load import load_settings
+from monitor.config.settings import ModelSettings, Objective, Settings
+from monitor.errors import MonitorError
+
+# Each flag that stands for a setting: the setting, and what the flag takes and does.
+FLAGS = {
+    "bootstrap-servers": ("kafka.bootstrap_servers", "HOST:PORT", "Kafka's address. [default: localhost:9092]"),
+    "topic": ("kafka.topic", "NAME", "A topic of events; repeatable. [default: predictions]"),
+    "labels-topic": ("kafka.labels_topic", "NAME", "A topic of labels, to be joined by id."),
+    "summary-topic": ("kafka.summary_topic", "NAME", "The topic that carries workers' tallies."),
+    "client": ("kafka.client", "NAME", "kafka-python or librdkafka. [default: kafka-python]"),
+    "listen": ("listen", "HOST:PORT", "Where to serve. [default: 127.0.0.1:8710]"),
+    "state-dir": ("state_dir", "FOLDER", "Where checkpoints go. [default: under ~/.local/state]"),
+    "actual": ("fields.actual", "FIELD", "The field with the true class. [default: actual]"),
+    "predicted": ("fields.predicted", "FIELD", "The field with the predicted class. [default: predicted]"),
+    "score": ("fields.score", "FIELD", "The field with the score. [default: score]"),
+    "timestamp": ("fields.timestamp", "FIELD", "The field with the event's time."),
+    "id": ("fields.id", "FIELD", "The field by which labels are joined. [default: id]"),
+    "positive": ("positive", "CLASS", "The class that the score speaks for."),
+    "classes": ("classes", "CLASS", "A class; repeat for each. [default: discovered]"),
+    "threshold": ("threshold", "SCORE", "Derives the prediction of an event that has none; in `report`, of all."),
+    "score-direction": ("score_direction", "higher|lower", "Which scores mean positive. [default: higher]"),
+    "score-of": ("score_of", "positive|predicted", "The class that the score is for. [default: positive]"),
+    "window": ("windows", "SIZE", "A duration or a number of events; repeatable. [default: 5m 1h 24h 10000]"),
+    "segment": ("segments", "FIELD", "A field to break the figures down by; repeatable."),
+}
+
+
+def settings_from(
+    config: Path | Mapping[str, object] | None,
+    min_recall: float | None = None,
+    max_fpr: float | None = None,
+    **flags: Any,
+) -> Settings:
+    settings = load_settings(config, {FLAGS[name.replace("_", "-")][0]: value for name, value in flags.items()})
+    for flag, limit in (("--min-recall", min_recall), ("--max-fpr", max_fpr)):
+        if limit is not None and not 0 <= limit <= 1:
+            raise MonitorError(f"{flag} takes a share from 0 to 1, such as 0.8, not {limit:g}")
+    if min_recall is not None:
+        _set_objective(settings, Objective(metric="recall", min=min_recall))
+    if max_fpr is not None:
+        _set_objective(settings, Objective(metric="false_positive_rate", max=max_fpr))
+    return settings
+
+
+def _set_objective(settings: Settings, new: Objective) -> None:
+    """It replaces the file's objective on the same metric for the positive class, in every model."""
+
+    def with_it(resolved: ModelSettings) -> list[Objective]:
+        same = [(new.metric, class_, False) for class_ in (None, resolved.positive or "1")]
+        return [
+            each for each in resolved.objectives or [] if (each.metric, each.class_, each.per_segment) not in same
+        ] + [new]
+
+    for name, own in settings.models.items():
+        if own and own.objectives is not None:
+            own.objectives = with_it(settings.for_model(name))
+    settings.objectives = with_it(settings.resolved())

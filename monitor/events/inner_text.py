@@ -1,0 +1,55 @@
+"""Text inside a record that holds more data: what `decode` opens, and a vector in a table's cell."""
+
+import ast
+import base64
+import csv
+import io
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from monitor.events.faults import UnreadableRecord
+from monitor.events.paths import Cells
+from monitor.events.payloads import parse_json
+
+
+def _from_csv(text: bytes) -> Cells | None:
+    rows = csv.reader(io.StringIO(text.decode("utf-8-sig"), newline=""), skipinitialspace=True, strict=True)
+    return Cells([row for row in rows if row]) or None
+
+
+_STEPS: dict[str, Callable[[bytes], Any]] = {
+    "base64": lambda text: base64.b64decode(b"".join(text.split()), validate=True),
+    "json": parse_json,
+    "csv": _from_csv,
+}
+
+
+def opened(value: Any, steps: Sequence[str]) -> Any:
+    """A value that is not text is left as it is."""
+    for step in steps:
+        if not isinstance(value, str | bytes):
+            return value
+        try:
+            value = _STEPS[step](value.encode() if isinstance(value, str) else value) if value else None
+        except UnreadableRecord as fault:
+            raise UnreadableRecord(fault.reason, f"cannot be decoded: {fault.detail}") from None
+        except (ValueError, csv.Error):
+            raise UnreadableRecord("malformed", f"cannot be decoded: not {step}") from None
+    return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else value
+
+
+def vector_in(value: Any) -> Any:
+    """The array or object in text, as JSON, Python, numpy or PostgreSQL prints it. Any other value as it is."""
+    if not isinstance(value, str) or (text := value.strip())[:1] + text[-1:] not in ("[]", "{}", "()"):
+        return value
+    if not any(mark in text[1:-1] for mark in "\"':[{("):
+        return [cell.strip() for cell in text[1:-1].split("," if "," in text else None)]
+    try:
+        return parse_json(text.encode())
+    except (UnreadableRecord, ValueError):
+        pass
+    try:
+        found = ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return value
+    return list(found) if isinstance(found, tuple) else found

@@ -1,0 +1,111 @@
+"""Paths such as `outputs.0.data.*`, and the way along them through a record's values."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from monitor.events.faults import UnreadableRecord
+
+EACH = "*"
+WHOLE_RECORD = "@record"
+
+Steps = Sequence[str]
+
+
+class Elements(list[Any]):
+    """What `*` found in one record: a value for each event."""
+
+    row_length: int | None = None
+    """How many values make one row, if they are a flattened table that says so."""
+
+
+class Cells(list[str]):
+    """CSV text. One step into it counts cells, and two steps are the row and the cell."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        super().__init__(cell for row in rows for cell in row)
+        self.rows = rows
+
+
+def readings(path: str) -> list[tuple[str, Steps]]:
+    """Each way to read a path, as a key of the record and steps into its value. A key may hold dots, and wins."""
+    steps = path.split(".")
+    found: list[tuple[str, Steps]] = [(".".join(steps[:at]), steps[at:]) for at in range(len(steps), 0, -1)]
+    return [*found, (WHOLE_RECORD, steps)] if steps[0] == EACH else found
+
+
+def sibling(path: str, name: str) -> str:
+    """The field beside the one that a path ends in."""
+    return ".".join([*path.removesuffix("." + EACH).split(".")[:-1], name])
+
+
+def follow(value: Any, steps: Steps) -> Any:
+    """None where the steps lead nowhere."""
+    parent = None
+    for at, step in enumerate(steps):
+        if type(value) is Cells and at + 1 < len(steps):
+            value = value.rows
+        if isinstance(value, dict) and (step != EACH or step in value):
+            parent, value = value, value.get(step)
+        elif step == EACH and value is not None and value != "":
+            return _elements(value, steps[at + 1 :], parent)
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            parent, value = None, value[int(step)]
+        else:
+            return None
+    return value[0] if type(value) is Cells and len(value) == 1 else value
+
+
+def _elements(value: Any, steps: Steps, parent: dict[str, Any] | None) -> Elements:
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        raise UnreadableRecord("malformed", "meets text where `*` needs an array: open it with `decode`")
+    items = value if isinstance(value, list) else [value]
+    if not steps:
+        found = Elements(items)
+        found.row_length = _row_length(items, parent)
+        return found
+    found = Elements()
+    for inner in (follow(item, steps) for item in items):
+        if type(inner) is Elements:
+            found += inner
+            found.row_length = found.row_length or inner.row_length
+        elif inner is not None or EACH not in steps:
+            found.append(inner)
+    return found
+
+
+def _row_length(items: list[Any], parent: dict[str, Any] | None) -> int | None:
+    if type(items) is Cells:
+        return len(items.rows[0]) if len(items.rows) > 1 else None
+    shape = parent and parent.get("shape")  # The Open Inference Protocol flattens its tensors.
+    is_table = isinstance(shape, list) and 1 < len(shape) < 10 and all(type(each) is int for each in shape)
+    return math.prod(shape[1:]) if shape and is_table and math.prod(shape) == len(items) else None
+
+
+def replaced(value: Any, steps: Steps, change: Callable[[Any], Any]) -> Any:
+    """A copy, with what the steps lead to changed."""
+    if not steps:
+        return change(value)
+    step, rest = steps[0], steps[1:]
+    if isinstance(value, dict) and step in value:
+        return value | {step: replaced(value[step], rest, change)}
+    if type(value) is list:
+        return [replaced(item, rest, change) if step in (EACH, str(at)) else item for at, item in enumerate(value)]
+    return replaced(value, rest, change) if step == EACH else value
+
+
+def advice(path: str, value: Any, steps: Steps) -> str | None:
+    """What a path's author may have missed in this value: text that it cannot enter, or the rest of a batch."""
+    whole = path.split(".")
+    for at in reversed(range(len(steps))):
+        place = len(whole) - len(steps) + at
+        held, name = follow(value, steps[:at]), ".".join(whole[:place])
+        if isinstance(held, str) and held and steps[at] != EACH:
+            return f"`{name}` holds text, which `{path}` cannot reach into: open it with `decode`."
+        if isinstance(held, list) and steps[at].isdecimal() and EACH not in steps:
+            size = len(held.rows if type(held) is Cells and at + 1 < len(steps) else held)
+            # The second of two values is most likely the positive class's score.
+            if size > 1 + (steps[at] != "0"):
+                starred = ".".join([name, EACH, *steps[at + 1 :]])
+                return f"`{name}` holds {size} values, and `{path}` reads one. If each is an event, write `{starred}`."
+    return None
