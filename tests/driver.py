@@ -30,9 +30,9 @@ def report_of(snapshot):
 
 
 class Driver:
-    def __init__(self, live=True, **settings):
+    def __init__(self, live=True, joins_labels=False, **settings):
         self.now = START
-        self.engine = engine_for(msgspec.convert(settings, Settings), self.now, live=live)
+        self.engine = engine_for(msgspec.convert(settings, Settings), self.now, live=live, joins_labels=joins_labels)
         self.ledger, self._exposition = self.engine.ledger, Exposition(self.engine.snapshot(self.now))
 
     def send(self, events, batch=None):

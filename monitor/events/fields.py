@@ -26,13 +26,15 @@ _RECORDS_LOOKED_AT = 100
 
 class FieldReader:
     def __init__(self, settings: Settings, fields: Iterable[Field], unwrap: Unwrap | None = None) -> None:
-        self.settings = settings
+        self.settings, fields = settings, list(fields)
         paths = dict.fromkeys(path for field in fields for path in listed(field))
         self.starred = [path for path in paths if EACH in path.split(".")]
         self.keys = list(dict.fromkeys(key for path in (*paths, *settings.skip) for key, _ in readings(path)))
         """The keys of a record, or the columns of a table, that may be read."""
         self._payloads = PayloadReader(self.keys, unwrap)
         own = (*listed(settings.fields.predicted), *listed(settings.fields.score))
+        scores = settings.fields.scores
+        self._vectors = listed(scores) if settings.fields.predicted in fields and not isinstance(scores, dict) else []
         self._advised = [path for path in own if path in paths and "." in path]
         self.found: set[str] = set()
         """The paths at which some record so far has had a value."""
@@ -49,7 +51,7 @@ class FieldReader:
             _skip(sieve, path, records.at(path), unwanted)
         for key in self.keys if self.settings.decode else ():
             records.under(key)
-        batches = {path: records.batches(path) for path in self.starred}
+        batches = {path: records.batches(path, path in self._vectors) for path in self.starred}
         sizes = records.sizes({path: each for path, each in batches.items() if each is not None})
         sieve.reject_each(records.faults)
         for path in (each for each in self._advised if each not in self.advice):
@@ -106,12 +108,11 @@ class _Opened:
             self._found.add(path)
         return found
 
-    def batches(self, path: str) -> Values | None:
+    def batches(self, path: str, is_vector: bool) -> Values | None:
         """`at`, with a flat tensor of scores cut into its rows."""
-        values, fields = self.at(path), self._settings.fields
+        values = self.at(path)
         if not isinstance(values, list):
             return values
-        is_vector = not isinstance(fields.scores, dict) and path in listed(fields.scores)
         widths = self._classes_in_each(len(values)) if is_vector else repeat(None)
         return self._each(path, lambda pair: _in_rows(*pair), list(zip(values, widths, strict=False)))
 

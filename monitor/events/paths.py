@@ -35,8 +35,11 @@ def readings(path: str) -> list[tuple[str, Steps]]:
 
 
 def sibling(path: str, name: str) -> str:
-    """The field beside the one that a path ends in."""
-    return ".".join([*path.removesuffix("." + EACH).split(".")[:-1], name])
+    """The field beside the one that a path ends in. It never makes other events than the path does."""
+    above = path.removesuffix("." + EACH).split(".")[:-1]
+    if path.endswith("." + EACH) and EACH in above:
+        above = above[: above.index(EACH)][:-1]
+    return ".".join([*above, name])
 
 
 def follow(value: Any, steps: Steps) -> Any:
