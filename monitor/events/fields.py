@@ -11,7 +11,7 @@ from monitor.config.settings import Field, Settings, listed
 from monitor.events.batch import SKIPPED, Sieve
 from monitor.events.faults import UnreadableRecord
 from monitor.events.inner_text import opened, vector_in
-from monitor.events.paths import EACH, Elements, advice, follow, readings, replaced
+from monitor.events.paths import EACH, Elements, Steps, advice, follow, readings, replaced
 from monitor.events.payloads import PayloadReader, Unwrap, about_the_record, unless_null
 from monitor.events.records import Coded, Records, Rows, Values
 from monitor.stats.arrays import Ints, starts_of
@@ -102,7 +102,7 @@ class _Opened:
         found = None
         for key, steps in readings(path):
             if (values := self.under(key)) is not None and (steps or self._settings.decode):
-                values = unless_null(self._each(path, partial(follow, steps=steps), values))
+                values = unless_null(self._along(path, steps, values))
             found = _first_of(found, values)
         if found is not None:
             self._found.add(path)
@@ -161,6 +161,13 @@ class _Opened:
         widths = {name: len(settings.for_model(name).classes or []) for name in settings.models}
         models = (_spelled(each, name_of) or "default" for each in once(settings.fields.model))
         return [widths.get(name, len(settings.classes or [])) for name in models]
+
+    def _along(self, path: str, steps: Steps, values: Values) -> list[Any]:
+        if self._settings.decode or any(step == EACH or step.isdecimal() for step in steps):
+            return self._each(path, lambda value: follow(value, steps), values)
+        for step in steps:  # Most paths only name keys, and a whole column goes faster.
+            values = [value.get(step) if isinstance(value, dict) else None for value in values]
+        return list(values)
 
     def _each(self, path: str, change: Callable[[Any], Any], values: Values) -> list[Any]:
         changed: list[Any] = []

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from monitor.events.faults import UnreadableRecord
@@ -27,6 +28,7 @@ class Cells(list[str]):
         self.rows = rows
 
 
+@cache
 def readings(path: str) -> list[tuple[str, Steps]]:
     """Each way to read a path, as a key of the record and steps into its value. A key may hold dots, and wins."""
     steps = path.split(".")
