@@ -113,6 +113,7 @@ class RegistrySettings(Section):
 class ProtobufSettings(Section):
     descriptor_set: Text
     message: Text
+    labels_message: Text | None = None
 
 
 class Fields(Section):
