@@ -10,7 +10,7 @@ from uuid import UUID
 import fastavro
 from fastavro.read import LOGICAL_READERS
 
-from monitor.events.faults import UnreadableRecord
+from monitor.events.faults import UnreadableRecord, or_impossible
 
 _MAX_EMPTY_ITEMS = 10_000
 
@@ -24,23 +24,33 @@ def _nanoseconds(data: int, *_: object) -> datetime:
     return datetime(1970, 1, 1) + timedelta(microseconds=data // 1000)
 
 
-# Registered under names of our own, so that other users of fastavro in the process are not affected.
+def _counted(_: object, schema: Any, __: object) -> None:
+    schema["count"]()
+
+
 _CONVERTERS: dict[str, Any] = {
-    "bytes-monitor-decimal": _decimal,
-    "fixed-monitor-decimal": _decimal,
-    "fixed-monitor-uuid": lambda data, *_: str(UUID(bytes=data)),
-    "long-monitor-timestamp-nanos": lambda data, *_: _nanoseconds(data).replace(tzinfo=UTC),
-    "long-monitor-local-timestamp-nanos": _nanoseconds,
-    "null-monitor-counted": lambda data, schema, _: schema["count"](),
+    **{name: read for name, read in LOGICAL_READERS.items() if name.startswith(("int-", "long-"))},
+    "bytes-decimal": _decimal,
+    "fixed-decimal": _decimal,
+    "fixed-uuid": lambda data, *_: str(UUID(bytes=data)),
+    "long-timestamp-nanos": lambda data, *_: _nanoseconds(data).replace(tzinfo=UTC),
+    "long-local-timestamp-nanos": _nanoseconds,
 }
-LOGICAL_READERS.update(_CONVERTERS)
+# Registered under names of our own, so that other users of fastavro in the process are not affected.
+LOGICAL_READERS.update(
+    {
+        name.replace("-", "-monitor-", 1): or_impossible(read, name.split("-", 1)[1])
+        for name, read in _CONVERTERS.items()
+    }
+)
+LOGICAL_READERS["null-counted-by-monitor"] = _counted
 
 
 def _adapt(node: dict[str, Any]) -> dict[str, Any]:
     # Defaults play no part in reading with the writer's schema, and registries accept ones that fastavro refuses.
     node.pop("default", None)
-    if node.get("logicalType") in ("decimal", "uuid", "timestamp-nanos", "local-timestamp-nanos"):
-        node["logicalType"] = "monitor-" + node["logicalType"]
+    if "logicalType" in node:
+        node["logicalType"] = f"monitor-{node['logicalType']}"
     return node
 
 
@@ -81,7 +91,7 @@ class AvroReader:
                 self._count_empty_items(branch)
         elif isinstance(schema, dict):
             if schema["type"] == "array" and self._takes_no_bytes(schema["items"]):
-                schema["items"] = {"type": "null", "logicalType": "monitor-counted", "count": self._count}
+                schema["items"] = {"type": "null", "logicalType": "counted-by-monitor", "count": self._count}
             elif schema["type"] in ("array", "map"):
                 self._count_empty_items(schema["items" if schema["type"] == "array" else "values"])
             elif schema["type"] in ("record", "error"):

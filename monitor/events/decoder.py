@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from monitor.config.settings import Settings
-from monitor.errors import MonitorError
+from monitor.config.settings import Settings, listed
 from monitor.events.batch import Batch, Labels
 from monitor.events.declared import declared_columns, ids_in, label_spelling, shown
 from monitor.events.fields import FieldReader, Unpacked
-from monitor.events.payloads import Unwrap
+from monitor.events.formats import unwraps
+from monitor.events.paths import readings
 from monitor.events.readers import read_names
 from monitor.events.records import Records, Rows
 from monitor.stats.arrays import Floats, Ints, Mask
@@ -20,9 +20,12 @@ class Decoder:
         own = settings.labels.fields
         self._label_id, self._label_actual = own.id or settings.fields.id, own.actual or settings.fields.actual
         self._spell_actual = label_spelling(settings.label_map.actual)
-        unwrap = _registry(settings)
-        self._events = FieldReader(settings, (field for each in self._declared for field in each.fields), unwrap)
-        self._labels = FieldReader(settings, (self._label_id, self._label_actual), unwrap)
+        fields = [field for each in self._declared for field in each.fields]
+        label_fields = [self._label_id, self._label_actual]
+        paths = [path for field in (*fields, *label_fields, *settings.skip) for path in listed(field)]
+        self._schema_advice: dict[str, str] = {}
+        events, labels = unwraps(settings, {key for path in paths for key, _ in readings(path)}, self._schema_advice)
+        self._events, self._labels = FieldReader(settings, fields, events), FieldReader(settings, label_fields, labels)
         self.keys, self.label_keys = self._events.keys, self._labels.keys
 
     @property
@@ -33,7 +36,7 @@ class Decoder:
     @property
     def advice(self) -> list[str]:
         """What the records so far suggest is wrong with a path."""
-        return list(self._events.advice.values())
+        return [*self._schema_advice.values(), *self._events.advice.values()]
 
     def events(self, chunk: Records | Rows, arrival: float) -> Batch:
         """`arrival` is the time of records that carry none."""
@@ -87,13 +90,3 @@ def _record_times(chunk: Records | Rows, events: Unpacked, arrival: float) -> Fl
         return np.full(len(events.sieve.kept), arrival)
     times = np.where(np.isnan(chunk.times), arrival, chunk.times)
     return times if events.record_of is None else times.take(events.record_of)
-
-
-def _registry(settings: Settings) -> Unwrap | None:
-    if settings.schema_registry is None:
-        return None
-    try:
-        from monitor.events.registry import RegistryDecoder
-    except ImportError as error:
-        raise MonitorError(f"`schema_registry` needs the `registry` extra, which brings {error.name}") from None
-    return RegistryDecoder(settings.schema_registry).unwrap

@@ -73,11 +73,12 @@ class PayloadReader:
 
     def _parse_one(self, records: Records, row: int) -> Any:
         value = records.values[row]
-        if not value:
-            raise UnreadableRecord("empty", "the record has no value")
-        if len(value) > MAX_RECORD_BYTES:
+        if value and len(value) > MAX_RECORD_BYTES:
             raise UnreadableRecord("too_large", f"the record is larger than the limit of {MAX_RECORD_BYTES:,} bytes")
-        payload = self._unwrap(value, records.headers(row)) if self._unwrap else value
+        # A Protobuf message whose fields are all zero has no bytes.
+        payload = self._unwrap(value, records.headers(row)) if self._unwrap and value is not None else value
+        if value is None or payload == b"":
+            raise UnreadableRecord("empty", "the record has no value")
         if isinstance(payload, bytes):
             payload = parse_json(payload, self._decode)
         if isinstance(payload, self._type) or (self._takes_arrays and isinstance(payload, list)):
@@ -154,11 +155,16 @@ def _parse_leniently(value: bytes) -> object:
     try:
         return json.loads(value.decode("utf-8-sig"))
     except json.JSONDecodeError as error:
-        hint = "; if it is framed for a Schema Registry, set `schema_registry`" if value[:1] == b"\0" else ""
-        raise UnreadableRecord("malformed", f"not JSON: {error.msg} at character {error.pos}{hint}") from None
+        raise UnreadableRecord("malformed", f"not JSON: {error.msg} at character {error.pos}{_hint(value)}") from None
     except ValueError:
-        hint = "; if it is Avro, set `schema_registry`" if value[:1] == b"\0" else ""
-        raise UnreadableRecord("malformed", f"not JSON in UTF-8{hint}") from None
+        raise UnreadableRecord("malformed", f"not JSON in UTF-8{_hint(value)}") from None
+
+
+def _hint(value: bytes) -> str:
+    if value[:1] == b"\0":
+        return "; if it is framed for a Schema Registry, set `schema_registry`"
+    is_binary = re.search(rb"[\0-\x08\x0e-\x1f]", value[:100])
+    return "; if it is Protobuf, set `protobuf.message`, or `protobuf.labels_message` for labels" if is_binary else ""
 
 
 def _text(value: bytes | None) -> str | None:

@@ -16,9 +16,12 @@ from monitor.config.settings import RegistrySettings
 from monitor.errors import MonitorError
 from monitor.events.avro import AvroReader
 from monitor.events.faults import RegistryUnavailable, UnreadableRecord
+from monitor.events.protobuf import Messages, Reader
+from monitor.events.protoc import compiled
 from monitor.text import excerpt
 
 _SCHEMA_HEADER = "__value_schema_id"
+_DESCRIPTORS = {"format": "serialized"}
 _WAIT_SECONDS = 1.4
 _REQUEST_SECONDS = 10.0
 _REFUSAL_SECONDS = 30.0
@@ -26,12 +29,14 @@ _MAX_CACHED = 10_000
 _SUBJECT_NOT_FOUND, _VERSION_NOT_FOUND, _SCHEMA_NOT_FOUND = 40401, 40402, 40403
 
 SchemaId = int | UUID
-Reader = Callable[[bytes], object]
+FramedReader = Callable[[bytes | None, bytes], object]
+"""Takes what follows the id in a record's header, if the id is there, and the rest of its value."""
 
 
 class _Reference(msgspec.Struct, frozen=True):
     subject: str
     version: int
+    name: str = ""
 
 
 class _Schema(msgspec.Struct, rename="camel"):
@@ -47,23 +52,23 @@ class _Error(msgspec.Struct):
 class RegistryDecoder:
     """For one thread. Makes no request until a record names a schema."""
 
-    def __init__(self, settings: RegistrySettings) -> None:
-        self._client = _Client(settings)
-        self._readers: dict[SchemaId, Reader] = {}
+    def __init__(self, settings: RegistrySettings, messages: Messages) -> None:
+        self._client, self._messages = _Client(settings), messages
+        self._readers: dict[SchemaId, FramedReader] = {}
         self._refusals: dict[SchemaId, tuple[float, UnreadableRecord]] = {}
-        self._lookups: dict[SchemaId, Future[Reader]] = {}
+        self._lookups: dict[SchemaId, Future[FramedReader]] = {}
 
-    def unwrap(self, value: bytes, headers: Mapping[str, bytes | None]) -> object:
-        """The value of an Avro record, the JSON of a JSON Schema record, or an unframed record as it is."""
+    def unwrap(self, value: bytes, headers: Mapping[str, bytes | None], unframed: Reader = bytes) -> object:
+        """The value of an Avro or Protobuf record, or the JSON of a JSON Schema record."""
         if (frame := headers.get(_SCHEMA_HEADER)) is not None:
-            schema_id, body = _schema_id(frame), value
+            (schema_id, in_header), body = _split(frame), value
         elif value.startswith(b"\0"):
-            schema_id, body = _schema_id(value), value[5:]
+            (schema_id, body), in_header = _split(value), None
         else:
-            return value
-        return (self._readers.get(schema_id) or self._look_up(schema_id))(body)
+            return unframed(value)
+        return (self._readers.get(schema_id) or self._look_up(schema_id))(in_header, body)
 
-    def _look_up(self, schema_id: SchemaId) -> Reader:
+    def _look_up(self, schema_id: SchemaId) -> FramedReader:
         until, refusal = self._refusals.get(schema_id, (0.0, None))
         if refusal and time.monotonic() < until:
             raise UnreadableRecord(refusal.reason, refusal.detail)
@@ -84,37 +89,46 @@ class RegistryDecoder:
         _remember(self._readers, schema_id, reader)
         return reader
 
-    def _fetch(self, schema_id: SchemaId, result: Future[Reader]) -> None:
+    def _fetch(self, schema_id: SchemaId, result: Future[FramedReader]) -> None:
         try:
             result.set_result(self._reader_for(schema_id))
         except Exception as error:
             result.set_exception(error)
 
-    def _reader_for(self, schema_id: SchemaId) -> Reader:
+    def _reader_for(self, schema_id: SchemaId) -> FramedReader:
         schema = self._client.schema(schema_id)
         if schema.schema_type == "JSON":
-            return bytes
-        if schema.schema_type not in (None, "AVRO"):
+            return lambda _, body: body
+        if schema.schema_type in (None, "AVRO"):
+            avro = AvroReader(schema.schema, [text for _, text in self._referenced(schema, set())])
+            return lambda _, body: avro.read(body)
+        if schema.schema_type != "PROTOBUF":
             kind = excerpt(schema.schema_type)
-            raise UnreadableRecord("malformed", f"has a schema of type {kind}: only Avro and JSON Schema are read")
-        return AvroReader(schema.schema, self._referenced(schema, set())).read
+            raise UnreadableRecord("malformed", f"has a schema of type {kind}, not Avro, Protobuf or JSON Schema")
+        # Confluent's registry accepts text that protoc refuses, so descriptors are better. Others give text anyway.
+        schema = self._client.schema(schema_id, _DESCRIPTORS)
+        read = self._messages.by_index(compiled(schema.schema, dict(self._referenced(schema, set(), _DESCRIPTORS))))
+        return lambda in_header, body: read(body if in_header is None else (in_header or b"\0") + body)
 
-    def _referenced(self, schema: _Schema, seen: set[_Reference]) -> list[str]:
-        texts = []
+    def _referenced(
+        self, schema: _Schema, seen: set[_Reference], query: Mapping[str, str] = {}
+    ) -> list[tuple[str, str]]:
+        """The name and the text of each, innermost first."""
+        found = []
         for reference in schema.references or []:
             if reference not in seen:
                 seen.add(reference)
-                inner = self._client.version(reference)
-                texts += [*self._referenced(inner, seen), inner.schema]
-        return texts
+                inner = self._client.version(reference, query)
+                found += [*self._referenced(inner, seen, query), (reference.name, inner.schema)]
+        return found
 
 
-def _schema_id(frame: bytes) -> SchemaId:
+def _split(frame: bytes) -> tuple[SchemaId, bytes]:
     # Ids are signed. The registry answers one that overflows with a bare 404, which would pass for an outage.
     if frame.startswith(b"\0") and len(frame) >= 5 and frame[1] < 0x80:
-        return int.from_bytes(frame[1:5])
+        return int.from_bytes(frame[1:5]), frame[5:]
     if frame.startswith(b"\1") and len(frame) >= 17:
-        return UUID(bytes=frame[1:17])
+        return UUID(bytes=frame[1:17]), frame[17:]
     raise UnreadableRecord("malformed", "has a Schema Registry frame with no valid schema id")
 
 
@@ -151,19 +165,20 @@ class _Client:
             headers={"Accept": "application/vnd.schemaregistry.v1+json, application/json"},
         )
 
-    def schema(self, schema_id: SchemaId) -> _Schema:
+    def schema(self, schema_id: SchemaId, query: Mapping[str, str] = {}) -> _Schema:
         path = f"schemas/{'guids' if isinstance(schema_id, UUID) else 'ids'}/{schema_id}"
-        return self._get(path, f"schema {schema_id}", {_SCHEMA_NOT_FOUND})
+        return self._get(path, query, f"schema {schema_id}", {_SCHEMA_NOT_FOUND})
 
-    def version(self, reference: _Reference) -> _Schema:
-        # Old records still need a version that has been soft-deleted.
-        path = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}?deleted=true"
+    def version(self, reference: _Reference, query: Mapping[str, str]) -> _Schema:
+        path = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}"
         what = f"version {reference.version} of subject {excerpt(reference.subject)}"
-        return self._get(path, what, {_SUBJECT_NOT_FOUND, _VERSION_NOT_FOUND, _SCHEMA_NOT_FOUND})
+        # Old records still need a version that has been soft-deleted.
+        query = {"deleted": "true", **query}
+        return self._get(path, query, what, {_SUBJECT_NOT_FOUND, _VERSION_NOT_FOUND, _SCHEMA_NOT_FOUND})
 
-    def _get(self, path: str, what: str, not_found: set[int]) -> _Schema:
+    def _get(self, path: str, query: Mapping[str, str], what: str, not_found: set[int]) -> _Schema:
         try:
-            response = self._http.get(path)
+            response = self._http.get(path, params=query)
         except (httpx.HTTPError, ValueError) as error:
             advice = "; set `schema_registry.ca_file`" if _is_untrusted(error) else ""
             raise RegistryUnavailable(f"{self.name} cannot be reached: {error}{advice}") from None

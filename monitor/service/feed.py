@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
+from monitor.events.decoder import Decoder
 from monitor.events.faults import RegistryUnavailable
 from monitor.events.records import Records, Rows
 from monitor.outputs.pulse import Pulse
@@ -18,8 +19,11 @@ POLL_SECONDS = 0.1
 
 
 class Feed:
-    def __init__(self, source: Source, take: Callable[[Records | Rows, float], None], pulse: Pulse) -> None:
-        self._source, self._take, self._pulse = source, take, pulse
+    def __init__(
+        self, source: Source, take: Callable[[Records | Rows, float], None], decoder: Decoder, pulse: Pulse
+    ) -> None:
+        self._source, self._take, self._decoder, self._pulse = source, take, decoder, pulse
+        self._advised: set[str] = set()
         self._held: deque[Records | Rows] = deque()
         self._problem: str | None = None
 
@@ -46,6 +50,10 @@ class Feed:
             if not self._problem:
                 log.warning("Waiting for the Schema Registry: %s", error)
             self._problem = str(error)
+        for advice in self._decoder.advice:
+            if advice not in self._advised:
+                self._advised.add(advice)
+                log.warning("%s", advice)
         return took
 
     def status(self) -> SourceStatus:

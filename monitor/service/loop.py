@@ -36,7 +36,7 @@ class Loop:
         self, engine: Engine, source: Source, saver: Saver | None = None, summaries: Summaries | None = None
     ) -> None:
         self._engine, self._saver, self._summaries, self._pulse = engine, saver, summaries, Pulse()
-        self._feed = Feed(source, (summaries or engine).take, self._pulse)
+        self._feed = Feed(source, (summaries or engine).take, engine.decoder, self._pulse)
         self._backlog, self._pace = Backlog(), Pace()
         self._started = time.time()
 

@@ -1,4 +1,4 @@
-"""A worker: folds its share of the topic into tallies, and publishes them with its offsets in one transaction."""
+"""A worker: folds its share of the topics into tallies, and publishes them with its offsets in one transaction."""
 
 import socket
 import time
@@ -26,7 +26,7 @@ class Worker:
         self._settings, self._member = settings, member
         self._name, self._started = uuid.uuid4().hex, time.time()
         self._period, self._pulse = Period(settings, self._started), Pulse()
-        self._feed = Feed(member, self._period.engine.take, self._pulse)
+        self._feed = Feed(member, self._period.engine.take, self._period.engine.decoder, self._pulse)
         self._events = 0
         self._rejected: Counter[str] = Counter()
 

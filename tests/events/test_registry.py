@@ -9,10 +9,12 @@ from uuid import UUID
 import pytest
 import trustme
 
-from monitor.config.settings import RegistrySettings
+from monitor.config.settings import Fields, RegistrySettings
 from monitor.errors import MonitorError
 from monitor.events.faults import RegistryUnavailable, UnreadableRecord
+from monitor.events.protobuf import Messages
 from monitor.events.registry import RegistryDecoder
+from tests.driver import Driver
 from tests.services.registry import Registry, avro
 
 
@@ -25,6 +27,10 @@ EVENT = {"actual": "fraud", "score": 0.31}
 HUGE_LENGTH = avro("long", 2**60)
 
 
+def decoder_for(**settings):
+    return RegistryDecoder(RegistrySettings(**settings), Messages([], Fields(), {}))
+
+
 @pytest.fixture
 def registry():
     with Registry() as registry:
@@ -33,7 +39,7 @@ def registry():
 
 @pytest.fixture
 def decoder(registry):
-    return RegistryDecoder(RegistrySettings(url=registry.url))
+    return decoder_for(url=registry.url)
 
 
 def refusal(decoder, value, headers=None):
@@ -128,10 +134,9 @@ def test_a_default_of_the_wrong_type_does_not_matter(registry, decoder):
         (record("E", a={"type": "array", "items": "null"}), HUGE_LENGTH),
         (record("E", a=record("Empty"), b=["null", {"type": "array", "items": "Empty"}]), b"\2" + HUGE_LENGTH),
         (record("Chain", next=["null", "Chain"]), b"\2" * 100_000 + b"\0"),
-        (record("E", a={"type": "bytes", "logicalType": "decimal", "precision": 4}), avro("bytes", b"\1" * 500_000)),
         ("{not a schema", b"\0"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_bad_bodies_are_malformed(registry, decoder, schema, body):
     assert refusal(decoder, registry.register(schema).prefix + body).reason == "malformed"
@@ -155,16 +160,42 @@ def test_random_bodies_raise_nothing_else(registry, decoder):
     assert reasons == {"malformed"}
 
 
-def test_protobuf_is_refused_by_name(registry, decoder):
-    error = refusal(decoder, registry.register('syntax = "proto3";', "PROTOBUF").prefix + b"\0\x08\1")
+def test_another_type_of_schema_is_refused_by_name(registry, decoder):
+    error = refusal(decoder, registry.register("struct E {}", "THRIFT").prefix + b"\0\x08\1")
     assert error.reason == "malformed"
-    assert "PROTOBUF" in error.detail
+    assert "THRIFT" in error.detail
+
+
+IMPOSSIBLE = {
+    **{f"{zone}timestamp-{unit}": ("long", 2**63 - 1) for zone in ("", "local-") for unit in ("millis", "micros")},
+    "date": ("int", -(2**31)),
+    "time-millis": ("int", -1),
+    "time-micros": ("long", 2**62),
+    "decimal": ("bytes", b"\1" * 500_000),
+}
+
+
+@pytest.mark.parametrize("logical_type", IMPOSSIBLE)
+def test_an_impossible_logical_value_costs_only_itself(registry, logical_type):
+    kind, value = IMPOSSIBLE[logical_type]
+    plain = {"actual": "int", "predicted": "int"}
+    schema = registry.register(record("E", **plain, odd={"type": kind, "logicalType": logical_type, "precision": 4}))
+    event = schema.prefix + avro(record("E", **plain, odd=kind), {"actual": 1, "predicted": 1, "odd": value})
+
+    def read_as(**fields):
+        driver = Driver(schema_registry={"url": registry.url}, fields=fields).send([event])
+        return driver.ledger.events, dict(driver.ledger.rejections.counts)
+
+    assert read_as() == (1, {})
+    assert read_as(timestamp="odd") == (1, {"unreadable_time": 1})
+    assert read_as(score="odd") == (1, {"unreadable_score": 1})
+    assert read_as(actual="odd") == (0, {"invalid_label": 1})
 
 
 def test_an_unknown_id_is_asked_for_once_and_again_later(registry, monkeypatch):
     now = [0.0]
     monkeypatch.setattr("monitor.events.registry.time", SimpleNamespace(monotonic=lambda: now[0]))
-    decoder = RegistryDecoder(RegistrySettings(url=registry.url))
+    decoder = decoder_for(url=registry.url)
     value = b"\0\0\0\0\1" + avro(SCHEMA, EVENT)
     assert {refusal(decoder, value).reason for _ in range(50)} == {"unknown_schema"}
     assert len(registry.requests) == 1
@@ -223,7 +254,7 @@ def test_tls_and_basic_auth(tmp_path):
         value = registry.register(SCHEMA).framed(EVENT)
 
         def unwrap(url=registry.url, **settings):
-            return RegistryDecoder(RegistrySettings(url=url, **settings)).unwrap(value, {})
+            return decoder_for(url=url, **settings).unwrap(value, {})
 
         assert unwrap(username="ann", password="hunter2", ca_file=ca_file) == EVENT
         assert unwrap(registry.url.replace("//", "//ann:hunter2@"), ca_file=ca_file) == EVENT
@@ -244,5 +275,5 @@ def test_tls_and_basic_auth(tmp_path):
 )
 def test_bad_settings_fail_at_once(settings, named):
     with pytest.raises(MonitorError, match=f"schema_registry.{named}") as caught:
-        RegistryDecoder(RegistrySettings(**settings))
+        decoder_for(**settings)
     assert "hunter2" not in str(caught.value)

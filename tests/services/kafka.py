@@ -52,21 +52,26 @@ PROPERTIES = {
 TIED_TO_STDIN = 'exec 3<&0; (read -r _ <&3; kill -0 $$ && kill -9 $$) & exec "$@"'
 
 
-def jars():
-    """The folder of the broker's jars, fetched on first use."""
+def from_maven(name, fetch):
+    """A cached folder of jars. On first use, `fetch` gets Maven's command and a folder in which to make `jars`."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "classifier-monitor"
-    folder = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     cache.mkdir(parents=True, exist_ok=True)
-    with open(cache / "kafka.lock", "w") as lock:
+    with open(cache / "maven.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            maven = require("mvn", "Maven (apt install maven)")
+        if not (cache / name).exists():
+            maven = [require("mvn", "Maven (apt install maven)"), "--batch-mode", "--quiet"]
             with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                shutil.copy(POM, scratch)
-                fetch = [maven, "--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
-                subprocess.run(fetch, cwd=scratch, check=True)
-                Path(scratch, "jars").rename(folder)
-    return folder
+                fetch(maven, Path(scratch))
+                Path(scratch, "jars").rename(cache / name)
+    return cache / name
+
+
+def jars():
+    def fetch(maven, scratch):
+        shutil.copy(POM, scratch)
+        subprocess.run([*maven, "dependency:copy-dependencies", "-DoutputDirectory=jars"], cwd=scratch, check=True)
+
+    return from_maven(f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}", fetch)
 
 
 class Broker:

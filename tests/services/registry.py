@@ -22,6 +22,8 @@ class Registered:
     schema: str
     type: str
     references: list
+    descriptor: object
+    """A Protobuf schema's FileDescriptorProto, if the registry gives those."""
 
     @property
     def prefix(self):
@@ -77,12 +79,12 @@ class Registry:
     def url(self):
         return f"{'https' if self._tls else 'http'}://127.0.0.1:{self._port}"
 
-    def register(self, schema, type="AVRO", references=(), subject="predictions-value"):
+    def register(self, schema, type="AVRO", references=(), subject="predictions-value", descriptor=None):
         text = schema if isinstance(schema, str) else json.dumps(schema)
         number = len(self._schemas) + 1
         version = 1 + sum(each.subject == subject for each in self._schemas)
         guid = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{number} {text}"))
-        self._schemas.append(Registered(number, guid, subject, version, text, type, list(references)))
+        self._schemas.append(Registered(number, guid, subject, version, text, type, list(references), descriptor))
         return self._schemas[-1]
 
     def up(self):
@@ -106,24 +108,33 @@ class Registry:
             return self.failure
         if self._authorization and authorization != self._authorization:
             return _error(401, 401, "Unauthorized")
-        path = urlsplit(target).path
+        path, serialized = urlsplit(target).path, "format=serialized" in urlsplit(target).query
         if match := re.fullmatch(r"/schemas/(id|guid)s/([0-9a-f-]+)", path):
             found = [each for each in self._schemas if str(getattr(each, match[1])) == match[2]]
-            return (200, _describe(found[0])) if found else _error(404, 40403, f"Schema {match[2]} not found")
+            return (
+                (200, _describe(found[0], serialized)) if found else _error(404, 40403, f"Schema {match[2]} not found")
+            )
         if match := re.fullmatch(r"/subjects/([^/]+)/versions/(\d+)", path):
             versions = {each.version: each for each in self._schemas if each.subject == unquote(match[1])}
             if not versions:
                 return _error(404, 40401, "Subject not found.")
             if not (found := versions.get(int(match[2]))):
                 return _error(404, 40402, "Version not found.")
-            return 200, _describe(found) | {"subject": found.subject, "version": found.version, "id": found.id}
+            return 200, _describe(found, serialized) | {
+                "subject": found.subject,
+                "version": found.version,
+                "id": found.id,
+            }
         return _error(404, 404, "HTTP 404 Not Found")
 
 
-def _describe(schema):
+def _describe(schema, serialized):
+    text = schema.schema
+    if serialized and schema.descriptor:
+        text = base64.b64encode(schema.descriptor.SerializeToString()).decode()
     # The real registry leaves out the type of an Avro schema, and an empty list of references.
     return (
-        {"schema": schema.schema, "guid": schema.guid}
+        {"schema": text, "guid": schema.guid}
         | ({"schemaType": schema.type} if schema.type != "AVRO" else {})
         | ({"references": schema.references} if schema.references else {})
     )
