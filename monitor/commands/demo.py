@@ -92,6 +92,8 @@ def demo(settings: Settings, rate: float, stop: Event) -> None:
 def feed_topic(settings: Settings, rate: float, stop: Event) -> None:
     kafka = settings.kafka
     log.info("Sending scored Shuttle data to %s at %s; `monitor run` watches it.", kafka.topics[0], kafka.servers)
+    if kafka.topics[1:]:
+        log.info("Only the first topic is written to.")
     with closing(DemoSource(rate)) as source, Producer(kafka) as producer:
         while not stop.is_set():
             for records in source.poll(0.1):

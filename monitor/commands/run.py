@@ -3,6 +3,7 @@
 import logging
 import socket
 import time
+from collections.abc import Collection
 from contextlib import ExitStack, closing
 from threading import Event
 
@@ -16,8 +17,10 @@ from monitor.service.saver import Saver
 from monitor.sources.files import FileSource, fields_where_na_is_text
 from monitor.sources.kafka.group_lag import GroupLag
 from monitor.sources.kafka.member import GroupMember
+from monitor.sources.kafka.progress import Progress
 from monitor.sources.kafka.reader import TopicReader
 from monitor.state.database import folder_for
+from monitor.state.neighbours import refuse_to_strand_counts
 from monitor.wiring import engine_for, stored_engine
 from monitor.workers.merger import Merger
 from monitor.workers.worker import Worker
@@ -37,12 +40,16 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
     with ExitStack() as stack:
         listener = listen(settings.listen)
         folder = folder_for(settings)
+        if not reset:
+            refuse_to_strand_counts(settings)
         engine, checkpoints = stack.enter_context(stored_engine(settings, time.time(), folder, reset))
         reader = stack.enter_context(closing(TopicReader(kafka, topics, checkpoints.cursor)))
         merger = (
             Merger(engine.ledger, stack.enter_context(closing(GroupLag(kafka))).lag) if kafka.summary_topic else None
         )
         log.info("Reading %s from %s, with checkpoints in %s.", " and ".join(topics), kafka.servers, folder)
+        if checkpoints.cursor and not kafka.summary_topic:
+            _announce_new_topics(settings, Progress.from_cursor(checkpoints.cursor).ids)
         announce(settings, listener)
         saver = stack.enter_context(closing(Saver(checkpoints, engine, reader)))
         Loop(engine, reader, saver, merger).run(listener, stop)
@@ -65,9 +72,8 @@ def work(settings: Settings, stop: Event) -> None:
     settings = _without_count_windows(settings)
     listener = listen(settings.listen)
     with closing(GroupMember(kafka, stop)) as member:
-        log.info(
-            "Summarising %s into %s. Health and lag: %s/metrics", kafka.topic, kafka.summary_topic, url_of(listener)
-        )
+        topics = " and ".join(kafka.topics)
+        log.info("Summarising %s into %s. Health and lag: %s/metrics", topics, kafka.summary_topic, url_of(listener))
         Worker(settings, member).run(listener, stop)
 
 
@@ -77,6 +83,17 @@ def announce(settings: Settings, listener: socket.socket) -> None:
         log.warning(
             "No objectives are set, so recall and FPR cannot page: set `objectives`, or --min-recall and --max-fpr."
         )
+
+
+def _announce_new_topics(settings: Settings, known: Collection[str]) -> None:
+    for topic in (each for each in settings.kafka.topics if each not in known):
+        log.info("%s has not been read before, so it is read from its start.", topic)
+        if settings.kafka.labels_topic and settings.labels.default_label is not None:
+            log.warning(
+                "Labels wait only for `labels.max_age` (%s). Older predictions in %s will take the default label.",
+                settings.labels.max_age,
+                topic,
+            )
 
 
 def _without_count_windows(settings: Settings) -> Settings:

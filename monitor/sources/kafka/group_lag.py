@@ -22,7 +22,7 @@ def workers_group(settings: KafkaSettings) -> str:
 class GroupLag:
     def __init__(self, settings: KafkaSettings) -> None:
         self._client = client_for(settings)
-        self._topic = settings.topics[0]
+        self._topics = settings.topics
         self._group = workers_group(settings)
         self._lag: Mapping[Partition, int] = {}
         self._stop = Event()
@@ -52,7 +52,6 @@ class GroupLag:
                 self._stop.wait(RETRY_SECONDS)
 
     def _measure(self, admin: Admin) -> dict[Partition, int]:
-        topic = admin.describe([self._topic]).get(self._topic)
-        bounds = admin.bounds(topic.available if topic else [])
+        bounds = admin.bounds([each for topic in admin.describe(self._topics).values() for each in topic.available])
         committed = admin.committed(self._group, bounds)
         return {each: max(0, end - max(start, committed.get(each, 0))) for each, (start, end) in bounds.items()}

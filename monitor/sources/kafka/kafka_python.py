@@ -39,8 +39,8 @@ class KafkaPython(client.Client):
     def consumer(self, offsets: Mapping[Partition, int]) -> client.Consumer:
         return _Consumer(self, offsets)
 
-    def membership(self, group: str, topic: str) -> client.Membership:
-        return _Membership(self, group, topic)
+    def membership(self, group: str, topics: Sequence[str]) -> client.Membership:
+        return _Membership(self, group, topics)
 
     def sender(self, transactional_id: str | None = None) -> client.Sender:
         return _Sender(self, transactional_id)
@@ -184,11 +184,11 @@ def _is_damage(error: BaseException) -> bool:
 
 
 class _Membership(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, owner: KafkaPython, group: str, topic: str) -> None:
+    def __init__(self, owner: KafkaPython, group: str, topics: Sequence[str]) -> None:
         self._owner = owner
         self._assignment: Assignment | None = None
         self._consumer = owner.connect_consumer(group_id=group, metadata_max_age_ms=client.METADATA_AGE_MS)
-        self._consumer.subscribe([topic], listener=self)
+        self._consumer.subscribe(list(topics), listener=self)
 
     def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
         for partition in assigned:

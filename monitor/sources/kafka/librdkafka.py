@@ -57,8 +57,8 @@ class Librdkafka(client.Client):
     def consumer(self, offsets: Mapping[Partition, int]) -> client.Consumer:
         return _Consumer(self, offsets)
 
-    def membership(self, group: str, topic: str) -> client.Membership:
-        return _Membership(self, group, topic)
+    def membership(self, group: str, topics: Sequence[str]) -> client.Membership:
+        return _Membership(self, group, topics)
 
     def sender(self, transactional_id: str | None = None) -> client.Sender:
         return _Sender(self, transactional_id)
@@ -299,19 +299,19 @@ def _headers(message: Any) -> dict[str, bytes | None]:
 
 
 class _Membership:
-    def __init__(self, owner: Librdkafka, group: str, topic: str) -> None:
+    def __init__(self, owner: Librdkafka, group: str, topics: Sequence[str]) -> None:
         self._owner = owner
-        self._topic = topic
+        self._only_topic = None if topics[1:] else topics[0]
         self._assignment: Assignment | None = None
         config = {"group.id": group, "topic.metadata.refresh.interval.ms": client.METADATA_AGE_MS}
         self._consumer = owner.create_consumer({**config, "group.protocol": "classic"})
-        self._consumer.subscribe([topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
+        self._consumer.subscribe(list(topics), on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def poll(self, timeout: float) -> Assignment | None:
         with self._owner.translated():
             event = self._consumer.poll(timeout)
         if event is not None and event.error().code() not in _GONE:
-            raise self._owner.failure(event.error(), self._topic)
+            raise self._owner.failure(event.error(), event.topic() or self._only_topic)
         return self._assignment
 
     def committed(self, partitions: Sequence[Partition]) -> dict[Partition, Committed]:

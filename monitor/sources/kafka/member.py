@@ -1,4 +1,4 @@
-"""Read a share of a topic, and publish summaries of it exactly once, as `monitor worker` does."""
+"""Read a share of some topics, and publish summaries of it exactly once, as `monitor worker` does."""
 
 import logging
 import time
@@ -175,7 +175,7 @@ class _Seat:
         self.notices = Notices()
         self.stop = Event()
         self._client = client_for(settings)
-        self._topic = settings.topics[0]
+        self._topics = settings.topics
         self._summary_topic = summary_topic
         self._group = workers_group(settings)
         self._identity = uuid.uuid4()
@@ -185,7 +185,7 @@ class _Seat:
             try:
                 with (
                     closing(self._client.admin()) as admin,
-                    closing(self._client.membership(self._group, self._topic)) as membership,
+                    closing(self._client.membership(self._group, self._topics)) as membership,
                 ):
                     while not self.stop.is_set():
                         self._serve_term(admin, membership)
@@ -207,9 +207,9 @@ class _Seat:
             outlet = self._identity.int % partition_count(self._client, sender, self._summary_topic)
             start = self._start(admin, membership.committed(assignment.partitions))
             share = set(assignment.partitions)
-            fetcher = Fetcher(self._client, [self._topic], start, self.notices, share, has_connected=self.has_read)
+            fetcher = Fetcher(self._client, self._topics, start, self.notices, share, has_connected=self.has_read)
             self.term = term = _Term(assignment, fetcher, sender, (self._summary_topic, outlet))
-            log.info("reading %d partitions of %r", len(share), self._topic)
+            log.info("reading %d partitions of %s", len(share), " and ".join(map(repr, self._topics)))
             try:
                 while not (term.is_over or self.stop.is_set()) and membership.poll(0.1) is assignment:
                     if not fetcher.progress.problem:
@@ -222,16 +222,18 @@ class _Seat:
         while not self.stop.is_set():
             if time.monotonic() >= check_at:
                 check_at = time.monotonic() + RETRY_SECONDS
-                if not admin.describe([self._topic]):
-                    self._set_problem(f"{missing_topic(self._topic)} yet")
+                if missing := set(self._topics) - admin.describe(self._topics).keys():
+                    self._set_problem(f"{missing_topic(min(missing))} yet")
             if assignment := membership.poll(0.1):
                 return assignment
         return None
 
     def _start(self, admin: Admin, committed: Mapping[Partition, Committed]) -> Progress:
         """An offset committed just as the topic was recreated belongs to the old topic, and is left out."""
-        topic = admin.describe([self._topic]).get(self._topic)
-        if topic is None:
-            return Progress()
-        offsets = {partition: at.offset for partition, at in committed.items() if at.topic_id in ("", topic.id)}
-        return Progress({self._topic: topic.id}, offsets)
+        ids = {name: topic.id for name, topic in admin.describe(self._topics).items()}
+        offsets = {
+            (name, number): at.offset
+            for (name, number), at in committed.items()
+            if name in ids and at.topic_id in ("", ids[name])
+        }
+        return Progress(ids, offsets)

@@ -15,7 +15,7 @@ from tests.services import wait_until
 def test_only_a_sender_creates_a_topic(broker, settings, closing):
     client, absent = client_for(settings()), f"absent-{uuid.uuid4().hex}"
     assert closing(client.admin()).describe([absent]) == {}
-    consumer, membership = closing(client.consumer({(absent, 0): 0})), closing(client.membership(absent, absent))
+    consumer, membership = closing(client.consumer({(absent, 0): 0})), closing(client.membership(absent, [absent]))
     for _ in range(3):
         assert consumer.fetch().records == []
         membership.poll(0.1)
@@ -25,9 +25,9 @@ def test_only_a_sender_creates_a_topic(broker, settings, closing):
 
 def test_broker_fences_offsets_from_an_earlier_generation(broker, settings, closing):
     client, topic = client_for(settings(properties={"heartbeat.interval.ms": "100"})), broker.create_topic(2)
-    first = closing(client.membership(topic, topic))
+    first = closing(client.membership(topic, [topic]))
     stale = wait_until(lambda: first.poll(0.5))
-    second = closing(client.membership(topic, topic))
+    second = closing(client.membership(topic, [topic]))
     current = wait_until(lambda: (first.poll(0.1), second.poll(0.1))[1])
     offsets = {current.partitions[0]: Committed(3, "id")}
     zombie, sender = (closing(client.sender(f"{topic}-{number}")) for number in range(2))

@@ -63,6 +63,19 @@ def test_members_join_and_leave_and_each_record_is_published_once(broker, worker
     assert_relayed_once(broker, workers, [first], numbered(120))
 
 
+def test_a_topic_is_added_to_one_member_first_and_before_it_exists(broker, workers, closing):
+    added = f"{workers.topic}-added"
+    broker.produce(workers.topic, numbered(20))
+    first = closing(GroupMember(workers))
+    assert first.publish(read(first, 20))
+    members = [first, second := closing(GroupMember(msgspec.structs.replace(workers, topic=[workers.topic, added])))]
+    relay(members, lambda: len(second.status().lag) == 2 and added in (second.status().problem or ""))
+    broker.produce(workers.topic, numbered(40, 20))
+    broker.produce(broker.create_topic(3, name=added), numbered(70, 40))
+    relay(members, lambda: second.status().connected and len(broker.consume(workers.summary_topic)) >= 70)
+    assert_relayed_once(broker, workers, members, numbered(70))
+
+
 def test_failed_transaction_is_invisible_and_its_records_come_again(broker, workers, closing):
     workers.summary_topic = broker.create_topic(max_message_bytes=5000)
     broker.produce(workers.topic, numbered(8))
