@@ -14,7 +14,7 @@ from typing import Any, NoReturn, TypeVar
 import click
 import msgspec
 
-from monitor.config.flags import FLAGS, settings_from
+from monitor.config.flags import FLAGS, settings_from, variable_for
 from monitor.errors import MonitorError
 from monitor.text import printable
 
@@ -39,10 +39,6 @@ _READING = (
 _DEMO_SETTINGS = {"windows": ["1m", "5m", "1h", "10000"], "segments": ["f3"]}
 
 
-def _variable(flag: str) -> str:
-    return "MONITOR_" + flag.upper().replace("-", "_")
-
-
 def _takes(*flags: str, objectives: bool = False) -> Callable[[Command], Command]:
     """Adds --config and these flags. The command passes them all to `settings_from`."""
     options = [
@@ -51,13 +47,13 @@ def _takes(*flags: str, objectives: bool = False) -> Callable[[Command], Command
     for flag in flags:
         setting, takes, help = FLAGS[flag]
         # A variable that is named after the setting is read with the settings.
-        variable = None if _variable(flag) == _variable(setting) else _variable(flag)
+        variable = None if variable_for(flag) == variable_for(setting) else variable_for(flag)
         options.append(
             click.option(f"--{flag}", metavar=takes, help=help, envvar=variable, multiple=flag in _REPEATABLE)
         )
     for flag, help in (("min-recall", "The lowest acceptable recall."), ("max-fpr", "The highest acceptable FPR.")):
         if objectives:
-            options.append(click.option(f"--{flag}", type=float, metavar="0..1", envvar=_variable(flag), help=help))
+            options.append(click.option(f"--{flag}", type=float, metavar="0..1", envvar=variable_for(flag), help=help))
 
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -99,9 +95,11 @@ def cli(context: click.Context) -> None:
 @_takes(*_KAFKA, "listen")
 def demo(rate: float, **flags: Any) -> None:
     """Monitor a real anomaly detector on bundled data; with --bootstrap-servers, feed a topic instead."""
-    settings, stop = settings_from(**flags), _stop_on_signal()
-    if not flags["config"]:
+    if flags["config"]:
+        settings = settings_from(**flags)
+    else:
         settings = msgspec.structs.replace(settings_from(min_recall=0.8, max_fpr=0.05, **flags), **_DEMO_SETTINGS)
+    stop = _stop_on_signal()
     from monitor.commands.demo import demo, feed_topic
 
     (feed_topic if flags["bootstrap_servers"] else demo)(settings, rate, stop)
@@ -141,7 +139,7 @@ def report(file: str, form: str, labels: str | None, check: bool, no_times: bool
 @click.argument("file")
 @_takes(*_KAFKA)
 def send(file: str, **flags: Any) -> None:
-    """Write a file's events to a Kafka topic."""
+    """Write a file's events to a Kafka topic: the first, if there are several."""
     settings = settings_from(**flags)
     from monitor.commands.send import send
 
@@ -152,7 +150,7 @@ def send(file: str, **flags: Any) -> None:
 @click.option("--count", type=click.IntRange(1, 10_000), default=5, show_default=True, help="Records to show.")
 @_takes(*_KAFKA, "labels-topic", *_READING)
 def check(count: int, **flags: Any) -> None:
-    """Validate the settings, and show how the topic's newest events would be read."""
+    """Validate the settings, and show how the topics' newest events would be read."""
     settings = settings_from(**flags)
     from monitor.commands.check import check
 
@@ -162,7 +160,7 @@ def check(count: int, **flags: Any) -> None:
 @cli.command()
 @_takes(*_KAFKA, "summary-topic", "listen", *_READING)
 def worker(**flags: Any) -> None:
-    """Fold a share of the topic into tallies, for `monitor run` to merge."""
+    """Fold a share of the topics into tallies, for `monitor run` to merge."""
     settings, stop = settings_from(**flags), _stop_on_signal()
     from monitor.commands.run import work
 

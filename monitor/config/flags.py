@@ -32,13 +32,20 @@ FLAGS = {
 }
 
 
+def variable_for(name: str) -> str:
+    """Of a flag, or of a setting."""
+    return "MONITOR_" + name.upper().replace("-", "_")
+
+
 def settings_from(
     config: Path | Mapping[str, object] | None,
     min_recall: float | None = None,
     max_fpr: float | None = None,
     **flags: Any,
 ) -> Settings:
-    settings = load_settings(config, {FLAGS[name.replace("_", "-")][0]: value for name, value in flags.items()})
+    overrides = {FLAGS[name.replace("_", "-")][0]: value for name, value in flags.items()}
+    variables = [variable_for(flag) for flag in (*FLAGS, "config", "min-recall", "max-fpr")]
+    settings = load_settings(config, overrides, flag_variables=variables)
     for flag, limit in (("--min-recall", min_recall), ("--max-fpr", max_fpr)):
         if limit is not None and not 0 <= limit <= 1:
             raise MonitorError(f"{flag} takes a share from 0 to 1, such as 0.8, not {limit:g}")

@@ -1,9 +1,10 @@
 """Gather the settings from a YAML file, the environment and the command line."""
 
+import logging
 import operator
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,15 @@ from monitor.config.settings import BadSetting, Settings
 from monitor.errors import MonitorError
 from monitor.text import excerpt, printable
 
+log = logging.getLogger(__name__)
+
 Keys = tuple[str | int, ...]
 
+_PREFIX = "MONITOR_"
 _SECRET_SECTIONS = (("kafka", "properties"), ("schema_registry",))
 _REFERENCE = re.compile(r"\$\{(env|file):([^}]*)\}")
+# Kubernetes sets these for each service whose name starts with "monitor".
+_SERVICE_LINK = re.compile(r"\w+_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)(_ADDR|_PROTO)?)?)")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0"), False
@@ -61,6 +67,7 @@ def load_settings(
     config: Path | Mapping[str, object] | None,
     overrides: Mapping[str, object] = {},
     environ: Mapping[str, str] = os.environ,
+    flag_variables: Collection[str] = (),
 ) -> Settings:
     """`overrides`, keyed by dotted setting, win over MONITOR_* variables, which win over the file or mapping."""
     origins: dict[Keys, str] = {(): str(config) if isinstance(config, Path) else "config"} if config else {}
@@ -75,10 +82,20 @@ def load_settings(
                 keys = tuple(dotted.split("."))
                 origins[keys] = "command line"
                 _put(tree, keys, value)
+        _warn_of_unknown_variables(environ, [*VARIABLES, *flag_variables], tree)
         settings: Settings = _build(tree, _ROOT, (), environ)
     except _Invalid as error:
         raise MonitorError(printable(f"{_blame(error.keys, origins)}: {error.problem}")) from None
     return settings
+
+
+def _warn_of_unknown_variables(environ: Mapping[str, str], known: list[str], tree: object) -> None:
+    secrets = {name for scheme, name in _REFERENCE.findall(repr(tree)) if scheme == "env"}
+    for name in sorted(environ.keys() - known - secrets):
+        if name.upper().startswith(_PREFIX) and environ[name].strip() and not _SERVICE_LINK.fullmatch(name):
+            near = get_close_matches(name.upper().removeprefix(_PREFIX), [each.removeprefix(_PREFIX) for each in known])
+            advice = f"; did you mean {_PREFIX}{near[0]}?" if near else "."
+            log.warning("The variable %s is not a setting, and is ignored%s", name, advice)
 
 
 def _blame(keys: Keys, origins: Mapping[Keys, str]) -> str:
