@@ -1,9 +1,6 @@
 """Each recipe runs under the settings, and on the records, that its page shows."""
 
-import json
-import re
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,27 +8,13 @@ import yaml
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import accuracy_score, recall_score, roc_auc_score
 
+from tests.end_to_end.recipes import recipe, report_of
 from tests.end_to_end.streams import assert_describes, states_in, stream
 from tests.services import wait_until
-from tests.services.monitor import Service, as_json, monitor, result_in, value_in
+from tests.services.monitor import Service, as_json, result_in, value_in
 from tests.services.registry import Registry
 
-PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"
 DAY = 86400
-
-
-def recipe(title, folder):
-    """The flag for its settings, and its example records."""
-    section = PAGE.read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
-    [settings] = re.findall(r"```yaml\n(.*?)```", section, re.DOTALL)
-    (folder / "monitor.yml").write_text(settings)
-    lines = "".join(re.findall(r"```json\n(.*?)```", section, re.DOTALL)).splitlines()
-    return f"--config={folder / 'monitor.yml'}", list(map(json.loads, lines))
-
-
-def report_of(config, events):
-    lines = b"\n".join(as_json(events)).decode()
-    return json.loads(monitor("report", "-", config, "--format=json", input=lines).stdout)
 
 
 def test_isolation_forest(tmp_path):
