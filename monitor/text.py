@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 
 MAX_LABEL_LENGTH = 256
 
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0", "": None, "nan": None}
 _WHOLE_NUMBER_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_AS_PRINTF_WRITES_IT = re.compile(r"-?[0-9]\.([0-9]+)[eE]\+([0-9]{2})")
 
 
 def name_of(value: object) -> str | None:
@@ -34,8 +36,14 @@ def label_of(value: object) -> str | None:
 
 
 def without_zero_decimals(name: str) -> str:
-    whole = _WHOLE_NUMBER_WITH_POINT.fullmatch(name)
-    return whole[1] if whole else name
+    """7.0 and numpy's 7.000e+00 are 7. Codes such as 1e5 stay, and so does 1.23E+11, which has lost digits."""
+    if "." not in name:
+        return name
+    if whole := _WHOLE_NUMBER_WITH_POINT.fullmatch(name):
+        return whole[1]
+    if (parts := _AS_PRINTF_WRITES_IT.fullmatch(name)) and len(parts[1].rstrip("0")) <= int(parts[2]) <= len(parts[1]):
+        return str(int(Decimal(name)))
+    return name
 
 
 def printable(text: str) -> str:

@@ -1,11 +1,22 @@
 """Turn the spellings of spreadsheets and databases into plain ones."""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from monitor.config.settings import Settings, listed
+from monitor.config.settings import Field, Settings, listed
+from monitor.errors import MonitorError
 
 _NOT_AVAILABLE = frozenset({"NA", "N/A", "n/a"})
 _ALWAYS_MISSING = frozenset({"NULL", "null", "(null)", r"\N", "#N/A", "#NV", "<NA>", "NaN", "nan", "NaT"})
+_UNKNOWN = re.compile(r"(?:[0-9]+:)?\?")  # Weka puts a class's number before its name, even where there is none.
+_BEST_MARK = re.compile(r"\*[0-9.]+(?:[eE]-[0-9]+)?")  # And a star before the predicted class's probability.
+
+_KIN = {
+    "NA": re.compile(r"(?!OK|NO)[A-Z]{2}|APAC|APJ|ANZ|ASIA|EMEA|MEA|MENA|LATAM|AMER|ROW"),
+    "?": re.compile(r"[.,;:!]"),
+}
+"""Beside regions, countries or punctuation, these marks of a missing label may well be classes."""
 
 _PLAIN_NUMBER_BYTES = b"0123456789.eE+-"
 _MINUS_SIGN = "\N{MINUS SIGN}"
@@ -16,16 +27,43 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})")
 _TO_POINT = str.maketrans(",", ".", ". \xa0\u202f")
 
 
-def fields_where_na_is_text(settings: Settings) -> set[str]:
+class Roles(NamedTuple):
+    """What the settings say of a table's columns."""
+
+    labels: frozenset[str] = frozenset()
+    scores: frozenset[str] = frozenset()
+    groups: frozenset[str] = frozenset()
+    """The segments, and the model."""
+    named: frozenset[str] = frozenset()
+    """The labels that the settings name."""
+    has_classes: bool = False
+
+
+class TextFields(frozenset[str]):
+    """The fields in which NA is text."""
+
+    roles = Roles()
+
+
+def fields_where_na_is_text(settings: Settings) -> TextFields:
     """Segments, where NA may be North America; and the label fields, if the settings name NA as a label."""
-    labels = [*settings.label_map.actual, *settings.label_map.predicted]
-    for model in map(settings.for_model, ("default", *settings.models)):
-        labels += [*(model.classes or []), model.positive or ""]
-    fields = set(settings.segments)
-    if any(label.upper() in _NOT_AVAILABLE for label in labels):
-        for field in (settings.fields.actual, settings.fields.predicted, settings.labels.fields.actual or []):
-            fields.update(listed(field))
-    return fields
+    fields, models = settings.fields, list(map(settings.for_model, ("default", *settings.models)))
+    named = {*settings.label_map.actual, *settings.label_map.predicted}
+    named.update(name for each in models for name in (*(each.classes or []), each.positive) if name)
+    labels = _paths([fields.actual, fields.predicted, settings.labels.fields.actual or []])
+    text = TextFields([*settings.segments, *(() if _NOT_AVAILABLE.isdisjoint(map(str.upper, named)) else labels)])
+    text.roles = Roles(
+        labels,
+        _paths([fields.score, *(fields.scores.values() if isinstance(fields.scores, dict) else [fields.scores])]),
+        _paths([*settings.segments, fields.model]),
+        frozenset(named),
+        any(each.classes for each in models),
+    )
+    return text
+
+
+def _paths(fields: Iterable[Field]) -> frozenset[str]:
+    return frozenset(path for field in fields for path in listed(field))
 
 
 def is_number(cell: str) -> bool:
@@ -35,15 +73,13 @@ def is_number(cell: str) -> bool:
 class ColumnCleaner:
     def __init__(self, *, na_is_text: bool, decimal_comma: bool) -> None:
         self._missing = _ALWAYS_MISSING if na_is_text else _ALWAYS_MISSING | _NOT_AVAILABLE
-        self._decimal_comma = decimal_comma
+        self._decimal_comma, self._plain_bytes = decimal_comma, _PLAIN_NUMBER_BYTES
 
     def clean(self, raw: list[str]) -> list[str]:
         """Trimmed cells, empty where a value is missing, and with a point in decimal numbers."""
-        if not "".join(raw).encode().translate(None, _PLAIN_NUMBER_BYTES):
+        if not "".join(raw).encode().translate(None, self._plain_bytes):
             return raw
-        cells = list(map(str.strip, raw))
-        if not self._missing.isdisjoint(cells):
-            cells = ["" if cell in self._missing else cell for cell in cells]
+        cells = self._trimmed(raw)
         text = "".join(cells)
         if _MINUS_SIGN in text:
             cells = [plain if is_number(plain := cell.replace(_MINUS_SIGN, "-")) else cell for cell in cells]
@@ -55,7 +91,51 @@ class ColumnCleaner:
             cells = list(map(self._plain_number, cells))
         return cells
 
+    def _trimmed(self, raw: list[str]) -> list[str]:
+        cells = list(map(str.strip, raw))
+        if self._missing.isdisjoint(cells):
+            return cells
+        return ["" if cell in self._missing else cell for cell in cells]
+
     def _plain_number(self, cell: str) -> str:
         if self._decimal_comma and _DECIMAL_COMMA.fullmatch(cell):
             return cell.translate(_TO_POINT)
         return cell.replace(",", "") if _THOUSANDS.fullmatch(cell) else cell
+
+
+class ScoreCleaner(ColumnCleaner):
+    def _trimmed(self, raw: list[str]) -> list[str]:
+        cells = super()._trimmed(raw)
+        if "*" in (text := "".join(cells)) or "?" in text:
+            return ["" if cell == "?" else cell[1:] if _BEST_MARK.fullmatch(cell) else cell for cell in cells]
+        return cells
+
+
+class LabelCleaner(ColumnCleaner):
+    """One serves all of a table's label columns, since they share their classes."""
+
+    def __init__(self, name: str, roles: Roles, *, na_is_text: bool, decimal_comma: bool) -> None:
+        super().__init__(na_is_text=na_is_text, decimal_comma=decimal_comma)
+        self._name, self._unknown_is_text = name, "?" in roles.named
+        self._plain_bytes = _PLAIN_NUMBER_BYTES.replace(b".", b"")  # A point alone is kin to "?".
+        self._marks_seen: set[str] = set()
+        self._kin_seen: dict[str, str] = {}
+        is_settled = {"NA": na_is_text, "?": self._unknown_is_text}
+        self._kin = {mark: kin for mark, kin in _KIN.items() if not (roles.has_classes or is_settled[mark])}
+
+    def _trimmed(self, raw: list[str]) -> list[str]:
+        distinct = list(dict.fromkeys(raw))
+        cells = super()._trimmed(distinct)
+        for mark, kin in self._kin.items():
+            if mark in map(str.strip, distinct):
+                self._marks_seen.add(mark)
+            if other := next(filter(kin.fullmatch, cells), None):
+                self._kin_seen.setdefault(mark, other)
+            if mark in self._marks_seen and mark in self._kin_seen:
+                raise MonitorError(
+                    f"{self._name} has the label {mark!r} beside {self._kin_seen[mark]!r}, so it may be a class or a "
+                    f"missing label: list the `classes` (--classes), with {mark!r} if it is one"
+                )
+        if not self._unknown_is_text:
+            cells = ["" if _UNKNOWN.fullmatch(cell) else cell for cell in cells]
+        return raw if cells == distinct else list(map(dict(zip(distinct, cells, strict=True)).__getitem__, raw))

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from monitor.errors import MonitorError
 from monitor.sources.files.cells import is_number
@@ -27,6 +27,7 @@ class Header:
     matches: int
     """How many of the wanted names it holds."""
     starts_with_match: bool
+    is_quoted: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -38,8 +39,8 @@ def find_header(lines: Sequence[str], wanted: Collection[str], *, final: bool) -
 
     Two wanted names settle it at once. One may be a title ("Model,fraud-v3"), so a better line below wins.
     """
-    readings = []
-    for reading in _readings(lines, {name.strip().casefold() for name in wanted}):
+    readings, folded = [], {name.strip().casefold() for name in wanted}
+    for reading in _readings(lines, folded):
         if reading.matches >= 2 and not reading.is_comment:
             return reading
         readings.append(reading)
@@ -50,7 +51,18 @@ def find_header(lines: Sequence[str], wanted: Collection[str], *, final: bool) -
     if best.matches:
         rows_follow = rows_follow or (readings[-1] is not best and _shape(readings[-1]) == _shape(best))
         return best if final or rows_follow else None
-    return _by_shape(readings) if final else None
+    return (_parted_by_spaces(lines, folded) or _by_shape(readings)) if final else None
+
+
+def _parted_by_spaces(lines: Sequence[str], wanted: set[str]) -> Header | None:
+    """As R and numpy write by default. An empty cell leaves no trace there, so all the rows must be equally long."""
+    lines = ["#" + line[1:].strip() if line.startswith("#") else line.strip() for line in lines]
+    readings = [_reading(lines, index, " ", wanted) for index, line in enumerate(lines) if line]
+    for place, reading in enumerate(readings):
+        if reading.matches >= 2:
+            surplus = {len(row.names) - len(reading.names) for row in readings[place + 1 :] if not row.is_comment}
+            return replace(reading, cells=reading.names) if surplus in ({0}, {1}) else None
+    return None
 
 
 def _readings(lines: Sequence[str], wanted: set[str]) -> Iterator[Header]:
@@ -76,7 +88,8 @@ def _reading(lines: Sequence[str], index: int, delimiter: str, wanted: set[str])
         # numpy writes its header as a comment.
         cells[0] = cells[0].lstrip("# ") or cells[0]
     matches = len(wanted.intersection(map(str.casefold, cells)))
-    return Header(cells, delimiter, index + reader.line_num, is_comment, matches, cells[0].casefold() in wanted)
+    starts_with_match, is_quoted = cells[0].casefold() in wanted, lines[index].startswith('"')
+    return Header(cells, delimiter, index + reader.line_num, is_comment, matches, starts_with_match, is_quoted)
 
 
 def _rank(reading: Header) -> tuple[int, bool, int]:

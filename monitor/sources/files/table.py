@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Rows
-from monitor.sources.files.cells import ColumnCleaner, is_number
+from monitor.sources.files.cells import ColumnCleaner, LabelCleaner, Roles, ScoreCleaner, TextFields, is_number
 from monitor.sources.files.columns import CellsAt, columns_of, row_reader, split_columns
 from monitor.sources.files.header import Header
+from monitor.sources.files.row_names import with_row_names
 from monitor.sources.files.stream import not_text, positions
+from monitor.sources.files.totals import TOTALS, Totals
 
 if TYPE_CHECKING:
     from _csv import Reader
 
-_TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Subtotal", "Sum", "SUM"})
 _OVERSIZED = "\r"
 """Stands for a line over the limit. No real line holds a carriage return."""
 
@@ -32,22 +33,33 @@ def decode_lines(name: str, lines: Sequence[bytes], first_number: int) -> list[s
 class Table:
     def __init__(self, name: str, header: Header, places: Mapping[str, int], na_is_text: Collection[str]) -> None:
         self._name = name
+        self._roles = roles = na_is_text.roles if isinstance(na_is_text, TextFields) else Roles()
+        commas = header.delimiter == ";"
+        labels = LabelCleaner(name, roles, na_is_text=roles.labels.issubset(na_is_text), decimal_comma=commas)
+        self._cleaners: dict[str, ColumnCleaner] = {}
+        for field in places:
+            kind = ScoreCleaner if field in roles.scores else ColumnCleaner
+            other = kind(na_is_text=field in na_is_text, decimal_comma=commas)
+            self._cleaners[field] = labels if field in roles.labels and field not in roles.groups else other
+        self._next_line = header.last_line + 1
+        self._first_row_width = 0
+        self._last_cell_may_be_empty = False
+        self._lay_out(header, places)
+
+    def _lay_out(self, header: Header, places: Mapping[str, int]) -> None:
         self._header = header
         self._places = places
-        self._cleaners = {
-            field: ColumnCleaner(na_is_text=field in na_is_text, decimal_comma=header.delimiter == ";")
-            for field in places
-        }
+        self._totals = Totals(places, self._roles)
         self._width = len(header.cells)
         self._named_width = max(place for place, cell in enumerate(header.cells, 1) if cell)
         self._folded_names = [name.casefold() for name in header.names]
         self._name_set = set(self._folded_names)
         self._first_place = min(places.values())
-        self._next_line = header.last_line + 1
-        self._first_row_width = 0
-        self._last_cell_may_be_empty = False
 
     def read(self, batches: Iterable[list[bytes]]) -> Iterator[Rows]:
+        header, batches = with_row_names(self._header, iter(batches))
+        if header is not self._header:
+            self._lay_out(header, {field: place + 1 for field, place in self._places.items()})
         waiting: list[bytes] = []
         for batch in batches:
             lines = waiting + batch if waiting else batch
@@ -73,10 +85,11 @@ class Table:
         if not self._name_set.isdisjoint(telling) or ("" in telling and self._has_blank_row(column, len(lines))):
             return None
         first = column(0)
-        if not _TOTALS.isdisjoint(first) or ("#" in "".join(first) and any(line.startswith(b"#") for line in lines)):
+        if not TOTALS.isdisjoint(first) or ("#" in "".join(first) and any(line.startswith(b"#") for line in lines)):
             return None
         self._first_row_width = self._first_row_width or self._width
         self._last_cell_may_be_empty |= not all(column(self._width - 1))
+        self._totals.note_columns(column)
         return self._chunk(column, range(self._next_line, self._next_line + len(lines)), [])
 
     def _has_blank_row(self, column: CellsAt, count: int) -> bool:
@@ -101,10 +114,11 @@ class Table:
                 or self._is_header(cells, number)
             ):
                 continue
-            elif cells[0] in _TOTALS and all(is_number(cell) for cell in cells[1:] if cell):
+            elif self._totals.include(cells):
                 broken.append((f"{self._name} line {number}", "looks like a row of totals, not an event"))
             elif self._fits(cells):
                 rows.append(cells)
+                self._totals.note_row(cells)
                 numbers.append(number)
                 self._first_row_width = self._first_row_width or len(cells)
                 self._last_cell_may_be_empty |= len(cells) == self._width and not cells[-1]

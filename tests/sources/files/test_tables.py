@@ -110,9 +110,9 @@ def test_missing_values(read, spelling):
 
 
 def test_na_is_text_in_segments_and_where_it_is_a_declared_class(read):
-    content = "actual,region,score\nNA,NA,NA\nEU,NULL,1\n"
+    content = "actual,region,score\nNA,NA,NA\nok,NULL,1\n"
     by_region = fields_where_na_is_text(Settings(segments=["region"]))
-    assert read(content, na_is_text=by_region).rows == [("", "NA", ""), ("EU", "", "1")]
+    assert read(content, na_is_text=by_region).rows == [("", "NA", ""), ("ok", "", "1")]
     continents = fields_where_na_is_text(Settings(classes=["NA", "EU"]))
     assert read(content, na_is_text=continents).rows[0] == ("NA", "", "")
 
