@@ -59,13 +59,13 @@ def settings_from(
 def _set_objective(settings: Settings, new: Objective) -> None:
     """It replaces the file's objective on the same metric for the positive class, in every model."""
 
-    def with_it(resolved: ModelSettings) -> list[Objective]:
+    def with_it(given: list[Objective] | None, resolved: ModelSettings) -> list[Objective]:
+        """The others stay as given, since a model that inherits them may spell their classes otherwise."""
         same = [(new.metric, class_, False) for class_ in (None, resolved.positive or "1")]
-        return [
-            each for each in resolved.objectives or [] if (each.metric, each.class_, each.per_segment) not in same
-        ] + [new]
+        pairs = zip(given or [], resolved.objectives or [], strict=True)
+        return [own for own, each in pairs if (each.metric, each.class_, each.per_segment) not in same] + [new]
 
     for name, own in settings.models.items():
         if own and own.objectives is not None:
-            own.objectives = with_it(settings.for_model(name))
-    settings.objectives = with_it(settings.resolved())
+            own.objectives = with_it(own.objectives, settings.for_model(name))
+    settings.objectives = with_it(settings.objectives, settings.for_model(""))
