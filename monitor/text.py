@@ -7,7 +7,10 @@ from decimal import Decimal
 
 MAX_LABEL_LENGTH = 256
 
-_SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0", "": None, "nan": None}
+FOLDED_EARLIER = {"0": " 0", "1": " 1"}
+"""Marks a stored label that may have been a word or a digit. No other label starts with a space."""
+
+_DIGITS = {"true": "1", "yes": "1", "false": "0", "no": "0", " 1": "1", " 0": "0"}
 _WHOLE_NUMBER_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _AS_PRINTF_WRITES_IT = re.compile(r"-?[0-9]\.([0-9]+)[eE]\+([0-9]{2})")
 
@@ -31,8 +34,19 @@ def name_of(value: object) -> str | None:
 
 def label_of(value: object) -> str | None:
     """Spell a JSON scalar as a class: 1, 1.0, "1", true and "yes" are all "1". None if it is missing."""
-    name = without_zero_decimals(name_of(value) or "")
-    return _SYNONYMS.get(name.lower(), name)
+    label = written_label(value)
+    return label and folded(label)
+
+
+def written_label(value: object) -> str | None:
+    """Like `label_of`, but words stay words: only a model's classes tell whether "no" is 0, or Norwegian."""
+    name = without_zero_decimals(name_of(int(value) if isinstance(value, bool) else value) or "")
+    return None if name.lower() in ("", "nan") else name
+
+
+def folded(label: str) -> str:
+    """Yes and true are 1; no and false are 0."""
+    return _DIGITS.get(label.lower(), label)
 
 
 def without_zero_decimals(name: str) -> str:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, field, structs
 
-from monitor.text import label_of
+from monitor.text import FOLDED_EARLIER, folded, written_label
 
 MAX_CLASSES = 1000
 MAX_WINDOWS = 10
@@ -62,7 +62,7 @@ def overlap(one: object, other: object) -> bool:
 
 def _class_name(setting: str, value: str) -> str:
     try:
-        name = label_of(value)
+        name = written_label(value)
     except OverflowError as error:
         raise ValueError(f"a class in `{setting}` {error}") from None
     if name is None:
@@ -203,6 +203,8 @@ class ModelSettings(Section):
             self.positive = _class_name("positive", self.positive)
         if self.classes:
             self.classes = [_class_name("classes", name) for name in self.classes]
+            if self.folds_words:
+                self.classes = list(map(folded, self.classes))
             if len(set(self.classes)) < len(self.classes):
                 raise ValueError("`classes` names one class twice")
 
@@ -214,10 +216,30 @@ class ModelSettings(Section):
             return None
         return positive, names[1 - names.index(positive)]
 
+    @property
+    def folds_words(self) -> bool:
+        """Among many classes, "no" is a name like any other."""
+        return len(self.classes or []) <= 2
+
+    def class_of(self, label: str) -> str:
+        """What this model makes of yes, no, true and false."""
+        if self.folds_words:
+            return folded(label)
+        if label in FOLDED_EARLIER.values():
+            return self.only_word_for(folded(label)) or folded(label)
+        # JSON's true and false are read as 1 and 0.
+        word = self.only_word_for(label) if label in FOLDED_EARLIER else None
+        return word if word and word.lower() in ("true", "false") else label
+
+    def only_word_for(self, digit: str) -> str | None:
+        """The declared class that folds to "0" or "1", if there is just one."""
+        words = [name for name in self.classes or [] if folded(name) == digit]
+        return words[0] if len(words) == 1 else None
+
     def spelling(self, label: str) -> str | None:
         """The declared class that a label stands for, in any letter case; None if there is no single one."""
-        declared = self.classes or ([self.positive] if self.positive else [])
-        if label in declared:
+        declared = self.classes or ([self.class_of(self.positive)] if self.positive else [])
+        if (label := self.class_of(label)) in declared:
             return label
         matches = [name for name in declared if name.casefold() == label.casefold()]
         return matches[0] if len(matches) == 1 else None
@@ -228,7 +250,7 @@ class ModelSettings(Section):
         def declared(setting: str, label: str | None) -> str | None:
             if label is not None and self.classes and self.spelling(label) is None:
                 raise ValueError(f"{setting} is {label!r}, which is not one of `classes`")
-            return label and (self.spelling(label) or label)
+            return label and (self.spelling(label) or self.class_of(label))
 
         positive = declared("`positive`", self.positive)
         objectives = [

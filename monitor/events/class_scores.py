@@ -12,7 +12,7 @@ from monitor.events.batch import ClassScores, Sieve
 from monitor.events.inner_text import vector_in
 from monitor.events.readers import Spell, as_scores, no_number
 from monitor.events.records import Values
-from monitor.text import name_of
+from monitor.text import folded, name_of
 
 
 def side_by_side(columns: Mapping[str, tuple[str, Values]], sieve: Sieve) -> ClassScores | None:
@@ -81,6 +81,7 @@ def lose_the_reordered(
 ) -> None:
     """An array cannot be trusted if its record lists the declared classes, at `path`, in another order."""
     declared = {tuple(name.casefold() for name in order) for order in orders}
+    declared |= {tuple(map(folded, order)) for order in declared}
     shuffled, known = set(map(frozenset, declared)), dict[str, bool]()
 
     def is_reordered(names: list[Any]) -> bool:
@@ -89,6 +90,7 @@ def lose_the_reordered(
                 order = tuple((spell(name) or "").casefold() for name in names)
             except (ValueError, OverflowError):
                 order = ()
+            order = order if frozenset(order) in shuffled else tuple(map(folded, order))
             known[key] = order not in declared and frozenset(order) in shuffled
         return known[key]
 

@@ -13,7 +13,7 @@ from monitor.events.paths import sibling
 from monitor.events.readers import Spell, read_ids, read_names, read_scores, read_times
 from monitor.stats.columns import Column, Names
 from monitor.stats.events import MISSING_SEGMENT, SEGMENT
-from monitor.text import label_of, name_of
+from monitor.text import folded, name_of, written_label
 
 _LISTS_OF_CLASSES = ("labels", "classes", "names")  # As Hugging Face, TensorFlow Serving and Seldon call them.
 
@@ -29,7 +29,7 @@ class Declared:
 
 
 def declared_columns(settings: Settings, joins_labels: bool) -> list[Declared]:
-    fields, spell_predicted = settings.fields, label_spelling(settings.label_map.predicted)
+    fields, spell_predicted = settings.fields, label_spelling(settings.label_map.predicted, settings)
     return [
         names("predicted", fields.predicted, spell_predicted, predicts=True),
         numbers("score", fields.score, predicts=True),
@@ -37,7 +37,7 @@ def declared_columns(settings: Settings, joins_labels: bool) -> list[Declared]:
         if isinstance(fields.scores, dict)
         else _vectors(fields.scores, settings, spell_predicted),
         names("model", fields.model),
-        names("actual", fields.actual, label_spelling(settings.label_map.actual)),
+        names("actual", fields.actual, label_spelling(settings.label_map.actual, settings)),
         *([_times(fields.timestamp, settings)] if fields.timestamp else []),
         *map(_segment, settings.segments),
         *([_ids(fields.id)] if joins_labels else []),
@@ -60,14 +60,25 @@ def ids_in(events: Unpacked, field: Field, setting: str) -> list[str | None]:
     return read_ids(events.at(field, "numbered"), shown(field), setting, events.sieve)
 
 
-def label_spelling(label_map: Mapping[str, str | None]) -> Spell:
-    """Spells a label, then maps it: by its exact spelling, or else in any letter case."""
-    exact = {label_of(source): label_of(target) for source, target in label_map.items()}
-    folded = {source and source.casefold(): target for source, target in exact.items()}
+def label_spelling(label_map: Mapping[str, str | None], settings: Settings) -> Spell:
+    """Spells a label, then maps it: by its exact spelling, or else in any letter case, or else as yes is 1.
+
+    The last is not tried for a label that some model lists among many classes.
+    """
+    exact = {written_label(source): written_label(target) for source, target in label_map.items()}
+    any_case = {source.casefold(): target for source, target in exact.items() if source}
+    any_word = {folded(source): target for source, target in any_case.items()}
+    models = map(settings.for_model, ("default", *settings.models))
+    own_names = {name.casefold() for each in models if not each.folds_words for name in each.classes or []}
 
     def spell(value: object) -> str | None:
-        label = label_of(value)
-        return exact[label] if label in exact else folded.get(label and label.casefold(), label)
+        if (label := written_label(value)) in exact:
+            return exact[label]
+        if label is None or not exact:
+            return label
+        if (key := label.casefold()) in any_case:
+            return any_case[key]
+        return label if key in own_names else any_word.get(folded(key), label)
 
     return spell
 
@@ -76,7 +87,7 @@ def _scores_side_by_side(fields: dict[str, Field]) -> Declared:
     def read(events: Unpacked) -> Column | None:
         columns = {}
         for name, field in fields.items():
-            if (label := label_of(name)) and (values := events.at(field)) is not None:
+            if (label := written_label(name)) and (values := events.at(field)) is not None:
                 columns[label] = shown(field), values
         return side_by_side(columns, events.sieve)
 

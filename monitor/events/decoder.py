@@ -19,7 +19,7 @@ class Decoder:
         self._fields, self._declared = settings.fields, declared_columns(settings, joins_labels)
         own = settings.labels.fields
         self._label_id, self._label_actual = own.id or settings.fields.id, own.actual or settings.fields.actual
-        self._spell_actual = label_spelling(settings.label_map.actual)
+        self._spell_actual = label_spelling(settings.label_map.actual, settings)
         fields = [field for each in self._declared for field in each.fields]
         label_fields = [self._label_id, self._label_actual]
         paths = [path for field in (*fields, *label_fields, *settings.skip) for path in listed(field)]

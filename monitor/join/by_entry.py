@@ -7,6 +7,7 @@ from monitor.events.batch import Rejection
 from monitor.join.entry import Entry, Prediction
 from monitor.join.terms import Terms
 from monitor.stats.events import NONE
+from monitor.text import folded
 from monitor.tracking.vocabulary import refusal
 
 _MOST_LABELS = 9
@@ -33,7 +34,7 @@ class ByEntry:
         counts, labels = self._counts, entry.labels
         if labels:
             place = bisect_right(labels, time, key=lambda each: each[0])
-            is_repeat = any(other == label for _, other in labels[max(place - 1, 0) : place + 1])
+            is_repeat = any(folded(other) == folded(label) for _, other in labels[max(place - 1, 0) : place + 1])
             counts.repeated_labels += is_repeat
             counts.corrected += not is_repeat
             labels.insert(place, (time, label))

@@ -26,7 +26,7 @@ from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.stats.events import NONE, SCORE, Events
 from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.status import JoinCounts
-from monitor.text import without_zero_decimals
+from monitor.text import folded, without_zero_decimals
 
 SWEEP_SIZE = 100_000
 _ENTRIES_PER_EDIT = 500  # So few stay in the processor's cache.
@@ -101,8 +101,8 @@ class Join:
         kept = rows.start + np.flatnonzero(labels.sieve.kept[rows] & labels.actual[rows].present())
         keys, actual = self._keys([labels.ids[row] or "" for row in kept.tolist()]), labels.actual[kept]
         times, names = self._read_times(labels.record_time[kept], now), self.pending.names
-        if not self._live:  # They come before any class is known, and nothing is kept.
-            names.add(filter(None, actual.names))
+        # In a file they come before any class is known, and nothing is kept. Yes and no have few spellings.
+        names.add(name for name in actual.names if name and (not self._live or folded(name) != name))
         read = Entries.empty(len(kept), label_name=names.codes(actual.names).take(actual.codes), labelled_at=times)
         places, turns, others = self._add_usual(keys, read)
         columns = others.tolist(), times[others].tolist(), actual[others].tolist()

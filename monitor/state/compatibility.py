@@ -8,7 +8,7 @@ import msgspec
 from monitor.codec import StoredValue, stored_as
 from monitor.config.settings import ModelSettings, Settings, overlap
 from monitor.stats.events import SCORE
-from monitor.text import label_of
+from monitor.text import folded, written_label
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.model import Model
 
@@ -43,17 +43,27 @@ class CountingSettings(StoredValue, rename=stored_as("fixed label_map models sco
             {name: each.score_of or "positive" for name, each in own.items()},
         )
 
+    def terms_of(self, model: Model) -> tuple[str, str]:
+        """Its entry in `models`, with the class under its present name."""
+        positive, direction = self.models[model.name]
+        renamed = model.state.classes.renamed if model.settings.positive else {}
+        return renamed.get(positive, positive), direction
+
 
 def conflicts(stored: CountingSettings, settings: Settings, models: list[Model]) -> Iterator[str]:
     """Each setting whose change would mix counts that mean different things."""
     present = CountingSettings.of(settings, models)
     for name, value in ({"fields.score_classes": None} | stored.fixed).items():
-        if not overlap(value, present.fixed.get(name)):
+        if name == "labels.default_label" and value and (label := settings.labels.default_label):
+            is_alike = all(_is_same_class(value, label, model) for model in models)
+        else:
+            is_alike = overlap(value, present.fixed.get(name))
+        if not is_alike:
             yield f"`{name}` was {value!r} and is now {present.fixed.get(name)!r}"
     for model in models:
         diagnosis = Diagnosis.of(model)
         counted = [diagnosis.classes[code] for code in diagnosis.occurring]
-        (positive, direction), (new_positive, new_direction) = stored.models[model.name], present.models[model.name]
+        (positive, direction), (new_positive, new_direction) = stored.terms_of(model), present.models[model.name]
         state, whose = model.state, f"for the model {model.name!r}"
         if positive != new_positive and (SCORE in diagnosis.score_keys or state.thresholded):
             yield f"`positive` {whose} is now {new_positive!r}, but its scores were counted for {positive!r}"
@@ -70,23 +80,36 @@ def conflicts(stored: CountingSettings, settings: Settings, models: list[Model])
             yield f"`score_of` {whose} was {score_of}, and its scores were counted so"
         if renamed := _respelled(counted, model.settings):
             yield f"`{'classes' if model.settings.classes else 'positive'}` {whose} {renamed}"
+        for word in () if model.settings.folds_words else state.classes.words:
+            digit = folded(word)
+            if digit in counted and model.settings.spelling(word) and not model.settings.only_word_for(digit):
+                yield f"`classes` {whose} now tells {word!r} from others that were counted with it as {digit!r}"
         for field, mapping in present.label_map.items():
-            if changed := _remapped(stored.label_map[field], mapping, counted):
+            if changed := _remapped(stored.label_map[field], mapping, counted, model.settings):
                 yield f"`label_map.{field}` now reads {changed!r} differently"
+
+
+def _is_same_class(was: str, now: str, model: Model) -> bool:
+    own, renamed = model.settings, model.state.classes.renamed
+    return len({own.spelling(name) or own.class_of(name) for name in (renamed.get(was, was), now)}) == 1
 
 
 def _respelled(counted: list[str], settings: ModelSettings) -> str | None:
     for name in counted:
-        if (spelling := settings.spelling(name)) not in (None, name):
+        if (spelling := settings.spelling(name) or settings.class_of(name)) != name:
             return f"would count the stored class {name!r} as {spelling!r}"
     if settings.classes and counted and set(counted).isdisjoint(settings.classes):
         return "names none of the stored classes"
     return None
 
 
-def _remapped(was: dict[str, str | None], now: dict[str, str | None], counted: list[str]) -> str | None:
+def _remapped(
+    was: dict[str, str | None], now: dict[str, str | None], counted: list[str], own: ModelSettings
+) -> str | None:
     """A label whose earlier events were counted otherwise than they would be now. Mapping a new label is harmless."""
     seen = {name.casefold() for name in counted}
     changed = [source for source in was if source not in now or now[source] != was[source]]
-    added = [source for source in now if source not in was and (label_of(source) or "").casefold() in seen]
+    added = [
+        source for source in now if source not in was and own.class_of(written_label(source) or "").casefold() in seen
+    ]
     return next(iter(changed + added), None)

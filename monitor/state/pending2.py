@@ -14,6 +14,7 @@ from monitor.join.entry import Entry, Prediction, reading_joins
 from monitor.join.pending import Pending
 from monitor.stats.arrays import Codes, Ints, Mask, no_ints
 from monitor.stats.events import NONE, SCORE, SEGMENT
+from monitor.text import FOLDED_EARLIER
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,8 @@ def _outdated(connection: sqlite3.Connection, first: int, last: int) -> Mask:
 
 
 def _entry(old: _Entry) -> Entry:
-    return Entry(list(map(_prediction, old.predictions)), old.labels, old.claimed, old.due)
+    labels = [(time, FOLDED_EARLIER.get(label, label)) for time, label in old.labels]
+    return Entry(list(map(_prediction, old.predictions)), labels, old.claimed, old.due)
 
 
 def _prediction(old: _Prediction) -> Prediction:

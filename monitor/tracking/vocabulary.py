@@ -8,6 +8,7 @@ import msgspec
 from monitor.codec import Stored, stored_as
 from monitor.config.settings import MAX_CLASSES, ModelSettings
 from monitor.stats.events import NONE
+from monitor.text import FOLDED_EARLIER, folded, without_zero_decimals
 
 UNDECLARED, SURPLUS = -2, -3
 """In place of a class code: why a label was refused."""
@@ -16,19 +17,27 @@ _ESTABLISHED = 20
 _MOST_WAITING = 10_000
 
 
-class Classes(Stored, rename=stored_as("names seen"), dict=True):
+class Classes(Stored, rename=stored_as("names seen words"), dict=True):
     """Once the limit is reached, only established classes count toward it, so junk cannot lock a real class out."""
 
     names: list[str] = msgspec.field(default_factory=list)
     seen: list[int] = msgspec.field(default_factory=list)
+    words: list[str] = msgspec.field(default_factory=list)
+    """Those of yes, no, true and false that were counted as 1 or 0."""
 
     def __post_init__(self) -> None:
         self._codes = {name: code for code, name in enumerate(self.names)}
         self._waiting: Counter[str] = Counter()
         self._settings = ModelSettings()
+        self.renamed: dict[str, str] = {}
+        """The stored classes that go on under another name."""
 
     def declare(self, settings: ModelSettings) -> None:
         self._settings = settings
+        for code, name in enumerate(self.names):
+            if (new := present_name(name, settings)) not in self._codes:
+                self.names[code] = self.renamed[name] = new
+                self._codes[new] = self._codes.pop(name)
         for name in settings.classes or filter(None, [settings.positive]):
             self.ensure(name)
 
@@ -37,10 +46,10 @@ class Classes(Stored, rename=stored_as("names seen"), dict=True):
 
     def knows(self, label: str) -> bool:
         """Whether `admit` has a code for it already."""
-        return bool(self._settings.spelling(label)) if self._settings.classes else label in self._codes
+        return bool(self._settings.spelling(label)) if self._settings.classes else folded(label) in self._codes
 
     def ensure(self, name: str) -> int:
-        if name not in self._codes:
+        if (name := self._settings.class_of(name)) not in self._codes:
             self._codes[name] = len(self.names)
             self.names.append(name)
             self.seen.append(0)
@@ -50,6 +59,9 @@ class Classes(Stored, rename=stored_as("names seen"), dict=True):
         """The code for a label that so many events carry."""
         if label is None:
             return NONE
+        written, label = label, self._settings.class_of(label)
+        if written != label and written.isalpha():
+            self.note_words([written.lower()])
         code = self._codes.get(label)
         if code is None or self._settings.classes:
             if declared := self._settings.spelling(label):
@@ -65,6 +77,9 @@ class Classes(Stored, rename=stored_as("names seen"), dict=True):
         self.seen[code] += events
         return code
 
+    def note_words(self, words: list[str]) -> None:
+        self.words = sorted({*self.words, *words})
+
     def _has_earned_a_place(self, label: str, events: int) -> bool:
         self._waiting[label] += events
         sightings = self._waiting[label]
@@ -75,6 +90,12 @@ class Classes(Stored, rename=stored_as("names seen"), dict=True):
             return False
         self.seen[self.ensure(label)] = sightings - events
         return True
+
+
+def present_name(stored: str, settings: ModelSettings) -> str:
+    """A class may have been counted as 0 while "no" was read so, or as 1.000e+00 while that was read as text."""
+    name = without_zero_decimals(stored)
+    return (settings.only_word_for(name) if name in FOLDED_EARLIER else None) or name
 
 
 def refusal(code: int, label: str | None) -> tuple[str, str]:
