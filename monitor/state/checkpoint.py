@@ -16,6 +16,7 @@ from monitor.state.compatibility import CountingSettings, conflicts
 from monitor.state.database import StateFolder
 from monitor.state.format2 import upgraded_parts
 from monitor.state.parts import HEAD, WHERE_KEY, Head, Key, StoredParts
+from monitor.state.renaming import with_classes_renamed
 from monitor.state.schema import FORMAT, format_of
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model, ModelState, Part
@@ -135,10 +136,11 @@ class Checkpoints:
     def _restore_model(self, name: str, parts: dict[Part, bytes], settings: CountingSettings) -> set[str]:
         """Names the windows and segments that the settings no longer have."""
         model = self._ledger.add_model(name, codec.decode(parts[Part("model")], ModelState))
-        is_alike = settings.models[name] == CountingSettings.of(self._ledger.settings, [model]).models[name]
+        is_alike = settings.terms_of(model) == CountingSettings.of(self._ledger.settings, [model]).models[name]
+        present = with_classes_renamed(parts, model.state.classes.renamed)
         unwanted: set[str] = set()
         for kind, accumulator in model.accumulators.items():
-            own = {each: parts[each] for each in parts if each.kind in kind.kinds}
+            own = {each: present[each] for each in present if each.kind in kind.kinds}
             unwanted.update(
                 accumulator.restore(own, is_alike) if isinstance(accumulator, Judges) else accumulator.restore(own)
             )

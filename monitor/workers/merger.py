@@ -41,7 +41,7 @@ class Merger:
             rejections.counts.update(one.rejected)
             rejections.examples.update(one.rejection_examples)
             if one.model:
-                self._take_model(one.model, records.position(row), now)
+                self._take_model(summary.as_declared(one.model, self._ledger.settings), records.position(row), now)
             self._bytes_waiting += len(message or b"")
             if self._bytes_waiting > _BYTES_PER_FOLD:
                 self.fold(now)

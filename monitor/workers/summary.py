@@ -14,9 +14,11 @@ from monitor.stats.single_tally import SingleTally, combined
 from monitor.stats.tally import Tally
 from monitor.tracking.segments import Segment
 from monitor.tracking.tallied import Piece, Tallied
+from monitor.tracking.vocabulary import present_name
 
 FORMAT = 2
 _MAGIC = b"CMS"
+_FOLDS_ALL_WORDS = "folds_all_words"
 _MESSAGE_BYTES = 800_000
 _BYTES_OF_OVERHEAD = 600
 
@@ -51,6 +53,18 @@ def disagreement(theirs: dict[str, Any], own: dict[str, Any]) -> str | None:
         if not ({*value} <= {*(other or [])} if setting in ("windows", "segments") else value == other):
             return setting
     return None
+
+
+def as_declared(tallied: Tallied, settings: Settings) -> Tallied:
+    """In format 1, "no" was the class 0 even among many."""
+    if not tallied.terms.get(_FOLDS_ALL_WORDS):
+        return tallied
+    own, terms = settings.for_model(tallied.name), dict(tallied.terms)
+    if terms.get("classes"):
+        terms["classes"] = [present_name(name, own) for name in terms["classes"]]
+    if own.positive and terms.get("positive"):
+        terms["positive"] = present_name(terms["positive"], own)
+    return replace(tallied, terms=terms, classes=[present_name(name, own) for name in tallied.classes])
 
 
 def encode(summary: Summary, models: list[Tallied]) -> list[bytes]:
@@ -135,5 +149,6 @@ class _Summary1(msgspec.Struct):
                 Piece(each.segment.field, [each.segment.value], each.time, combined({0: each.tally}))
                 for each in old.pieces
             ]
-            model = Tallied(old.name, old.terms, old.classes, old.thresholded, old.ranked, old.future, pieces)
+            terms = old.terms | {_FOLDS_ALL_WORDS: True}
+            model = Tallied(old.name, terms, old.classes, old.thresholded, old.ranked, old.future, pieces)
         return Summary(self.worker, self.behind_since, self.rejected, self.rejection_examples, model)
