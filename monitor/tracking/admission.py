@@ -8,7 +8,7 @@ from monitor.stats.columns import Sparse
 from monitor.stats.events import NONE, Events
 from monitor.tracking.derivation import with_derived
 from monitor.tracking.model import Model
-from monitor.tracking.vocabulary import SURPLUS, UNDECLARED, Classes, refusal
+from monitor.tracking.vocabulary import SURPLUS, UNDECLARED, Classes, Use, refusal
 
 
 def admit(model: Model, batch: Batch, rows: Ints) -> Events:
@@ -17,16 +17,16 @@ def admit(model: Model, batch: Batch, rows: Ints) -> Events:
     view = slice(None) if len(rows) == len(sieve.kept) else rows
     own = batch.columns.replaced(model=None)[view]
 
-    def coded(name: str) -> Codes:
+    def coded(name: Use) -> Codes:
         column = own.names[name]
-        codes = _admitted(classes, column.names, column.codes)
+        codes = _admitted(classes, column.names, column.codes, name)
         if codes.min() < NONE:
             for refused in (UNDECLARED, SURPLUS):
                 if len(at := np.flatnonzero(codes == refused)):
                     sieve.reject(rows[at], *refusal(refused, column.at(at[0])))
         return codes
 
-    actual, predicted, scores = coded("actual"), coded("predicted"), None
+    predicted, actual, scores = coded("predicted"), coded("actual"), None
     if isinstance(given := batch.columns.sparse.get("scores"), ClassScores):
         scores = _class_scores(model, own.sparse["scores"], given.classes, rows, sieve)
         is_bare = (predicted == NONE) & np.isnan(own.arrays.get("score", np.nan))
@@ -36,12 +36,12 @@ def admit(model: Model, batch: Batch, rows: Ints) -> Events:
     return with_derived(model, events)
 
 
-def _admitted(classes: Classes, names: list[str | None], codes: Codes) -> Codes:
+def _admitted(classes: Classes, names: list[str | None], codes: Codes, use: Use) -> Codes:
     """The commonest names are admitted first, so they are the ones that fit under the limit."""
     counts = np.bincount(codes, minlength=len(names))
     lookup = np.zeros(len(counts), dtype=np.int32)
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
-        lookup[code] = classes.admit(names[code], int(counts[code]))
+        lookup[code] = classes.admit(names[code], int(counts[code]), use)
     return lookup.take(codes)
 
 
@@ -63,7 +63,7 @@ def _class_scores(model: Model, given: Sparse, keys: list[str | int], rows: Ints
         given = given.keeping(fits[rows].repeat(given.sizes))
     given = given.keeping(~np.isnan(given.values) & sieve.kept[rows].repeat(given.sizes))
     names = [(declared[key] if key < len(declared) else None) if isinstance(key, int) else key for key in keys]
-    codes = _admitted(model.state.classes, names, given.keys)
+    codes = _admitted(model.state.classes, names, given.keys, "scores")
     for refused in (UNDECLARED, SURPLUS):
         if len(at := np.flatnonzero(codes == refused)):
             sieve.reject(np.unique(rows[given.rows[at]]), *refusal(refused, names[given.keys[at[0]]]))

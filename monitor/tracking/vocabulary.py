@@ -1,7 +1,8 @@
 """The codes that a model gives to its classes, within their limit."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
 import msgspec
 
@@ -13,6 +14,13 @@ from monitor.text import FOLDED_EARLIER, folded, without_zero_decimals
 UNDECLARED, SURPLUS = -2, -3
 """In place of a class code: why a label was refused."""
 
+OTHER_CLASS = "__other__"
+"""The true labels outside `classes` for which there is no room."""
+
+Use = Literal["actual", "predicted", "scores"]
+
+# Predictions have room of their own, so a pooled label never equals its prediction, and accuracy stays exact.
+_MOST_OUTSIDERS: Mapping[Use, int] = {"actual": 20, "predicted": 100}
 _ESTABLISHED = 20
 _MOST_WAITING = 10_000
 
@@ -29,6 +37,8 @@ class Classes(Stored, rename=stored_as("names seen words"), dict=True):
         self._codes = {name: code for code, name in enumerate(self.names)}
         self._waiting: Counter[str] = Counter()
         self._settings = ModelSettings()
+        self._outsiders: dict[str, int] = {}
+        """By folded name, the codes of the classes outside `classes`."""
         self.renamed: dict[str, str] = {}
         """The stored classes that go on under another name."""
 
@@ -40,13 +50,17 @@ class Classes(Stored, rename=stored_as("names seen words"), dict=True):
                 self._codes[new] = self._codes.pop(name)
         for name in settings.classes or filter(None, [settings.positive]):
             self.ensure(name)
+        declared = set(settings.classes or self.names)
+        self._outsiders = {name.casefold(): code for name, code in self._codes.items() if name not in declared}
 
     def code(self, name: str | None) -> int | None:
         return None if name is None else self._codes.get(name)
 
     def knows(self, label: str) -> bool:
-        """Whether `admit` has a code for it already."""
-        return bool(self._settings.spelling(label)) if self._settings.classes else folded(label) in self._codes
+        """Whether `admit` is sure to give it a code, as a true label."""
+        if self._settings.classes:
+            return self._settings.counts_outsiders or bool(self._settings.spelling(label))
+        return folded(label) in self._codes
 
     def ensure(self, name: str) -> int:
         if (name := self._settings.class_of(name)) not in self._codes:
@@ -55,7 +69,7 @@ class Classes(Stored, rename=stored_as("names seen words"), dict=True):
             self.seen.append(0)
         return self._codes[name]
 
-    def admit(self, label: str | None, events: int) -> int:
+    def admit(self, label: str | None, events: int, use: Use = "actual") -> int:
         """The code for a label that so many events carry."""
         if label is None:
             return NONE
@@ -67,7 +81,8 @@ class Classes(Stored, rename=stored_as("names seen words"), dict=True):
             if declared := self._settings.spelling(label):
                 code = self._codes[declared]
             elif self._settings.classes:
-                return UNDECLARED
+                if (code := self._outsider(label, use)) == UNDECLARED:
+                    return UNDECLARED
             elif len(self.names) < MAX_CLASSES or self._has_earned_a_place(label, events):
                 code = self.ensure(label)
                 if label == "0" and len(self.names) < MAX_CLASSES:
@@ -77,8 +92,19 @@ class Classes(Stored, rename=stored_as("names seen words"), dict=True):
         self.seen[code] += events
         return code
 
-    def note_words(self, words: list[str]) -> None:
+    def note_words(self, words: Iterable[str]) -> None:
         self.words = sorted({*self.words, *words})
+
+    def _outsider(self, label: str, use: Use) -> int:
+        if use == "scores" or not self._settings.counts_outsiders:
+            return UNDECLARED
+        if label.casefold() not in self._outsiders and len(self._outsiders) >= _MOST_OUTSIDERS[use]:
+            if use == "predicted":
+                return UNDECLARED
+            label = OTHER_CLASS
+        if label.casefold() not in self._outsiders:
+            self._outsiders[label.casefold()] = self.ensure(label)
+        return self._outsiders[label.casefold()]
 
     def _has_earned_a_place(self, label: str, events: int) -> bool:
         self._waiting[label] += events

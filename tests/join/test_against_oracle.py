@@ -68,16 +68,16 @@ def ids(chance, step, count):
     return [kind() for kind in chance.choices(list(kinds), list(kinds.values()), k=count)]
 
 
-def predictions(chance, step):
+def predictions(chance, step, classes):
     events, model = [], MODELS[chance.random() < 0.15]
     for row, key in enumerate(ids(chance, step, chance.choice([1, 20, 60]))):
         optional = {
-            "actual": (0.1, chance.choice(CLASSES)),
+            "actual": (0.1, chance.choice(classes)),
             "score": (0.8, chance.random()),
-            "scores": (0.2, {"ok": chance.random(), "abuse": chance.random()}),
+            "scores": (0.2, {"ok": chance.random(), classes[-1]: chance.random()}),
             "host": (0.3, chance.choice(["a", "b", "h" * 150])),
         }
-        event = {"id": key, "model": model, "serial": step * 100 + row, "predicted": chance.choice(CLASSES)}
+        event = {"id": key, "model": model, "serial": step * 100 + row, "predicted": chance.choice(classes)}
         events.append(event | {name: value for name, (share, value) in optional.items() if chance.random() < share})
     return events
 
@@ -101,16 +101,21 @@ def test_random_streams_join_as_they_do_one_record_at_a_time(rig, folded, monkey
         default = {"default_label": "ok", "default_after": f"{delay}s"} if has_default else {}
         return {"max_age": f"{max_age}s"} | default
 
-    classes = {"classes": CLASSES} if seed % 2 else {}
+    # Three classes take junk for a fourth. Two, of which one is positive, refuse it.
+    classes = {1: {"classes": CLASSES}, 3: {"classes": CLASSES[:2], "positive": "fraud"}}.get(seed, {})
     monitor = rig(windows=["24h"], labels=terms(300, 100), **classes, **JOINED)
-    oracle = Oracle(300, *(("ok", 100) if has_default else (None, None)), classes.get("classes"))
+    oracle = Oracle(300, *(("ok", 100) if has_default else (None, None)), CLASSES[:2] if seed == 3 else None)
     saved, records = None, 0
     for step in range(150):
         monitor.wait(10)
         before = [each.counted_as for each in oracle.pairs]
         action = chance.choices(["predictions", "labels", "save", "sweep", "crash"], [8, 6, 2, 3, 1])[0]
         if action in ("predictions", "labels"):
-            batch = (predictions if action == "predictions" else labels)(chance, step)
+            batch = (
+                predictions(chance, step, classes.get("classes", CLASSES))
+                if action == "predictions"
+                else labels(chance, step)
+            )
             times = [monitor.now - chance.choice([0, 0, 5, 50, 400]) * round(chance.random(), 1) for _ in batch]
             monitor.send(batch, times, action)
             records += len(batch)

@@ -78,7 +78,7 @@ def test_the_newest_usable_label_wins_in_any_order_of_reading(rig, order):
 
 @pytest.mark.parametrize("label_first", [False, True])
 def test_repeats_of_an_unusable_label_do_not_push_out_the_newest_usable_one(rig, label_first):
-    monitor, labels = rig(classes=["ok", "fraud"], **JOINED), ["ok", "fraud", *["in review"] * 20]
+    monitor, labels = rig(classes=["ok", "fraud"], positive="fraud", **JOINED), ["ok", "fraud", *["in review"] * 20]
     steps = [
         lambda: monitor.send([{"id": "a", "predicted": "ok"}], START - 60),
         lambda: monitor.label([("a", label) for label in labels], [START - 50 + each for each in range(len(labels))]),
