@@ -104,7 +104,7 @@ class _Trial:
         models = [self._settings.for_model(name) for name in self._ledger.models or [DEFAULT_MODEL]]
         for row in np.flatnonzero(labels.sieve.kept).tolist():
             label = labels.actual.at(row)
-            if label and all(each.classes and each.spelling(label) is None for each in models):
+            if label and all(each.classes and not (each.counts_outsiders or each.spelling(label)) for each in models):
                 labels.sieve.reject([row], *refusal(UNDECLARED, label))
                 continue
             yield [

@@ -85,7 +85,7 @@ def _breaches(model: ModelView) -> Iterator[str]:
 
 
 def _confusion(result: WindowMetrics) -> Iterator[str]:
-    names = [result.diagnosis.classes[code] for code in result.codes]
+    names = [result.diagnosis.classes[code] for code in result.matrix_codes]
     if len(names) > _LARGEST_MATRIX:
         errors = sorted((cell for cell in result.cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
         rows = errors[:_COMMONEST_CONFUSIONS]

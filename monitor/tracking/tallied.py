@@ -10,7 +10,7 @@ from monitor.stats.confusion import Confusion
 from monitor.stats.events import NONE
 from monitor.stats.tally import Tally
 from monitor.tracking.segments import WHOLE
-from monitor.tracking.vocabulary import Classes, refusal
+from monitor.tracking.vocabulary import Classes, Use, refusal
 
 
 class Refused(NamedTuple):
@@ -28,7 +28,7 @@ class Piece(StoredValue, rename=stored_as("field values time tally"), frozen=Tru
     tally: Tally
 
 
-class Tallied(StoredValue, rename=stored_as("name terms classes thresholded ranked future pieces"), frozen=True):
+class Tallied(StoredValue, rename=stored_as("name terms classes thresholded ranked future pieces words"), frozen=True):
     name: str
     terms: dict[str, Any]
     """The settings on which the worker and the monitor must agree."""
@@ -37,6 +37,8 @@ class Tallied(StoredValue, rename=stored_as("name terms classes thresholded rank
     ranked: bool
     future: int
     pieces: list[Piece]
+    words: tuple[str, ...] = ()
+    """As `Classes.words`."""
 
     @property
     def whole(self) -> Confusion:
@@ -47,7 +49,9 @@ class Tallied(StoredValue, rename=stored_as("name terms classes thresholded rank
         whole = self.whole
         counts = whole.per_class(len(self.classes))
         seen = (counts.actual + counts.flagged).astype(np.int64)
-        admitted = list(map(classes.admit, self.classes, seen.tolist()))
+        uses: list[Use] = ["predicted" if each else "actual" for each in counts.flagged]
+        admitted = list(map(classes.admit, self.classes, seen.tolist(), uses))
+        classes.note_words(self.words)
         codes = np.maximum(np.array(admitted, dtype=np.int32), NONE)
         if not (left_out := np.flatnonzero((codes == NONE) & (seen > 0)).tolist()):
             return codes, None

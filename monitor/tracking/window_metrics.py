@@ -31,6 +31,7 @@ SCORE_DISTANCE = "score_distance"
 
 _RATES = {each.name: each for each in metrics.RATE_METRICS}
 _COVERAGE = {each.name: each for each in metrics.COVERAGE_METRICS}
+_OF_THE_WHOLE_MATRIX = ("accuracy", "error_rate", "mcc", "kappa")
 _STRAY_SCORES = 0.01
 _DEFAULT_MAX_FPR, _DEFAULT_MIN_PRECISION = 0.01, 0.9
 
@@ -67,7 +68,12 @@ class WindowMetrics:
 
     @cached_property
     def codes(self) -> list[int]:
-        """The classes to show: those that occur here, or that the settings speak of."""
+        """The classes to show, and to average over: the declared ones, if there are any."""
+        return self.diagnosis.named if self.diagnosis.settings.classes else self.matrix_codes
+
+    @cached_property
+    def matrix_codes(self) -> list[int]:
+        """The classes that occur here, or that the settings speak of."""
         diagnosis, counts = self.diagnosis, self.counts
         occurring = counts.actual if self._lacks_counts else counts.actual + counts.flagged + counts.fp
         codes = sorted({*np.flatnonzero(occurring).tolist(), *diagnosis.named})
@@ -101,7 +107,8 @@ class WindowMetrics:
         for each in (each for each in metrics.MACRO_AREA_METRICS if each.name == name):
             return _number(each.of(list(self._rankings.values())))
         rate = next(each for each in metrics.MODEL_METRICS if each.name == name)
-        return None if self.withheld else _number(rate.of(self._rates))
+        rates = self._rates_of(self.matrix_codes) if name in _OF_THE_WHOLE_MATRIX else self._rates
+        return None if self.withheld else _number(rate.of(rates))
 
     @cached_property
     def class_figures(self) -> dict[int, Figures]:

@@ -50,7 +50,8 @@ class Outbox(Accumulator):
         future, self._future_sent = state.future - self._future_sent, state.future
         self._tallies.clear()
         terms = terms_of(model.conditions.settings, model.name)
-        return Tallied(model.name, terms, state.classes.names, state.thresholded, state.ranked, future, pieces)
+        names, words = state.classes.names, tuple(state.classes.words)
+        return Tallied(model.name, terms, names, state.thresholded, state.ranked, future, pieces, words)
 
     def _piece(self, field: str, own: list[Dated]) -> Piece:
         full = resolution_of(field)

@@ -59,7 +59,7 @@ def scope_data(result: WindowMetrics) -> Json:
         "why_no_counts": reasons.why_no_counts(result),
         "figures": result.model_figures,
         "class_count": len(result.codes),
-        "matrix": _matrix(result) if len(result.codes) <= _LARGEST_MATRIX else None,
+        "matrix": _matrix(result) if len(result.matrix_codes) <= _LARGEST_MATRIX else None,
         "confusions": _commonest_confusions(result),
         "weakest": [_class_row(result, code) for code in weakest_classes(result)[:_WEAKEST_CLASSES]],
     }
@@ -129,7 +129,7 @@ def _class_row(result: WindowMetrics, code: int) -> Json:
 
 
 def _matrix(result: WindowMetrics) -> Json:
-    names = [result.diagnosis.classes[code] for code in result.codes]
+    names = [result.diagnosis.classes[code] for code in result.matrix_codes]
     counts = {(actual, predicted): count for actual, predicted, count in result.cells}
     return {"classes": names, "rows": [[counts.get((actual, each), 0) for each in names] for actual in names]}
 

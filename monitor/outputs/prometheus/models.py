@@ -91,11 +91,11 @@ def _add_figures(families: Families, result: WindowMetrics, names: list[str], by
 
 
 def _bounded_cells(result: WindowMetrics) -> list[tuple[str, str, int]]:
-    if len(result.codes) > _LARGEST_MATRIX:
+    if len(result.matrix_codes) > _LARGEST_MATRIX:
         half = _LARGEST_MATRIX**2 // 2
         right = nlargest(half, (cell for cell in result.cells if cell[0] == cell[1]), key=lambda cell: cell[2])
         return right + nlargest(half, (cell for cell in result.cells if cell[0] != cell[1]), key=lambda cell: cell[2])
-    names = [result.diagnosis.classes[code] for code in result.codes] if result.cells else []
+    names = [result.diagnosis.classes[code] for code in result.matrix_codes] if result.cells else []
     counts = {(actual, predicted): count for actual, predicted, count in result.cells}
     return [(actual, predicted, counts.get((actual, predicted), 0)) for actual in names for predicted in names]
 

@@ -12,7 +12,7 @@ function showConfusion({ scope, selection, model }) {
   byId("confusion").classList.toggle("large", classes > 10 && !reason);
   if (reason || !matrix) card("confusion");
   else {
-    const isBinary = classes === 2 && matrix.classes.includes(model.positive);
+    const isBinary = matrix.classes.length === 2 && matrix.classes.includes(model.positive);
     const order = matrix.classes.map((_, index) => index);
     if (isBinary && matrix.classes[1] === model.positive) order.reverse();
     const rows = order.map((actual) => order.map((predicted) => matrix.rows[actual][predicted]));
