@@ -101,8 +101,9 @@ def test_random_streams_join_as_they_do_one_record_at_a_time(rig, folded, monkey
         default = {"default_label": "ok", "default_after": f"{delay}s"} if has_default else {}
         return {"max_age": f"{max_age}s"} | default
 
-    # Three classes take junk for a fourth. Two, of which one is positive, refuse it.
-    classes = {1: {"classes": CLASSES}, 3: {"classes": CLASSES[:2], "positive": "fraud"}}.get(seed, {})
+    # Three classes take junk for a fourth. Two, of which one has an objective, refuse it.
+    watched = [{"metric": "recall", "min": 0.8, "class": "fraud"}]
+    classes = {1: {"classes": CLASSES}, 3: {"classes": CLASSES[:2], "objectives": watched}}.get(seed, {})
     monitor = rig(windows=["24h"], labels=terms(300, 100), **classes, **JOINED)
     oracle = Oracle(300, *(("ok", 100) if has_default else (None, None)), CLASSES[:2] if seed == 3 else None)
     saved, records = None, 0
