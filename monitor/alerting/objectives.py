@@ -18,6 +18,7 @@ OBSTACLES = {
     "ambiguous_labels": "labels differ only in letter case: set `classes`",
     "biased_labels": "the labels are not a fair sample: set `labels.default_label` and `labels.default_after`",
     "unmatched_labels": "no label has the id of a prediction: check `fields.id` and `labels.fields.id`",
+    "undeclared_labels": "all its labels, or all its predictions, are outside `classes`: set `label_map`",
     "no_current_window": "labelled events reach no window able to page: check their times, and `windows`",
 }
 STATES = ("breached", "unevaluable", "doubtful", "waiting", "holds")

@@ -84,8 +84,9 @@ def conflicts(stored: CountingSettings, settings: Settings, models: list[Model])
             digit = folded(word)
             if digit in counted and model.settings.spelling(word) and not model.settings.only_word_for(digit):
                 yield f"`classes` {whose} now tells {word!r} from others that were counted with it as {digit!r}"
-        # A label outside `classes` can be mapped without a reset, as the notice about it advises.
-        inside = [name for name in counted if not model.settings.classes or name in model.settings.classes]
+        # A label outside `classes` can be mapped without a reset, unless all that was counted is of that kind.
+        spared = set() if diagnosis.has_only_outsiders else {diagnosis.classes[code] for code in diagnosis.outsiders}
+        inside = [name for name in counted if name not in spared]
         for field, mapping in present.label_map.items():
             if changed := _remapped(stored.label_map[field], mapping, inside, model.settings):
                 yield f"`label_map.{field}` now reads {changed!r} differently"

@@ -40,6 +40,7 @@ class Diagnosis:
     lacks_default_label: bool
     has_replaced_predictions: bool
     untimed: int
+    folded_words: tuple[str, ...]
 
     @staticmethod
     def of(model: Model) -> "Diagnosis":
@@ -58,6 +59,7 @@ class Diagnosis:
             conditions.settings.labels.default_label is None or not conditions.joins_labels,
             model.has_replaced_predictions,
             model.untimed,
+            tuple(state.classes.words),
         )
 
     @cached_property
@@ -176,6 +178,17 @@ class Diagnosis:
             return self.labels_follow_scores
         seen = map(self.counts.outcomes, self.featured)
         return any(not (each.fn or each.tn) and coverage.surely_skewed(each) for each in seen)
+
+    @cached_property
+    def outsiders(self) -> list[int]:
+        """The classes that occur, and that `classes` leaves out."""
+        declared = set(self.settings.classes or self.classes)
+        return [code for code in self.occurring if self.classes[code] not in declared]
+
+    @cached_property
+    def has_only_outsiders(self) -> bool:
+        """No label so far, or no prediction, has been of a declared class."""
+        return any(0 < side[self.outsiders].sum() == side.sum() for side in (self.counts.actual, self.counts.flagged))
 
     def with_reference_mix(self, seen: Outcomes, code: int, own_predictions: bool) -> Outcomes:
         """Coverage needs a mix of predictions to compare with; where a window has none, the cumulative one serves.

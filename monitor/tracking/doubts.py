@@ -203,6 +203,31 @@ DOUBTS = [
             "window. With fewer `segments`, or a lower `max_segment_values`, they keep their detail."
         ),
     ),
+    Doubt(
+        "undeclared_labels",
+        lambda own: own.has_only_outsiders,
+        lambda own: (
+            f"All the labels, or all the predictions, are outside `classes`: {_listed(own, own.outsiders)}. "
+            "The rates are withheld: add them there, or map them with `label_map`."
+        ),
+        withholds=FLAG_RATE | BY_PREDICTION | BY_LABEL | SCORES,
+    ),
+    Doubt(
+        "undeclared_labels",
+        lambda own: own.outsiders,
+        lambda own: (
+            f"Labels outside `classes` count as other classes: {_listed(own, own.outsiders)}. If one stands for a "
+            "declared class, or for no label yet, map it with `label_map`. Otherwise add it to `classes`."
+        ),
+    ),
+    Doubt(
+        "folded_labels",
+        lambda own: own.folded_words and len(own.occurring) > 2 and not (own.settings.classes or own.is_zero_or_one),
+        lambda own: (
+            f"These labels are read as 1 or 0, along with any other that means it: "
+            f"{', '.join(map(repr, own.folded_words))}. To keep them apart and as written, list the `classes`."
+        ),
+    ),
 ]
 
 

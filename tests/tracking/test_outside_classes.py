@@ -113,3 +113,31 @@ def test_it_can_be_declared_or_mapped_without_a_reset(rig):
     assert (result["classes"]["bird"]["recall"], result["labelled"]) == (0.5, 4)
     with pytest.raises(MonitorError, match="now reads 'cat' differently"):
         monitor.restart(label_map={"actual": {"cat": "dog"}})
+
+
+@pytest.mark.parametrize("way", [inline, joined, through_workers])
+def test_the_notice_names_them(rig, way):
+    notice = way(rig, stream(1))["models"][0]["notices"]["undeclared_labels"]
+    assert "'bird', 'fish', 'rare 0'" in notice and "`label_map`" in notice
+
+
+RECALL = [{"metric": "recall", "min": 0.8, "class": "cat"}]
+
+
+@pytest.mark.parametrize("pair", [("cat", 0), (0, "cat")], ids=str)
+def test_a_side_that_was_never_declared_withholds_the_rates(pair):
+    driver = Driver(classes=CLASSES, objectives=RECALL).send(events(pair) * 500)
+    assert (driver.states(), driver.result()["metrics"]["accuracy"]) == (["undeclared_labels"], None)
+
+
+def test_such_counts_do_not_become_misses_once_the_labels_are_mapped(rig):
+    monitor = rig(classes=CLASSES).send(events(("cat", 0))).save()
+    with pytest.raises(MonitorError, match="now reads '0' differently"):
+        monitor.restart(label_map={"predicted": {"0": "cat"}})
+
+
+def test_a_model_that_comes_to_predict_an_undeclared_class_pages():
+    driver = Driver(classes=CLASSES, objectives=RECALL)
+    for predicted in ["cat"] * 5 + ["ERROR"] * 30:
+        driver.send(events(("cat", predicted), ("dog", "dog")) * 50).wait(10).snapshot()
+    assert driver.states() == ["breached"]

@@ -127,3 +127,11 @@ def test_a_summary_that_has_no_as_0_adds_to_the_declared_class():
     result = result_in(merged)
     assert result["confusion"] == {"no": {"no": 3, "sv": 1}, "sv": {"sv": 4}, "yes": {"yes": 4}}
     assert (merged["rejected"], result["classes"]["yes"]["roc_auc"]) == ({}, 1)
+
+
+def test_a_word_that_is_folded_among_undeclared_classes_is_pointed_out(rig):
+    stream = events(("no", "no"), (0, "no"), ("sv", "da"))
+    joined = rig(**JOINED).send([{"id": 1, "predicted": "sv"}, {"id": 2, "predicted": "da"}]).label([(1, "No")])
+    for report in Driver().send(stream).report(), Fleet().merge(summaries(stream)), joined.save().restart().report():
+        assert all(each in report["models"][0]["notices"]["folded_labels"] for each in ("'no'", "`classes`"))
+    assert Driver().send(events(("yes", 1), ("no", 0))).notices() == {}
