@@ -12,7 +12,7 @@ FOLDED_EARLIER = {"0": " 0", "1": " 1"}
 
 _DIGITS = {"true": "1", "yes": "1", "false": "0", "no": "0", " 1": "1", " 0": "0"}
 _WHOLE_NUMBER_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
-_AS_PRINTF_WRITES_IT = re.compile(r"-?[0-9]\.([0-9]+)[eE]\+([0-9]{2})")
+_AS_PRINTF_WRITES_IT = re.compile(r"-?[0-9](?:\.|(?=[eE]))([0-9]*)[eE]\+([0-9]{2})")
 
 
 def name_of(value: object) -> str | None:
@@ -51,7 +51,7 @@ def folded(label: str) -> str:
 
 def without_zero_decimals(name: str) -> str:
     """7.0 and numpy's 7.000e+00 are 7. Codes such as 1e5 stay, and so does 1.23E+11, which has lost digits."""
-    if "." not in name:
+    if "." not in name and "+" not in name:
         return name
     if whole := _WHOLE_NUMBER_WITH_POINT.fullmatch(name):
         return whole[1]

@@ -79,7 +79,9 @@ class Table:
     def _regular_rows(self, lines: list[bytes]) -> Rows | None:
         """The usual case, read by whole columns: every line is a row of the header's width, and holds an event."""
         column = split_columns(lines, self._header.delimiter, self._width)
-        if column is None:
+        if column is None or (
+            not self._first_row_width and self._is_rule([column(at)[0] for at in range(self._width)])
+        ):
             return None
         telling = set(map(str.casefold, map(str.strip, set(column(self._first_place)))))
         if not self._name_set.isdisjoint(telling) or ("" in telling and self._has_blank_row(column, len(lines))):
@@ -112,6 +114,7 @@ class Table:
                 not any(map(str.strip, cells))
                 or self._is_comment(lines[start], cells)
                 or self._is_header(cells, number)
+                or (not self._first_row_width and self._is_rule(cells))
             ):
                 continue
             elif self._totals.include(cells):
@@ -146,6 +149,11 @@ class Table:
         if line.startswith("# "):
             return self._header.starts_with_match or not self._fits(cells)
         return self._width > 1 and not any(cells[1:])
+
+    def _is_rule(self, cells: list[str]) -> bool:
+        """Dashes under the header, as a line or in place of units. Single ones may be classes, but not scores."""
+        scores = (cells[place : place + 1] for field, place in self._places.items() if field in self._roles.scores)
+        return not "".join(cells).strip("-+: ") and (any("---" in cell for cell in cells) or ["-"] in scores)
 
     def _is_header(self, cells: list[str], number: int) -> bool:
         """Whether the header is repeated here, as in files joined end to end."""

@@ -48,7 +48,7 @@ def test_stars_and_question_marks_stay_where_they_are_names(read):
     assert driver.result(segment={"who": "?"})["confusion"] == {"*1": {"*2": 1}, "why?": {"*1": 1}}
 
 
-@pytest.mark.parametrize("form", ["%.18e", "%e", "%.2E", "%f"])
+@pytest.mark.parametrize("form", ["%.18e", "%e", "%.2E", "%.0E", "%f"])
 @pytest.mark.parametrize("delimiter", ", \t")
 def test_numpy_savetxt(read, form, delimiter):
     text, rows = io.StringIO(), [[1, 1, 0.9], [1, 0, 0.4], [0, 0, 0.1], [0, 0, 0.2]]
@@ -152,3 +152,13 @@ def test_a_segment_may_be_called_total(read, segments):
 def test_a_row_of_totals_is_no_event(read, last):
     report = read(f"id,actual,predicted,score\na,1,1,0.9\nb,0,0,0.1\nc,0,0,0.2\n{last}\n").report()
     assert (report["events"], report["rejected"]) == (3, {"malformed": 1})
+
+
+@pytest.mark.parametrize("rule", ["-,-,-", ",,-", "------,---------,-----", "------+---------+-----"])
+def test_dashes_under_the_header_are_no_event(read, rule):
+    driver = read(f"actual,predicted,score\n{rule}\n1,0,0.2\n")
+    assert (driver.result()["confusion"], driver.report()["rejected"]) == ({"1": {"0": 1}}, {})
+
+
+def test_minus_may_be_a_class(read):
+    assert read("actual,predicted,score\n-,-,\n+,-,0.2\n").result()["confusion"] == {"-": {"-": 1}, "+": {"-": 1}}
