@@ -222,7 +222,7 @@ DOUBTS = [
     ),
     Doubt(
         "folded_labels",
-        lambda own: own.folded_words and len(own.occurring) > 2 and not (own.settings.classes or own.is_zero_or_one),
+        lambda own: own.folded_words and not (own.settings.classes or own.is_zero_or_one),
         lambda own: (
             f"These labels are read as 1 or 0, along with any other that means it: "
             f"{', '.join(map(repr, own.folded_words))}. To keep them apart and as written, list the `classes`."

@@ -130,7 +130,7 @@ def test_a_summary_that_has_no_as_0_adds_to_the_declared_class():
 
 
 def test_a_word_that_is_folded_among_undeclared_classes_is_pointed_out(rig):
-    stream = events(("no", "no"), (0, "no"), ("sv", "da"))
+    stream = events(("no", "no"), (0, "no"), ("sv", "sv"))
     joined = rig(**JOINED).send([{"id": 1, "predicted": "sv"}, {"id": 2, "predicted": "da"}]).label([(1, "No")])
     for report in Driver().send(stream).report(), Fleet().merge(summaries(stream)), joined.save().restart().report():
         assert all(each in report["models"][0]["notices"]["folded_labels"] for each in ("'no'", "`classes`"))
