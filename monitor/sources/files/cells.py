@@ -71,16 +71,21 @@ def is_number(cell: str) -> bool:
 
 
 class ColumnCleaner:
-    def __init__(self, *, na_is_text: bool, decimal_comma: bool) -> None:
+    def __init__(self, *, na_is_text: bool, decimal_comma: bool, holds_scores: bool = False) -> None:
+        self._holds_scores = holds_scores
         self._missing = _ALWAYS_MISSING if na_is_text else _ALWAYS_MISSING | _NOT_AVAILABLE
-        self._decimal_comma, self._plain_bytes = decimal_comma, _PLAIN_NUMBER_BYTES
+        self._decimal_comma = decimal_comma
 
     def clean(self, raw: list[str]) -> list[str]:
         """Trimmed cells, empty where a value is missing, and with a point in decimal numbers."""
-        if not "".join(raw).encode().translate(None, self._plain_bytes):
+        if not "".join(raw).encode().translate(None, _PLAIN_NUMBER_BYTES):
             return raw
-        cells = self._trimmed(raw)
+        cells = list(map(str.strip, raw))
+        if not self._missing.isdisjoint(cells):
+            cells = ["" if cell in self._missing else cell for cell in cells]
         text = "".join(cells)
+        if self._holds_scores and ("*" in text or "?" in text):
+            cells = ["" if cell == "?" else cell[1:] if _BEST_MARK.fullmatch(cell) else cell for cell in cells]
         if _MINUS_SIGN in text:
             cells = [plain if is_number(plain := cell.replace(_MINUS_SIGN, "-")) else cell for cell in cells]
         if "," in text:
@@ -91,24 +96,10 @@ class ColumnCleaner:
             cells = list(map(self._plain_number, cells))
         return cells
 
-    def _trimmed(self, raw: list[str]) -> list[str]:
-        cells = list(map(str.strip, raw))
-        if self._missing.isdisjoint(cells):
-            return cells
-        return ["" if cell in self._missing else cell for cell in cells]
-
     def _plain_number(self, cell: str) -> str:
         if self._decimal_comma and _DECIMAL_COMMA.fullmatch(cell):
             return cell.translate(_TO_POINT)
         return cell.replace(",", "") if _THOUSANDS.fullmatch(cell) else cell
-
-
-class ScoreCleaner(ColumnCleaner):
-    def _trimmed(self, raw: list[str]) -> list[str]:
-        cells = super()._trimmed(raw)
-        if "*" in (text := "".join(cells)) or "?" in text:
-            return ["" if cell == "?" else cell[1:] if _BEST_MARK.fullmatch(cell) else cell for cell in cells]
-        return cells
 
 
 class LabelCleaner(ColumnCleaner):
@@ -117,15 +108,14 @@ class LabelCleaner(ColumnCleaner):
     def __init__(self, name: str, roles: Roles, *, na_is_text: bool, decimal_comma: bool) -> None:
         super().__init__(na_is_text=na_is_text, decimal_comma=decimal_comma)
         self._name, self._unknown_is_text = name, "?" in roles.named
-        self._plain_bytes = _PLAIN_NUMBER_BYTES.replace(b".", b"")  # A point alone is kin to "?".
         self._marks_seen: set[str] = set()
         self._kin_seen: dict[str, str] = {}
         is_settled = {"NA": na_is_text, "?": self._unknown_is_text}
         self._kin = {mark: kin for mark, kin in _KIN.items() if not (roles.has_classes or is_settled[mark])}
 
-    def _trimmed(self, raw: list[str]) -> list[str]:
-        distinct = list(dict.fromkeys(raw))
-        cells = super()._trimmed(distinct)
+    def clean(self, raw: list[str]) -> list[str]:
+        distinct = sorted(set(raw))
+        cells = super().clean(distinct)
         for mark, kin in self._kin.items():
             if mark in map(str.strip, distinct):
                 self._marks_seen.add(mark)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Rows
-from monitor.sources.files.cells import ColumnCleaner, LabelCleaner, Roles, ScoreCleaner, TextFields, is_number
+from monitor.sources.files.cells import ColumnCleaner, LabelCleaner, Roles, TextFields, is_number
 from monitor.sources.files.columns import CellsAt, columns_of, row_reader, split_columns
 from monitor.sources.files.header import Header
 from monitor.sources.files.row_names import with_row_names
@@ -38,8 +38,9 @@ class Table:
         labels = LabelCleaner(name, roles, na_is_text=roles.labels.issubset(na_is_text), decimal_comma=commas)
         self._cleaners: dict[str, ColumnCleaner] = {}
         for field in places:
-            kind = ScoreCleaner if field in roles.scores else ColumnCleaner
-            other = kind(na_is_text=field in na_is_text, decimal_comma=commas)
+            other = ColumnCleaner(
+                na_is_text=field in na_is_text, decimal_comma=commas, holds_scores=field in roles.scores
+            )
             self._cleaners[field] = labels if field in roles.labels and field not in roles.groups else other
         self._next_line = header.last_line + 1
         self._first_row_width = 0
