@@ -68,6 +68,7 @@ def load_settings(
     overrides: Mapping[str, object] = {},
     environ: Mapping[str, str] = os.environ,
     flag_variables: Collection[str] = (),
+    origin: str = "command line",
 ) -> Settings:
     """`overrides`, keyed by dotted setting, win over MONITOR_* variables, which win over the file or mapping."""
     origins: dict[Keys, str] = {(): str(config) if isinstance(config, Path) else "config"} if config else {}
@@ -80,7 +81,7 @@ def load_settings(
         for dotted, value in overrides.items():
             if value not in (None, ()):
                 keys = tuple(dotted.split("."))
-                origins[keys] = "command line"
+                origins[keys] = origin
                 _put(tree, keys, value)
         _warn_of_unknown_variables(environ, [*VARIABLES, *flag_variables], tree)
         settings: Settings = _build(tree, _ROOT, (), environ)
