@@ -1,6 +1,5 @@
 """Split the lines under a header into rows, so that a faulty row harms no other."""
 
-import csv
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Rows
 from monitor.sources.files.cells import ColumnCleaner, LabelCleaner, Roles, TextFields, is_number
-from monitor.sources.files.columns import CellsAt, columns_of, row_reader, split_columns
+from monitor.sources.files.columns import CellsAt, RowError, columns_of, row_reader, split_columns
 from monitor.sources.files.header import Header
 from monitor.sources.files.row_names import with_row_names
 from monitor.sources.files.stream import not_text, positions
@@ -206,7 +205,7 @@ class Table:
         reader = self._reader(continuation())
         try:
             cells = next(reader, [])
-        except csv.Error:
+        except RowError:
             cells = []
         if ran_out and not final:
             return None
