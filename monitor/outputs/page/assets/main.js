@@ -74,7 +74,7 @@ function followUrl() {
 }
 
 function go(query) {
-  history.pushState(null, "", query);
+  setQuery(query);
   followUrl();
 }
 

@@ -2,8 +2,16 @@
 
 const SELECTION_KEYS = ["model", "window", "class", "field", "segment"];
 
+// In a notebook's frame the page has no URL that it may change.
+let queryInFrame = location.protocol === "about:" ? "" : null;
+
+function setQuery(query) {
+  if (queryInFrame === null) history.pushState(null, "", query);
+  else queryInFrame = query;
+}
+
 function selectionInUrl() {
-  const query = new URLSearchParams(location.search);
+  const query = new URLSearchParams(queryInFrame ?? location.search);
   return Object.fromEntries(SELECTION_KEYS.map((key) => [key, query.get(key)]));
 }
 
