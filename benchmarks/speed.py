@@ -16,7 +16,7 @@ import click
 import numpy as np
 from confluent_kafka import Producer
 
-from benchmarks import accuracy, workload
+from benchmarks import accuracy, frames, workload
 from benchmarks.draining import MB, drain, drain_pairs, sample, table
 from tests.services.kafka import Broker
 from tests.services.monitor import Service, monitor, result_in
@@ -196,6 +196,7 @@ def memory(broker, scale):
 
 
 SECTIONS = {each.__name__: each for each in (small, wide, threes, join, files, shapes, latency, memory)}
+SECTIONS["frames"] = lambda _, scale: frames.main(round(FILE_EVENTS * scale))
 SECTIONS["accuracy"] = lambda *_: accuracy.main()
 
 

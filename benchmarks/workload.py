@@ -35,12 +35,17 @@ def _workload(random, actual, predicted, scores):
     return Workload(values, Counter(zip(map(str, actual.tolist()), map(str, predicted.tolist()), strict=True)))
 
 
-def binary(events, seed=0):
-    """Events of 75 bytes: 5% positives, and scores at full precision."""
-    random = np.random.default_rng(seed)
+def binary_columns(random, events):
+    """5% positives, and scores at full precision."""
     actual = (random.random(events) < 0.05).astype(int)
     scores = expit(random.normal(size=events) + 3 * actual - 2)
-    return _workload(random, actual, (scores >= 0.5).astype(int), scores)
+    return actual, (scores >= 0.5).astype(int), scores
+
+
+def binary(events, seed=0):
+    """Events of 75 bytes."""
+    random = np.random.default_rng(seed)
+    return _workload(random, *binary_columns(random, events))
 
 
 def with_features(events):

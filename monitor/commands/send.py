@@ -1,6 +1,8 @@
 """`monitor send`: a file's events to a Kafka topic, as they are written."""
 
 import logging
+import math
+from typing import Any
 
 import msgspec
 
@@ -9,7 +11,7 @@ from monitor.config.settings import Settings
 from monitor.errors import MonitorError
 from monitor.events.decoder import Decoder
 from monitor.events.payloads import MAX_RECORD_BYTES
-from monitor.events.records import Records, Rows
+from monitor.events.records import Records, Rows, as_list
 from monitor.sources.files import InputFile, fields_where_na_is_text
 from monitor.sources.kafka.producer import Producer
 
@@ -33,11 +35,20 @@ def send(settings: Settings, path: str) -> None:
     log.info("Sent %s records to %s.%s", f"{sent:,}", topic, f" {skipped:,} could not be sent." if skipped else "")
 
 
+def _sendable(value: Any) -> Any:
+    """JSON has no infinity, and msgspec would make it a null."""
+    if type(value) is list:
+        return list(map(_sendable, value))
+    if type(value) is dict:
+        return {key: _sendable(item) for key, item in value.items()}
+    return str(value) if type(value) is float and math.isinf(value) else value
+
+
 def _values(chunk: Records | Rows) -> tuple[list[bytes], list[tuple[str, str]]]:
     """The records to send, and the position and fault of each that cannot be. A table's row becomes an object."""
     faults: list[tuple[str, str]] = []
     if isinstance(chunk, Rows):
-        rows = zip(*chunk.columns.values(), strict=True)
+        rows = zip(*(map(_sendable, as_list(each)) for each in chunk.columns.values()), strict=True)
         values = [msgspec.json.encode(dict(zip(chunk.columns, row, strict=True))) for row in rows]
         faults += chunk.broken
     else:

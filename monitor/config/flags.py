@@ -30,6 +30,8 @@ FLAGS = {
     "window": ("windows", "SIZE", "A duration or a number of events; repeatable. [default: 5m 1h 24h 10000]"),
     "segment": ("segments", "FIELD", "A field to break the figures down by; repeatable."),
 }
+READING = [flag for flag, (setting, *_) in FLAGS.items() if not setting.startswith(("kafka.", "listen", "state_dir"))]
+"""Those that say how events are read, wherever they come from. They are the Python API's keywords too."""
 
 
 def variable_for(name: str) -> str:
@@ -43,12 +45,19 @@ def settings_from(
     max_fpr: float | None = None,
     **flags: Any,
 ) -> Settings:
-    overrides = {FLAGS[name.replace("_", "-")][0]: value for name, value in flags.items()}
     variables = [variable_for(flag) for flag in (*FLAGS, "config", "min-recall", "max-fpr")]
-    settings = load_settings(config, overrides, flag_variables=variables)
+    return with_limits(load_settings(config, by_setting(flags), flag_variables=variables), min_recall, max_fpr)
+
+
+def by_setting(flags: Mapping[str, object]) -> dict[str, object]:
+    return {FLAGS[name.replace("_", "-")][0]: value for name, value in flags.items()}
+
+
+def with_limits(settings: Settings, min_recall: float | None, max_fpr: float | None) -> Settings:
     for flag, limit in (("--min-recall", min_recall), ("--max-fpr", max_fpr)):
-        if limit is not None and not 0 <= limit <= 1:
-            raise MonitorError(f"{flag} takes a share from 0 to 1, such as 0.8, not {limit:g}")
+        if limit is not None and not (isinstance(limit, int | float) and 0 <= limit <= 1):
+            shown = f"{limit:g}" if isinstance(limit, float) else repr(limit)
+            raise MonitorError(f"{flag} takes a share from 0 to 1, such as 0.8, not {shown}")
     if min_recall is not None:
         _set_objective(settings, Objective(metric="recall", min=min_recall))
     if max_fpr is not None:

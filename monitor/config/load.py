@@ -70,7 +70,10 @@ def load_settings(
     flag_variables: Collection[str] = (),
     origin: str = "command line",
 ) -> Settings:
-    """`overrides`, keyed by dotted setting, win over MONITOR_* variables, which win over the file or mapping."""
+    """`overrides`, keyed by dotted setting, win over MONITOR_* variables, which win over the file or mapping.
+
+    A command gives the variables of its flags too, and is then warned of any other.
+    """
     origins: dict[Keys, str] = {(): str(config) if isinstance(config, Path) else "config"} if config else {}
     try:
         tree = _read_file(config) if isinstance(config, Path) else _as_tree(config or {})
@@ -83,7 +86,8 @@ def load_settings(
                 keys = tuple(dotted.split("."))
                 origins[keys] = origin
                 _put(tree, keys, value)
-        _warn_of_unknown_variables(environ, [*VARIABLES, *flag_variables], tree)
+        if flag_variables:
+            _warn_of_unknown_variables(environ, [*VARIABLES, *flag_variables], tree)
         settings: Settings = _build(tree, _ROOT, (), environ)
     except _Invalid as error:
         raise MonitorError(printable(f"{_blame(error.keys, origins)}: {error.problem}")) from None

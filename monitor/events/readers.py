@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from monitor.events.batch import Sieve
-from monitor.events.records import Coded, Values
+from monitor.events.records import Coded, Values, as_list
 from monitor.events.times import WrongOrder, parse_times
 from monitor.stats.arrays import Codes, Floats
 from monitor.stats.columns import Names
@@ -74,7 +74,7 @@ def _small_codes(codes: Iterable[int]) -> Codes:
 
 
 def read_ids(values: Values | None, field: str, setting: str, sieve: Sieve) -> list[str | None]:
-    if values := values.tolist() if isinstance(values, np.ndarray) else values:
+    if values is not None and len(values := as_list(values)):
         # Ids are mostly distinct, and mostly plain text or integers, which need no spelling.
         are_integers = type(values[0]) is int and set(map(type, values)) == {int}
         with suppress(TypeError, ValueError):
@@ -96,7 +96,7 @@ def read_times(
     times, faults = parse_times(coded.distinct, zone, date_order)
 
     def fault(row: int) -> str:
-        return f"`{field}` {excerpt(values[row])} {faults[int(coded.codes[row])]}"
+        return f"`{field}` {excerpt(_at(values, row))} {faults[int(coded.codes[row])]}"
 
     for is_ambiguity in (True, False) if faults else ():
         codes = [code for code, each in faults.items() if isinstance(each, WrongOrder) == is_ambiguity]
@@ -110,9 +110,13 @@ def read_scores(values: Values | None, field: str, sieve: Sieve) -> Floats | Non
         return None
     scores = as_scores(values)
     if len(faulty := np.flatnonzero(np.isinf(scores))):
-        sieve.lose(faulty, "unreadable_score", lambda row: no_number(field, values[row]))
+        sieve.lose(faulty, "unreadable_score", lambda row: no_number(field, _at(values, row)))
         scores[faulty] = np.nan
     return scores
+
+
+def _at(values: Values, row: int) -> object:
+    return next(iter(as_list(values[row : row + 1])))
 
 
 def no_number(field: str, value: object) -> str:

@@ -77,12 +77,38 @@ class Coded(Sequence[Any]):
         return Coded(self.codes[row], self.distinct) if isinstance(row, slice) else self.distinct[self.codes[row]]
 
     def __iter__(self) -> Iterator[Any]:
-        distinct = self.distinct.tolist() if isinstance(self.distinct, np.ndarray) else self.distinct
-        return map(distinct.__getitem__, self.codes.tolist())
+        return map(as_list(self.distinct).__getitem__, self.codes.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Times(Sequence[str | None]):
+    """A column of dates or timestamps. To all but the reader of times it is ISO 8601 text."""
+
+    moments: NDArray[np.datetime64]
+    is_utc: bool
+    """Otherwise they have no zone."""
+
+    def __len__(self) -> int:
+        return len(self.moments)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return Times(self.moments[row], self.is_utc)
+        return next(iter(Times(self.moments[[row]], self.is_utc)))
+
+    def __iter__(self) -> Iterator[str | None]:
+        for text in np.datetime_as_string(self.moments, "auto", "UTC" if self.is_utc else "naive").tolist():
+            # numpy writes midnight as a date, with no zone.
+            yield None if text == "NaT" else f"{text}T00:00Z" if self.is_utc and "T" not in text else text
 
 
 Values = Sequence[Any] | NDArray[Any]
 """One field of many records: text or other values as JSON has them, or else an array of numbers, NaN for a null."""
+
+
+def as_list(values: Values) -> Sequence[Any]:
+    """With Python's own numbers."""
+    return values.tolist() if isinstance(values, np.ndarray) else values
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.events.records import Values
+from monitor.events.records import Times, Values
 
 _NOT_A_TIME = "is not a time: use ISO 8601, such as 2024-01-31T10:00:00Z, or epoch seconds"
 _EPOCH = datetime(1970, 1, 1)
@@ -69,7 +69,12 @@ class _BadTime(Exception):
 
 def parse_times(values: Values, zone: ZoneInfo, date_order: str | None) -> tuple[NDArray[np.float64], dict[int, str]]:
     """Epoch seconds, NaN where a value is missing or bad; and for the index of each bad one, what is wrong with it."""
-    values = values.tolist() if isinstance(values, np.ndarray) else values
+    if isinstance(values, np.ndarray):
+        return _from_numbers(values.astype(np.float64), zone)
+    if isinstance(values, Times):
+        with suppress(OverflowError):
+            return _from_moments(values, zone), {}
+        values = list(values)
     kinds = set(map(type, values))
     with suppress(ValueError, OverflowError):
         if kinds <= {int, float, type(None)}:
@@ -109,6 +114,21 @@ def _from_numbers(numbers: NDArray[np.float64], zone: ZoneInfo) -> tuple[NDArray
                 else "is neither an epoch time, in seconds to nanoseconds, nor a date such as 20240131"
             )
     return seconds, problems
+
+
+def _from_moments(times: Times, zone: ZoneInfo) -> NDArray[np.float64]:
+    """OverflowError if one lies outside the calendar."""
+    known = ~np.isnat(times.moments)
+    moments = times.moments[known]
+    if len(moments) and not all(type(each.astype("M8[D]").item()) is date for each in (moments.min(), moments.max())):
+        raise OverflowError
+    moments = moments.astype("M8[us]")
+    if not times.is_utc and zone.utcoffset(None) != timedelta(0):
+        minutes, which = np.unique(moments.astype("M8[m]"), return_inverse=True)
+        moments -= np.array(list(map(zone.utcoffset, minutes.tolist())), "m8[us]").take(which)
+    seconds = np.full(len(known), np.nan)
+    seconds[known] = moments.view(np.int64) / 1e6
+    return seconds
 
 
 def _compact_date(number: float) -> datetime:

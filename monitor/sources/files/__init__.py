@@ -1,4 +1,4 @@
-"""Events from files and pipes: CSV, TSV, JSON Lines and JSON arrays, plain or gzipped."""
+"""Events from files and pipes: CSV, TSV, JSON Lines and JSON arrays, plain or gzipped; Parquet and Arrow."""
 
 from monitor.sources.files.cells import fields_where_na_is_text
 from monitor.sources.files.input_file import InputFile

@@ -1,27 +1,38 @@
-"""Tell what a file holds from its first lines, and read it in chunks."""
+"""Tell what a file holds from its first bytes and lines, and read it in chunks."""
 
 import re
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
 from itertools import chain
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records, Rows
 from monitor.sources.files.header import SEARCH_LINES, Header, find_header, locate_columns
 from monitor.sources.files.json_records import read_json_lines, read_json_values
-from monitor.sources.files.stream import ByteStream, not_text, split_lines
+from monitor.sources.files.stream import ByteStream, not_text, split_lines, with_line_feeds
 from monitor.sources.files.table import Table, decode_lines
+
+if TYPE_CHECKING:
+    from monitor.sources.files.columnar import Columnar
 
 _TOO_LITTLE_TO_TELL = re.compile(rb"\s*+[\[{]?\s*+|\xef\xbb?")
 _ARRAY_OR_INDENTED_OBJECT = re.compile(rb'\s*(?:\[\s*[{\]]|\{ *\n\s*")')
 _JSON_OBJECT = re.compile(rb"""\s*\{\s*["'}]""")
 _MAX_SEARCH_BYTES = 4 * MAX_RECORD_BYTES
+# A table's first column may be named PAR1, but no control character follows it there.
+_COLUMNAR = {
+    "a Parquet file": re.compile(rb"PAR[1E].{0,3}[\x00-\x08\x0e-\x1f]", re.DOTALL),
+    "an Arrow file": re.compile(rb"ARROW1\0"),
+    "an Arrow stream": re.compile(rb"\xff{4}"),
+    "a Feather file of version 1": re.compile(rb"FEA1\0"),
+}
+_MAGIC_BYTES = 8
 
 
 class InputFile:
-    """A table or JSON file, read once from start to end. "-" is standard input.
+    """A table, JSON, Parquet or Arrow file, read once from start to end. "-" is standard input.
 
     `wanted` names the fields that could be read. A table's header is found by them, and only their columns are kept,
     unless `keep_others` is set. NA means a missing value, except in the fields of `na_is_text`.
@@ -37,6 +48,7 @@ class InputFile:
         """The names in a table's header; None for JSON."""
         self.found: list[str] = []
         """The columns that are kept, as `Rows` spells them."""
+        self._columnar: Columnar | None = None
         try:
             self._chunks = self._open(wanted, na_is_text, keep_others)
         except BaseException:
@@ -46,6 +58,8 @@ class InputFile:
     @property
     def bytes_read(self) -> int:
         """Counts up to `size`: compressed bytes, for a gzip file."""
+        if self._columnar and self._columnar.share_read is not None:
+            return round(self._columnar.share_read * (self.size or 0))
         return self._stream.bytes_read
 
     def __iter__(self) -> Iterator[Records | Rows]:
@@ -63,8 +77,14 @@ class InputFile:
     def _open(
         self, wanted: Collection[str], na_is_text: Collection[str], keep_others: bool
     ) -> Iterator[Records | Rows]:
-        blocks = self._stream.blocks()
-        start = b""
+        blocks, start = self._stream.blocks(), b""
+        while len(start) < _MAGIC_BYTES and b"\n" not in start and (block := next(blocks, b"")):
+            start += block
+        blocks = chain([start], blocks)
+        if form := next((form for form, magic in _COLUMNAR.items() if magic.match(start)), None):
+            return self._open_columnar(form, blocks, wanted, keep_others)
+
+        blocks, start = with_line_feeds(blocks), b""
         for block in blocks:
             start = (start + block).removeprefix(BOM_UTF8)
             if len(start) > _MAX_SEARCH_BYTES or not _TOO_LITTLE_TO_TELL.fullmatch(start):
@@ -84,6 +104,17 @@ class InputFile:
         if not places:
             return iter(())
         return Table(self.name, header, places, na_is_text).read(chain([head[header.last_line :]], batches))
+
+    def _open_columnar(
+        self, form: str, blocks: Iterator[bytes], wanted: Collection[str], keep_others: bool
+    ) -> Iterator[Rows]:
+        try:
+            from monitor.sources.files.columnar import Columnar
+        except ImportError:
+            raise MonitorError(f"{self.name} is {form}, which needs the `parquet` extra: it brings pyarrow") from None
+        self._columnar = file = Columnar(self.name, form, self._stream.seekable_file, blocks, wanted, keep_others)
+        self.columns, self.found = file.columns, list(file.places)
+        return file.read()
 
     def _search(self, batches: Iterator[list[bytes]], wanted: Collection[str]) -> tuple[list[bytes], Header | None]:
         """Read no more than it takes to find a header or, failing that, a JSON object."""

@@ -34,7 +34,7 @@ class ByteStream:
         self._unread = b""
         self._ended = False
         self._opened = ExitStack()
-        self._is_pipe = False
+        self._is_pipe = self._is_gzipped = False
         if path == "-" and sys.stdin is None:
             raise MonitorError("standard input is closed")
         try:
@@ -63,21 +63,24 @@ class ByteStream:
         self.bytes_read += len(data)
         return data
 
+    @property
+    def seekable_file(self) -> IO[bytes] | None:
+        """The file itself, unless it is a pipe, or `blocks` has found it to be gzipped."""
+        return None if self._is_pipe or self._is_gzipped else self._file
+
     def blocks(self) -> Iterator[bytes]:
-        """The content, decompressed, with every line ending made a line feed."""
+        """The content, decompressed."""
         try:
             self._unread = self._receive()
             if self._unread == _GZIP_MAGIC[:1]:
                 self._unread += self._receive()
             read: Callable[[int], bytes] = self.read
             if self._unread.startswith(_GZIP_MAGIC):
+                self._is_gzipped = True
                 unzipped = gzip.GzipFile(fileobj=cast(IO[bytes], self), mode="rb")
                 read = unzipped.read1 if self._is_pipe else unzipped.read
-            after_return = False
             while data := read(_BLOCK_BYTES):
-                block = data.removeprefix(b"\n") if after_return else data
-                after_return = data.endswith(b"\r")
-                yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+                yield data
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise MonitorError(f"{self.name} is a damaged or incomplete gzip file") from None
         except OSError as error:
@@ -106,6 +109,15 @@ def is_pipe(path: str) -> bool:
         return path == "-" or stat.S_IFMT(os.stat(path).st_mode) in (stat.S_IFIFO, stat.S_IFCHR)
     except OSError:
         return False
+
+
+def with_line_feeds(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """With every line ending made a line feed."""
+    after_return = False
+    for data in blocks:
+        block = data.removeprefix(b"\n") if after_return else data
+        after_return = data.endswith(b"\r")
+        yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
 def split_lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
