@@ -46,7 +46,8 @@ class Decoder:
         labels, field = self._labels.read(chunk), shown(self._label_actual)
         sieve, values = labels.sieve, labels.at(self._label_actual)
         absent = range(len(sieve.kept)) if values is None else (row for row, each in enumerate(values) if each is None)
-        sieve.reject(list(absent), "no_label", f"no label in `{field}`: set `labels.fields.actual`")
+        if values is None or isinstance(chunk, Records):  # In a table, a null is an empty cell.
+            sieve.reject(list(absent), "no_label", f"no label in `{field}`: set `labels.fields.actual`")
         actual = read_names(values, field, self._spell_actual, sieve)
         ids = ids_in(labels, self._label_id, "labels.fields.id")
         return Labels(sieve, actual, _record_times(chunk, labels, arrival), ids)
