@@ -38,6 +38,9 @@ class Pending:
         """How many entries wait for a checkpoint. One with a long tail counts as several."""
         return len(self._places) + self._tail_bytes // _BYTES_PER_ENTRY
 
+    def close(self) -> None:
+        self._connection.close()
+
     def load(self, keys: list[bytes]) -> tuple[Ints, Entries]:
         """Each key's place among the unwritten, for `put`, and a copy of its entry. An unknown key has an empty one."""
         known, before = self._places, len(self._places)
