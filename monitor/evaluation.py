@@ -77,6 +77,8 @@ def snapshot_of(
         warn(advice)
     engine.review(now)
     snapshot = engine.snapshot(now)
+    if engine.join:
+        engine.join.pending.close()  # Its temporary file may be large, and the program may go on for long.
     if counts := snapshot.join:
         counts.orphans, counts.early_labels = counts.early_labels, 0
     for model in snapshot.models:

@@ -85,6 +85,19 @@ def test_a_matrix_of_class_scores_and_a_column_of_scores():
     assert result["classes"]["1"]["roc_auc"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("kind", [tuple, iter, np.array, pd.Index, pl.Series])
+def test_classes_in_any_collection(kind):
+    assert confusion(EVENTS, classes=kind([0, 1])) == confusion(EVENTS)
+
+
+def test_a_row_of_labels_may_lack_its_label(tmp_path):
+    (tmp_path / "labels").write_text("id,actual\n1,1\n2,\n")
+    events = {"id": [1, 2], "predicted": [1, 0]}
+    expected = evaluate(events, labels=tmp_path / "labels").to_dict()
+    for actual in ([1, None], np.array([1, np.nan]), pl.Series([True, None])):
+        assert evaluate(events, labels={"id": [1, 2], "actual": actual}).to_dict() == expected
+
+
 def test_labels_in_the_types_that_programs_have():
     Answer = Enum("Answer", {"NO": 0, "YES": 1})
     expected = {"1": {"1": 1}, "0": {"0": 1}}

@@ -47,11 +47,11 @@ NARROW = TABLE.cast(
             "actual": pa.bool_(),
             "score": pa.float32(),
             "timestamp": pa.timestamp("ms", "Asia/Tokyo"),
-            "region": pa.string_view(),
+            "region": pa.string(),
             "model": pa.dictionary(pa.int8(), pa.string()),
         }
     )
-)
+).set_column(4, "region", pa.array(COLUMNS["region"], pa.string_view()))
 
 
 def as_csv(path, columns=COLUMNS):

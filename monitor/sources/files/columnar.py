@@ -14,7 +14,7 @@ from monitor.sources.frames import pieces
 from monitor.sources.frames.from_arrow import stored_ranges
 from monitor.sources.frames.places import places_of
 
-_BATCH_ROWS, _BATCH_VALUES = 50_000, 2_000_000
+_BATCH_ROWS, _BATCH_BYTES, _SAMPLE_ROWS = 50_000, 32 << 20, 256
 _BUFFER_BYTES = 1 << 20
 
 
@@ -76,18 +76,16 @@ class Columnar:
 
     def _parquet_batches(self, file: Any) -> Iterator[Any]:
         names, total, rows = [self._stored[place] for place in self._needed], file.metadata.num_rows, 0
-        if not total:
-            return
-        group = file.metadata.row_group(0)
-        leaves = map(group.column, range(group.num_columns))
-        prefixes = tuple(f"{name}." for name in names)
-        values = sum(each.num_values for each in leaves if f"{each.path_in_schema}.".startswith(prefixes))
-        size = min(_BATCH_ROWS, _BATCH_VALUES * group.num_rows // values + 1) if values > 0 else _BATCH_ROWS
+        size = None
         # A group at a time: across two, pyarrow cannot read a dictionary inside a list or a struct.
         for at in range(file.num_row_groups):
-            for batch in file.iter_batches(size, [at], names, use_threads=False):
+            # The footer tells the sizes too, but asking for a damaged one aborts the process.
+            if not size and (sample := next(file.iter_batches(_SAMPLE_ROWS, [at], names, use_threads=False), None)):
+                held = sum(each.nbytes for each in sample.columns if not pa.types.is_dictionary(each.type))
+                size = min(_BATCH_ROWS, _BATCH_BYTES * len(sample) // max(held, 1) + 1)
+            for batch in file.iter_batches(size or _BATCH_ROWS, [at], names, use_threads=False):
                 rows += len(batch)
-                self.share_read = rows / total
+                self.share_read = rows / max(total, rows, 1)
                 yield batch
         if rows != total:
             raise ValueError(f"it should have {total:,} rows, and {rows:,} can be read")
@@ -107,7 +105,7 @@ class Columnar:
     def _reporting_damage(self) -> Iterator[None]:
         try:
             yield
-        except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
+        except (pa.ArrowException, OSError, ValueError, KeyError, ArithmeticError) as error:
             cause = str(error).strip().partition("\n")[0][:200]
             raise MonitorError(
                 f"{self._name} is {self._form} that is damaged, incomplete or cannot be read: {cause}"

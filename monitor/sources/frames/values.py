@@ -30,7 +30,7 @@ def plain(value: Any) -> Any:
         return list(as_list(from_numpy(value)))
     if isinstance(value, Mapping):
         return {str(plain(key)): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset | range):
+    if isinstance(value, list | tuple):
         return from_objects(value)
     if isinstance(value, Enum):
         return plain(value.value)
@@ -41,11 +41,13 @@ def plain(value: Any) -> Any:
     if isinstance(value, Decimal):
         is_whole = value.is_finite() and value == value.to_integral_value()
         return int(value) if is_whole else float(value)
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | bytearray):
         return value.decode("utf-8", "backslashreplace")
     if isinstance(value, float | np.floating):
         return float(value)
-    return plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    return from_objects(value) if isinstance(value, Iterable) and not isinstance(value, str) else str(value)
 
 
 def from_objects(objects: Iterable[Any]) -> list[Any]:

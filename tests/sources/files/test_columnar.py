@@ -160,6 +160,12 @@ def test_only_the_wanted_columns_are_read_and_in_pieces(path):
         evaluate(path, segment="notes")
 
 
+def test_wide_rows_come_in_smaller_pieces(path):
+    parquet.write_table(pa.table({"scores": pa.FixedSizeListArray.from_arrays(np.full(3_000_000, 1 / 3), 1000)}), path)
+    with InputFile(str(path), ["scores"]) as file:
+        assert len(next(iter(file))) < 1500
+
+
 @pytest.mark.parametrize("form", WRITERS)
 def test_damage_is_an_error_and_never_a_crash(form, path):
     whole, chance, refused = encoded(form), random.Random(0), 0
