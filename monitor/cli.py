@@ -14,7 +14,7 @@ from typing import Any, NoReturn, TypeVar
 import click
 import msgspec
 
-from monitor.config.flags import FLAGS, settings_from, variable_for
+from monitor.config.flags import FLAGS, READING, settings_from, variable_for
 from monitor.errors import MonitorError
 from monitor.text import printable
 
@@ -22,20 +22,6 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 _REPEATABLE = ("topic", "classes", "window", "segment")
 _KAFKA = ("bootstrap-servers", "topic", "client")
-_READING = (
-    "actual",
-    "predicted",
-    "score",
-    "timestamp",
-    "id",
-    "positive",
-    "classes",
-    "threshold",
-    "score-direction",
-    "score-of",
-    "window",
-    "segment",
-)
 _DEMO_SETTINGS = {"windows": ["1m", "5m", "1h", "10000"], "segments": ["f3"]}
 
 
@@ -108,7 +94,7 @@ def demo(rate: float, **flags: Any) -> None:
 @cli.command()
 @click.option("--input", "path", metavar="FILE", help="Read a file, or - for a pipe, instead of Kafka.")
 @click.option("--reset", is_flag=True, help="Move the stored state aside, and count afresh.")
-@_takes(*_KAFKA, "labels-topic", "summary-topic", "listen", "state-dir", *_READING, objectives=True)
+@_takes(*_KAFKA, "labels-topic", "summary-topic", "listen", "state-dir", *READING, objectives=True)
 def run(path: str | None, reset: bool, **flags: Any) -> None:
     """Read events and serve their metrics."""
     settings, stop = settings_from(**flags), _stop_on_signal()
@@ -126,9 +112,9 @@ def run(path: str | None, reset: bool, **flags: Any) -> None:
 @click.option("--labels", metavar="FILE", help="A file of labels, to be joined by id.")
 @click.option("--check", is_flag=True, help="Exit 1 on a breached objective, and 2 if none can be evaluated.")
 @click.option("--no-times", is_flag=True, help="Ignore the file's times, and do without time windows.")
-@_takes(*_READING, objectives=True)
+@_takes(*READING, objectives=True)
 def report(file: str, form: str, labels: str | None, check: bool, no_times: bool, **flags: Any) -> None:
-    """Print the metrics of a CSV, TSV or JSON Lines file."""
+    """Print the metrics of a CSV, TSV, JSON, Parquet or Arrow file."""
     settings = settings_from(**flags)
     from monitor.commands.report import show_report
 
@@ -148,7 +134,7 @@ def send(file: str, **flags: Any) -> None:
 
 @cli.command()
 @click.option("--count", type=click.IntRange(1, 10_000), default=5, show_default=True, help="Records to show.")
-@_takes(*_KAFKA, "labels-topic", *_READING)
+@_takes(*_KAFKA, "labels-topic", *READING)
 def check(count: int, **flags: Any) -> None:
     """Validate the settings, and show how the topics' newest events would be read."""
     settings = settings_from(**flags)
@@ -158,7 +144,7 @@ def check(count: int, **flags: Any) -> None:
 
 
 @cli.command()
-@_takes(*_KAFKA, "summary-topic", "listen", *_READING)
+@_takes(*_KAFKA, "summary-topic", "listen", *READING)
 def worker(**flags: Any) -> None:
     """Fold a share of the topics into tallies, for `monitor run` to merge."""
     settings, stop = settings_from(**flags), _stop_on_signal()

@@ -15,7 +15,7 @@ from monitor.events.declared import shown
 from monitor.events.paths import readings
 from monitor.events.records import Records, Rows
 from monitor.snapshot import ModelView, Snapshot
-from monitor.sources.files import InputFile, fields_where_na_is_text
+from monitor.sources.files import InputFile, Roles
 from monitor.sources.frames import Frame
 from monitor.stats.events import SCORE
 from monitor.text import excerpt
@@ -149,8 +149,8 @@ def _read(
     now = engine.ledger.since
     with ExitStack() as stack:
         if isinstance(given, str):
-            na_is_text = fields_where_na_is_text(engine.ledger.settings)
-            file = stack.enter_context(InputFile(given, wanted, na_is_text=na_is_text))
+            roles = Roles.of(engine.ledger.settings)
+            file = stack.enter_context(InputFile(given, wanted, roles=roles))
             if file.columns is not None:
                 check_columns(file.name, file.columns, file.found, named)
             chunks = chunks_of(file)

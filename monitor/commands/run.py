@@ -14,7 +14,7 @@ from monitor.errors import MonitorError
 from monitor.outputs.server import listen, url_of
 from monitor.service.loop import Loop
 from monitor.service.saver import Saver
-from monitor.sources.files import FileSource, fields_where_na_is_text
+from monitor.sources.files import FileSource, Roles
 from monitor.sources.kafka.group_lag import GroupLag
 from monitor.sources.kafka.member import GroupMember
 from monitor.sources.kafka.progress import Progress
@@ -57,7 +57,7 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
 
 def run_on_file(settings: Settings, path: str, stop: Event) -> None:
     engine = engine_for(settings, time.time())
-    with closing(FileSource(path, engine.decoder.keys, na_is_text=fields_where_na_is_text(settings))) as source:
+    with closing(FileSource(path, engine.decoder.keys, roles=Roles.of(settings))) as source:
         listener = listen(settings.listen)
         if settings.state_dir or settings.kafka.labels_topic:
             log.info("With --input nothing is stored, and no labels are joined.")

@@ -12,7 +12,7 @@ from monitor.errors import MonitorError
 from monitor.events.decoder import Decoder
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records, Rows, as_list
-from monitor.sources.files import InputFile, fields_where_na_is_text
+from monitor.sources.files import InputFile, Roles
 from monitor.sources.kafka.producer import Producer
 
 log = logging.getLogger(__name__)
@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 def send(settings: Settings, path: str) -> None:
     topic, decoder = settings.kafka.topics[0], Decoder(settings, joins_labels=True)
     sent = skipped = 0
-    wanted, na_is_text = [*decoder.keys, *decoder.label_keys], fields_where_na_is_text(settings)
-    with InputFile(path, wanted, na_is_text=na_is_text, keep_others=True) as file, Producer(settings.kafka) as producer:
+    wanted, roles = [*decoder.keys, *decoder.label_keys], Roles.of(settings)
+    with InputFile(path, wanted, roles=roles, keep_others=True) as file, Producer(settings.kafka) as producer:
         for chunk in with_progress(file):
             values, faults = _values(chunk)
             if faults and not skipped:

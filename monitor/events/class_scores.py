@@ -34,6 +34,8 @@ def side_by_side(columns: Mapping[str, tuple[str, Values]], sieve: Sieve) -> Cla
 
 def vectors_of(values: Values, names: Values | None, field: str, names_field: str, sieve: Sieve) -> list[Any]:
     """Each event's scores as an object keyed by class, as an array in the order of `classes`, or as None."""
+    if not names_field and _are_plain(values):
+        return list(values)
     vectors: list[Any] = []
     faults: dict[int, str] = {}
     for row, value in enumerate(values):
@@ -44,6 +46,12 @@ def vectors_of(values: Values, names: Values | None, field: str, names_field: st
             vectors.append(None)
     sieve.lose(list(faults), "unreadable_score", faults.__getitem__)
     return vectors
+
+
+def _are_plain(values: Values) -> bool:
+    kinds = set(map(type, values))
+    inner = set(map(type, chain.from_iterable(values))) if kinds in ({dict}, {list}) else None
+    return inner == ({str} if kinds == {dict} else {float})
 
 
 def _vector(value: Any, names_field: str, names: Any) -> dict[Any, Any] | list[Any] | None:

@@ -13,7 +13,7 @@ from monitor.events.faults import UnreadableRecord
 from monitor.events.inner_text import opened, vector_in
 from monitor.events.paths import EACH, Elements, Steps, advice, follow, readings, replaced
 from monitor.events.payloads import PayloadReader, Unwrap, about_the_record, unless_null
-from monitor.events.records import Coded, Records, Rows, Values
+from monitor.events.records import Coded, Records, Rows, Values, as_list
 from monitor.stats.arrays import Ints, starts_of
 from monitor.text import label_of, name_of
 
@@ -66,7 +66,7 @@ def _skip(sieve: Sieve, path: str, values: Values | None, unwanted: list[str]) -
     names = set(map(_spelled, unwanted))
     rows = [
         row
-        for row, value in enumerate(_as_list(values))
+        for row, value in enumerate(as_list(values))
         if not _is_null(value) and (EACH in names or _spelled(value) in names)
     ]
     sieve.reject(rows, SKIPPED, f"`skip` names its `{path}`")
@@ -152,7 +152,7 @@ class _Opened:
             found = None
             for path in listed(field):
                 found = _first_of(found, self.at(path))
-            return [None] * count if found is None else _as_list(found)
+            return [None] * count if found is None else as_list(found)
 
         if settings.fields.score_classes:
             return [
@@ -171,7 +171,7 @@ class _Opened:
 
     def _each(self, path: str, change: Callable[[Any], Any], values: Values) -> list[Any]:
         changed: list[Any] = []
-        left = iter(_as_list(values))
+        left = iter(as_list(values))
         while True:
             try:
                 changed.extend(map(change, left))
@@ -242,12 +242,8 @@ class Unpacked:
                 return [f"{name}/{place}" for place in range(count)]
             return repeat(None if in_batch and how == "never" else value, count)
 
-        parts = map(spread, _as_list(values), self._counts.tolist(), is_batch.tolist())
+        parts = map(spread, as_list(values), self._counts.tolist(), is_batch.tolist())
         return unless_null(list(chain.from_iterable(parts)))
-
-
-def _as_list(values: Values) -> Sequence[Any]:
-    return values.tolist() if isinstance(values, np.ndarray) else values
 
 
 def _is_null(value: Any) -> bool:
@@ -258,4 +254,4 @@ def _is_null(value: Any) -> bool:
 def _first_of(first: Values | None, second: Values | None) -> Values | None:
     if first is None or second is None:
         return second if first is None else first
-    return [other if _is_null(one) else one for one, other in zip(_as_list(first), _as_list(second), strict=True)]
+    return [other if _is_null(one) else one for one, other in zip(as_list(first), as_list(second), strict=True)]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from monitor.config.settings import Field, Settings, listed
 from monitor.errors import MonitorError
@@ -27,7 +27,8 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})")
 _TO_POINT = str.maketrans(",", ".", ". \xa0\u202f")
 
 
-class Roles(NamedTuple):
+@dataclass(frozen=True)
+class Roles:
     """What the settings say of a table's columns."""
 
     labels: frozenset[str] = frozenset()
@@ -37,29 +38,23 @@ class Roles(NamedTuple):
     named: frozenset[str] = frozenset()
     """The labels that the settings name."""
     has_classes: bool = False
-
-
-class TextFields(frozenset[str]):
-    """The fields in which NA is text."""
-
-    roles = Roles()
-
-
-def fields_where_na_is_text(settings: Settings) -> TextFields:
+    na_is_text: frozenset[str] = frozenset()
     """Segments, where NA may be North America; and the label fields, if the settings name NA as a label."""
-    fields, models = settings.fields, list(map(settings.for_model, ("default", *settings.models)))
-    named = {*settings.label_map.actual, *settings.label_map.predicted}
-    named.update(name for each in models for name in (*(each.classes or []), each.positive) if name)
-    labels = _paths([fields.actual, fields.predicted, settings.labels.fields.actual or []])
-    text = TextFields([*settings.segments, *(() if _NOT_AVAILABLE.isdisjoint(map(str.upper, named)) else labels)])
-    text.roles = Roles(
-        labels,
-        _paths([fields.score, *(fields.scores.values() if isinstance(fields.scores, dict) else [fields.scores])]),
-        _paths([*settings.segments, fields.model]),
-        frozenset(named),
-        any(each.classes for each in models),
-    )
-    return text
+
+    @staticmethod
+    def of(settings: Settings) -> "Roles":
+        fields, models = settings.fields, list(map(settings.for_model, ("default", *settings.models)))
+        named = {*settings.label_map.actual, *settings.label_map.predicted}
+        named.update(name for each in models for name in (*(each.classes or []), each.positive) if name)
+        labels = _paths([fields.actual, fields.predicted, settings.labels.fields.actual or []])
+        return Roles(
+            labels,
+            _paths([fields.score, *(fields.scores.values() if isinstance(fields.scores, dict) else [fields.scores])]),
+            _paths([*settings.segments, fields.model]),
+            frozenset(named),
+            any(each.classes for each in models),
+            frozenset([*settings.segments, *(() if _NOT_AVAILABLE.isdisjoint(map(str.upper, named)) else labels)]),
+        )
 
 
 def _paths(fields: Iterable[Field]) -> frozenset[str]:
@@ -105,7 +100,8 @@ class ColumnCleaner:
 class LabelCleaner(ColumnCleaner):
     """One serves all of a table's label columns, since they share their classes."""
 
-    def __init__(self, name: str, roles: Roles, *, na_is_text: bool, decimal_comma: bool) -> None:
+    def __init__(self, name: str, roles: Roles, *, decimal_comma: bool) -> None:
+        na_is_text = roles.labels <= roles.na_is_text
         super().__init__(na_is_text=na_is_text, decimal_comma=decimal_comma)
         self._name, self._unknown_is_text = name, "?" in roles.named
         self._marks_seen: set[str] = set()

@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from monitor.errors import MonitorError
 from monitor.sources.files.cells import is_number
-from monitor.text import excerpt
 
 SEARCH_LINES = 100
 
@@ -112,29 +110,3 @@ def _by_shape(readings: list[Header]) -> Header:
         for reading in readings
         if len(reading.names) >= fullest or (_shape(reading) == usual and reading.cells[-1] and reading.names[1:])
     )
-
-
-def locate_columns(name: str, header: Header, wanted: Collection[str], keep_others: bool) -> dict[str, int]:
-    """The place of each column to keep, in the file's order, keyed by its wanted spelling."""
-    exact = {field.strip() for field in wanted}
-    found = {}
-    for field in wanted:
-        places = [place for place, cell in enumerate(header.cells) if cell == field.strip()] or [
-            place
-            for place, cell in enumerate(header.cells)
-            if cell not in exact and cell.casefold() == field.strip().casefold()
-        ]
-        if places:
-            found[field] = places
-    if keep_others:
-        taken = {places[0] for places in found.values()}
-        for place, cell in enumerate(header.cells):
-            if cell and place not in taken:
-                found.setdefault(cell, []).append(place)
-    for field, places in found.items():
-        if len(places) > 1:
-            raise MonitorError(
-                f"{name} line {header.last_line}: columns {places[0] + 1} and {places[1] + 1} are both named "
-                f"{excerpt(field)}: rename or remove one"
-            )
-    return {field: places[0] for field, places in sorted(found.items(), key=lambda item: item[1])}

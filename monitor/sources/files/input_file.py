@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Self
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records, Rows
-from monitor.sources.files.header import SEARCH_LINES, Header, find_header, locate_columns
+from monitor.sources.files.cells import Roles
+from monitor.sources.files.header import SEARCH_LINES, Header, find_header
 from monitor.sources.files.json_records import read_json_lines, read_json_values
 from monitor.sources.files.stream import ByteStream, not_text, split_lines, with_line_feeds
 from monitor.sources.files.table import Table, decode_lines
+from monitor.sources.frames.places import places_of
 
 if TYPE_CHECKING:
     from monitor.sources.files.columnar import Columnar
@@ -35,11 +37,11 @@ class InputFile:
     """A table, JSON, Parquet or Arrow file, read once from start to end. "-" is standard input.
 
     `wanted` names the fields that could be read. A table's header is found by them, and only their columns are kept,
-    unless `keep_others` is set. NA means a missing value, except in the fields of `na_is_text`.
+    unless `keep_others` is set.
     """
 
     def __init__(
-        self, path: str, wanted: Collection[str], *, na_is_text: Collection[str] = (), keep_others: bool = False
+        self, path: str, wanted: Collection[str], *, roles: Roles | None = None, keep_others: bool = False
     ) -> None:
         self._stream = ByteStream(path)
         self.name = self._stream.name
@@ -50,7 +52,7 @@ class InputFile:
         """The columns that are kept, as `Rows` spells them."""
         self._columnar: Columnar | None = None
         try:
-            self._chunks = self._open(wanted, na_is_text, keep_others)
+            self._chunks = self._open(wanted, roles or Roles(), keep_others)
         except BaseException:
             self.close()
             raise
@@ -74,9 +76,7 @@ class InputFile:
     def close(self) -> None:
         self._stream.close()
 
-    def _open(
-        self, wanted: Collection[str], na_is_text: Collection[str], keep_others: bool
-    ) -> Iterator[Records | Rows]:
+    def _open(self, wanted: Collection[str], roles: Roles, keep_others: bool) -> Iterator[Records | Rows]:
         blocks, start = self._stream.blocks(), b""
         while len(start) < _MAGIC_BYTES and b"\n" not in start and (block := next(blocks, b"")):
             start += block
@@ -99,11 +99,11 @@ class InputFile:
         if header is None:
             return read_json_lines(self.name, chain([head], batches))
         self.columns = header.names
-        places = locate_columns(self.name, header, wanted, keep_others)
+        places = places_of(f"{self.name} line {header.last_line}", header.cells, wanted, keep_others)
         self.found = list(places)
         if not places:
             return iter(())
-        return Table(self.name, header, places, na_is_text).read(chain([head[header.last_line :]], batches))
+        return Table(self.name, header, places, roles).read(chain([head[header.last_line :]], batches))
 
     def _open_columnar(
         self, form: str, blocks: Iterator[bytes], wanted: Collection[str], keep_others: bool

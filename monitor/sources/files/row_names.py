@@ -1,11 +1,10 @@
 """R's write.table starts each row with its name, for which the header has no cell."""
 
-import csv
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from monitor.sources.files.columns import row_reader
+from monitor.sources.files.columns import RowError, row_reader
 from monitor.sources.files.header import Header
 
 _ROWS_LOOKED_AT = 20
@@ -34,7 +33,7 @@ def _named_row(header: Header, line: str) -> list[str] | None:
     """R quotes a name, unless told not to. A bare number before a comma may be an id, in a row with a decimal comma."""
     try:
         cells = next(row_reader([line], header.delimiter, strict=False))
-    except csv.Error:
+    except RowError:
         return None
     is_number = header.delimiter != "," and cells[0].isdecimal() and not cells[0].startswith("0")
     is_name = is_number or (header.is_quoted and line.startswith('"'))

@@ -8,6 +8,7 @@ from functools import partial
 
 from monitor.errors import MonitorError
 from monitor.events.records import Records, Rows
+from monitor.sources.files.cells import Roles
 from monitor.sources.files.input_file import InputFile
 from monitor.sources.files.stream import is_pipe
 from monitor.status import SourceStatus
@@ -19,8 +20,8 @@ _CHUNKS_AHEAD = 4
 class FileSource:
     """Reads ahead on a thread of its own, since a pipe may be silent for any length of time."""
 
-    def __init__(self, path: str, wanted: Collection[str], *, na_is_text: Collection[str] = ()) -> None:
-        self._open = partial(InputFile, path, wanted, na_is_text=na_is_text)
+    def __init__(self, path: str, wanted: Collection[str], *, roles: Roles | None = None) -> None:
+        self._open = partial(InputFile, path, wanted, roles=roles)
         self._file = None if is_pipe(path) else self._open()
         self._queue: queue.Queue[Records | Rows | Exception] = queue.Queue(_CHUNKS_AHEAD)
         self._closed = threading.Event()

@@ -1,12 +1,12 @@
 """Split the lines under a header into rows, so that a faulty row harms no other."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Rows
-from monitor.sources.files.cells import ColumnCleaner, LabelCleaner, Roles, TextFields, is_number
+from monitor.sources.files.cells import ColumnCleaner, LabelCleaner, Roles, is_number
 from monitor.sources.files.columns import CellsAt, RowError, columns_of, row_reader, split_columns
 from monitor.sources.files.header import Header
 from monitor.sources.files.row_names import with_row_names
@@ -30,15 +30,15 @@ def decode_lines(name: str, lines: Sequence[bytes], first_number: int) -> list[s
 
 
 class Table:
-    def __init__(self, name: str, header: Header, places: Mapping[str, int], na_is_text: Collection[str]) -> None:
+    def __init__(self, name: str, header: Header, places: Mapping[str, int], roles: Roles) -> None:
         self._name = name
-        self._roles = roles = na_is_text.roles if isinstance(na_is_text, TextFields) else Roles()
+        self._roles = roles
         commas = header.delimiter == ";"
-        labels = LabelCleaner(name, roles, na_is_text=roles.labels.issubset(na_is_text), decimal_comma=commas)
+        labels = LabelCleaner(name, roles, decimal_comma=commas)
         self._cleaners: dict[str, ColumnCleaner] = {}
         for field in places:
             other = ColumnCleaner(
-                na_is_text=field in na_is_text, decimal_comma=commas, holds_scores=field in roles.scores
+                na_is_text=field in roles.na_is_text, decimal_comma=commas, holds_scores=field in roles.scores
             )
             self._cleaners[field] = labels if field in roles.labels and field not in roles.groups else other
         self._next_line = header.last_line + 1

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.errors import MonitorError
-from monitor.sources.files import InputFile, fields_where_na_is_text, stream
+from monitor.sources.files import InputFile, Roles, stream
 from monitor.text import label_of, without_zero_decimals
 from tests.driver import Driver
 
@@ -19,9 +19,7 @@ def read(tmp_path, monkeypatch, request):
         driver = Driver(live=False, **settings)
         (path := tmp_path / "events").write_text(content)
         engine = driver.engine
-        with InputFile(
-            str(path), engine.decoder.keys, na_is_text=fields_where_na_is_text(driver.ledger.settings)
-        ) as file:
+        with InputFile(str(path), engine.decoder.keys, roles=Roles.of(driver.ledger.settings)) as file:
             for chunk in file:
                 engine.take(chunk, driver.now)
         engine.fold(driver.now)

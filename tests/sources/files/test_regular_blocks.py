@@ -7,6 +7,7 @@ import pytest
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.sources.files import cells
+from monitor.sources.files.cells import Roles
 from monitor.sources.files.header import Header
 from monitor.sources.files.table import Table
 
@@ -72,7 +73,8 @@ def test_regular_blocks_are_read_as_row_by_row(delimiter, monkeypatch):
         names = chance.sample(NAMES, chance.randint(1, 4))
         wanted = chance.sample(names, chance.randint(1, len(names)))
         places = {name: place for place, name in enumerate(names) if name in wanted}
-        arguments = "events", Header(names, delimiter, 1, False, len(places), 0 in places.values()), places, ["region"]
+        roles = Roles(na_is_text=frozenset({"region"}))
+        arguments = "events", Header(names, delimiter, 1, False, len(places), 0 in places.values()), places, roles
         blocks = [awkward_block(chance, names, delimiter) for _ in range(3)]
         found = outcome(table := Counting(*arguments), blocks)
         with monkeypatch.context() as patch:

@@ -8,7 +8,7 @@ import pytest
 
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
-from monitor.sources.files import InputFile, fields_where_na_is_text
+from monitor.sources.files import InputFile, Roles
 
 WANTED = {"actual", "predicted", "score", "model", "region"}
 CLEAN = "actual,predicted,score\nfraud,ok,0.31\nok,ok,-1234.5\n"
@@ -111,10 +111,10 @@ def test_missing_values(read, spelling):
 
 def test_na_is_text_in_segments_and_where_it_is_a_declared_class(read):
     content = "actual,region,score\nNA,NA,NA\nok,NULL,1\n"
-    by_region = fields_where_na_is_text(Settings(segments=["region"]))
-    assert read(content, na_is_text=by_region).rows == [("", "NA", ""), ("ok", "", "1")]
-    continents = fields_where_na_is_text(Settings(classes=["NA", "EU"]))
-    assert read(content, na_is_text=continents).rows[0] == ("NA", "", "")
+    by_region = Roles.of(Settings(segments=["region"]))
+    assert read(content, roles=by_region).rows == [("", "NA", ""), ("ok", "", "1")]
+    continents = Roles.of(Settings(classes=["NA", "EU"]))
+    assert read(content, roles=continents).rows[0] == ("NA", "", "")
 
 
 def test_a_comma_that_may_mark_thousands_is_not_guessed(read):
