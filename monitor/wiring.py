@@ -17,9 +17,10 @@ from monitor.tracking.flag_rates import FlagRates
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Accumulator
 from monitor.tracking.runs import Runs
+from monitor.tracking.track_record import TrackRecord
 from monitor.tracking.windows import Windows
 
-ACCUMULATORS: Sequence[type[Accumulator]] = (Windows, Runs, FlagRates, Judges, Drift)
+ACCUMULATORS: Sequence[type[Accumulator]] = (TrackRecord, Windows, Runs, FlagRates, Judges, Drift)
 
 
 def engine_for(

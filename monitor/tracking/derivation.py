@@ -5,19 +5,41 @@ import numpy as np
 from monitor.config.settings import ModelSettings
 from monitor.stats.arrays import Codes, Floats, starts_of
 from monitor.stats.columns import Sparse
-from monitor.stats.events import NONE, Events
+from monitor.stats.events import NONE, SCORE, Events
+from monitor.tracking.clues import OWN_PREDICTION
 from monitor.tracking.model import Model
 from monitor.tracking.vocabulary import Classes
 
 
 def with_derived(model: Model, events: Events) -> Events:
+    if model.settings.score_of == "predicted":
+        events = _from_confidence(model, events)
     events = events.replaced(score=_single_score(model, events.score, events.class_scores))
     if model.conditions.replaces_predictions and len(events) and events.predicted.max() > NONE:
         model.has_replaced_predictions = True
-        events = events.replaced(predicted=np.full(len(events), NONE, dtype=np.int32))
+        own = {OWN_PREDICTION: events.predicted.astype(np.float64)}
+        events = events.replaced(predicted=np.full(len(events), NONE, dtype=np.int32), **own)
     if len(events) and events.predicted.min() == NONE:
         return events.replaced(predicted=_predictions(model, events))
     return events
+
+
+def _from_confidence(model: Model, events: Events) -> Events:
+    """The score is s where the positive class is predicted, and 1 - s elsewhere. Without a prediction there is none."""
+    predicted, confidence, scores = events.predicted, events.score, events.class_scores
+    if scores and (is_lone := scores.sizes == 1).any():  # The top class alone is a prediction with its confidence.
+        rows, entries = np.flatnonzero(is_lone), starts_of(scores.sizes)[is_lone]
+        predicted, confidence = predicted.copy(), events.scores_of(SCORE).copy()
+        predicted[rows] = np.where(predicted[rows] == NONE, scores.keys[entries], predicted[rows])
+        is_wanted = np.isnan(confidence[rows]) & (predicted[rows] == scores.keys[entries])
+        confidence[rows[is_wanted]] = scores.values[entries[is_wanted]]
+        scores = None if is_lone[scores.sizes > 0].all() else scores.keeping(~is_lone.repeat(scores.sizes))
+    if confidence is None:
+        return events
+    # Rounded, so that 1 - 0.9 ties with 0.1, and meets a threshold of 0.1.
+    turned = np.where(np.abs(confidence) <= 1, (1 - confidence.clip(-1, 1)).round(15), 1 - confidence)
+    score = np.where(predicted == model.score_class, confidence, np.where(predicted == NONE, np.nan, turned))
+    return events.replaced(predicted=predicted, score=score, scores=scores)
 
 
 def _single_score(model: Model, score: Floats | None, class_scores: Sparse | None) -> Floats | None:

@@ -13,8 +13,10 @@ from monitor.stats.confusion import Outcomes, PerClass
 from monitor.stats.events import SCORE
 from monitor.stats.tally import Tally
 from monitor.text import place_in_any_case
+from monitor.tracking.misreading import Misreading
 from monitor.tracking.model import Model
 from monitor.tracking.runs import Effects, Runs
+from monitor.tracking.track_record import TrackRecord
 from monitor.tracking.windows import Windows
 
 _STRAY_SHARE = 0.01
@@ -41,6 +43,7 @@ class Diagnosis:
     has_replaced_predictions: bool
     untimed: int
     folded_words: tuple[str, ...]
+    misreading: Misreading
 
     @staticmethod
     def of(model: Model) -> "Diagnosis":
@@ -60,6 +63,7 @@ class Diagnosis:
             model.has_replaced_predictions,
             model.untimed,
             tuple(state.classes.words),
+            model.accumulator(TrackRecord).misreading,
         )
 
     @cached_property

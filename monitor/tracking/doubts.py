@@ -1,13 +1,16 @@
 """Whether a figure can be trusted, decided in one table: each doubt's test, what it withholds, and its words."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from monitor.stats import coverage, metrics
 from monitor.stats.confusion import PerClass
 from monitor.stats.events import OTHER_SEGMENT, SCORE
 from monitor.tracking.diagnosis import Diagnosis
+from monitor.tracking.misreading import CONFIDENCE, INVERTED, MISMATCHED, PARTIAL
 from monitor.tracking.windows import ALL, MOST_FULL_SEGMENTS
 
 _NAMES_SHOWN = 5
@@ -41,6 +44,8 @@ class Doubt:
     """When it makes an objective on a withheld metric unevaluable."""
     obstacle: str | None = None
     """The reason that such an objective gives, if not `kind`."""
+    spares_rates: bool = False
+    """It casts no doubt on the labels or the predictions, so accuracy and the like stand."""
 
 
 def _listed(diagnosis: Diagnosis, codes: list[int]) -> str:
@@ -51,7 +56,8 @@ def _listed(diagnosis: Diagnosis, codes: list[int]) -> str:
 
 def _lacks_positive(own: Diagnosis) -> bool:
     wanted = SCORE in own.score_keys or any(each.class_ is None for each in own.settings.objectives or [])
-    return own.positive is None and bool(own.occurring) and (wanted or len(own.occurring) == 2)
+    lacks = own.positive is None and bool(own.occurring) and (wanted or len(own.occurring) == 2)
+    return lacks and not _is_mismatched(own)
 
 
 def _cannot_threshold(own: Diagnosis) -> bool:
@@ -61,7 +67,7 @@ def _cannot_threshold(own: Diagnosis) -> bool:
 
 
 def _replaced(own: Diagnosis) -> str:
-    left = own.predictions - int(own.counts.flagged.sum())
+    left = _unpredicted(own)
     unscored = f" {left:,} events have no score, and so no prediction." if left else ""
     return f"The scores are judged at {own.settings.threshold!r}, in place of the file's own predictions.{unscored}"
 
@@ -69,6 +75,81 @@ def _replaced(own: Diagnosis) -> str:
 def _is_skewed(own: Diagnosis, window: Window, code: int) -> bool:
     return coverage.surely_skewed(
         own.with_reference_mix(window.counts.outcomes(code), code, not window.name.isdecimal())
+    )
+
+
+def _is_mismatched(own: Diagnosis) -> bool:
+    """Two other doubts know better why some names differ."""
+    return bool(own.misreading.mismatch) and not own.misnamed_predictions and not own.is_ambiguous(own.counts)
+
+
+def _mismatched(own: Diagnosis) -> str:
+    assert own.misreading.mismatch
+    actual, predicted = own.misreading.mismatch
+    remedy = "Map one side's names to the other's with `label_map`."
+    if all(re.fullmatch(r"-?\d*\.\d+(e-?\d+)?|\d+e-\d+", own.classes[code]) for code in predicted):
+        remedy = (
+            "If those are scores, name their field in `fields.score` (--score), not in `fields.predicted`, and set "
+            "`threshold`. If they are classes, map them with `label_map`."
+        )
+    return (
+        f"Only the labels use {_listed(own, actual)}, and only the predictions use {_listed(own, predicted)}, "
+        f"so the figures are withheld. {remedy}"
+    )
+
+
+def _is_confidence(own: Diagnosis) -> bool:
+    return own.positive is not None and own.misreading.is_confidence
+
+
+_SEND_ALL_SCORES = "send every class's score in `fields.scores`"
+
+
+def _confidence(own: Diagnosis) -> str:
+    remedy = _SEND_ALL_SCORES if own.misreading.has_many_classes else "set `score_of: predicted` (--score-of predicted)"
+    return (
+        "The score looks like the confidence in whichever class was predicted, so the figures that rest on it are "
+        f"withheld: {remedy}. If it is the positive class's own score, set `score_of: positive`."
+    )
+
+
+def _unturned(own: Diagnosis) -> str:
+    if own.misreading.has_many_classes:
+        return (
+            "`score_of: predicted` needs two classes, and there are more, so the figures that rest on the score are "
+            f"withheld: {_SEND_ALL_SCORES} instead."
+        )
+    return "`score_of: predicted` needs scores from 0 to 1. Some are not, so what rests on them is withheld."
+
+
+def _unpredicted(own: Diagnosis) -> int:
+    return own.predictions - int(own.counts.flagged.sum())
+
+
+def _partial(own: Diagnosis) -> str:
+    top_one = " With two classes, `score_of: predicted` reads the top one alone." * (
+        own.misreading.clues.most_scores == 1
+    )
+    return (
+        "Events have scores for only their likeliest classes, so the classes' areas and calibration are withheld: "
+        f"{_SEND_ALL_SCORES}.{top_one}"
+    )
+
+
+def _is_partial_for(own: Diagnosis, code: int | None) -> bool:
+    return code is None or code != own.positive or not own.misreading.has_own_score(code)
+
+
+def _is_inverted(own: Diagnosis) -> bool:
+    return own.positive is not None and own.misreading.is_inverted and not Doubts(own).spoil("roc_auc", own.positive)
+
+
+def _inverted(own: Diagnosis) -> str:
+    side = "higher" if own.settings.score_direction == "lower" else "lower"
+    return (
+        f"Events of the class {_listed(own, [own.positive or 0])} mostly have {side} scores than the rest, so ROC AUC "
+        f"is far below 0.5. If that is how the score is meant, set `score_direction: {side}`. "
+        "Otherwise check `positive` and `fields.score`."
     )
 
 
@@ -121,6 +202,7 @@ DOUBTS = [
         of_class=lambda own, code: own.misnamed_predictions,
         obstacle="no_predictions",
     ),
+    Doubt(MISMATCHED, _is_mismatched, _mismatched, withholds=FLAG_RATE | BY_PREDICTION | BY_LABEL | SCORES),
     Doubt("replaced_predictions", lambda own: own.has_replaced_predictions, _replaced),
     Doubt(
         "unmatched_labels",
@@ -170,6 +252,32 @@ DOUBTS = [
         in_window=_is_skewed,
         blocks="for want of evidence",
     ),
+    # Predictions that were made from a misread score are no better than it is.
+    Doubt(
+        CONFIDENCE,
+        lambda own: own.has_replaced_predictions and (_is_confidence(own) or own.misreading.cannot_turn_confidence),
+        None,
+        withholds=FLAG_RATE | BY_PREDICTION | BY_LABEL,
+    ),
+    Doubt(CONFIDENCE, _is_confidence, _confidence, SCORES, lambda own, code: code == own.positive, spares_rates=True),
+    Doubt(
+        CONFIDENCE,
+        lambda own: own.misreading.cannot_turn_confidence,
+        _unturned,
+        withholds=SCORES,
+        of_class=lambda own, code: code == own.positive,
+        spares_rates=True,
+    ),
+    Doubt(
+        CONFIDENCE,
+        lambda own: own.settings.score_of == "predicted" and _unpredicted(own),
+        lambda own: (
+            f"{_unpredicted(own):,} events have no prediction, so under `score_of: predicted` their scores speak for "
+            "no class, and are left out: check `fields.predicted`."
+        ),
+    ),
+    Doubt(PARTIAL, lambda own: own.misreading.is_partial, _partial, SCORES, _is_partial_for, spares_rates=True),
+    Doubt(INVERTED, _is_inverted, _inverted),
     Doubt(
         "repeated_ids",
         lambda own: own.repeats > _USUAL_REPEATS * (own.repeats + own.predictions),
@@ -236,20 +344,20 @@ class Doubts:
 
     def __init__(self, diagnosis: Diagnosis) -> None:
         self._diagnosis = diagnosis
-        self._raised = [each for each in DOUBTS if each.applies(diagnosis)]
+        self._withholding = [each for each in DOUBTS if each.withholds and each.applies(diagnosis)]
 
-    @property
+    @cached_property
     def notices(self) -> dict[str, str]:
         """What the user should know or set, by kind."""
         notices: dict[str, str] = {}
-        for each in self._raised:
-            if each.words:
+        for each in DOUBTS:
+            if each.words and each.applies(self._diagnosis):
                 notices.setdefault(each.kind, each.words(self._diagnosis))
         return notices
 
     def about(self, code: int | None) -> list[Doubt]:
         """Those that may withhold some figure of a class."""
-        return [each for each in self._raised if each.withholds and each.of_class(self._diagnosis, code)]
+        return [each for each in self._withholding if each.of_class(self._diagnosis, code)]
 
     def in_window(self, window: Window, code: int) -> list[Doubt]:
         return [each for each in self.about(code) if each.in_window(self._diagnosis, window, code)]

@@ -12,12 +12,13 @@ import numpy as np
 from monitor.stats.arrays import Floats, Mask, Selection, groups
 from monitor.stats.confusion import Confusion, PerSegment
 from monitor.stats.drift import SCORE_BLOCK
-from monitor.stats.events import NONE, SEGMENT, Events
+from monitor.stats.events import NONE, SCORE, SEGMENT, Events
 from monitor.stats.history import History
 from monitor.stats.sketch import PREDICTIONS
 from monitor.stats.steps import Steps
 from monitor.stats.tally import EXACT, Resolution, Tally
 from monitor.stats.time_window import PANES, slices
+from monitor.tracking.clues import Clues
 from monitor.tracking.model import Model
 from monitor.tracking.segments import WHOLE
 
@@ -68,6 +69,15 @@ class Increment(ABC):
     @abstractmethod
     def has_labels(self) -> bool: ...
 
+    @property
+    @abstractmethod
+    def has_scores(self) -> tuple[bool, bool]:
+        """Whether it has the single score, and scores for each class."""
+
+    @property
+    @abstractmethod
+    def clues(self) -> Clues: ...
+
     @abstractmethod
     def tallies(self, field: str, edges: Iterable[int], resolution: Resolution) -> Sequence[Dated]:
         """By the segments of `field`, and cut at the panes' `edges`."""
@@ -117,9 +127,26 @@ class OfEvents(Increment):
     def predictions(self) -> int:
         return int(np.count_nonzero(self.events.arriving))
 
-    @property
+    @cached_property
     def has_labels(self) -> bool:
         return bool(self.events.actual.max() > NONE)
+
+    @property
+    def has_scores(self) -> tuple[bool, bool]:
+        return self.events.score is not None, self.events.class_scores is not None
+
+    @property
+    def clues(self) -> Clues:
+        return Clues.of(self.events, self.model)
+
+    def heads(self, milestones: Sequence[int], predictions: int, labelled: int) -> Iterator[Events]:
+        """Its first events, up to each at which the model's predictions, or its labels, reach a milestone."""
+        events, ends = self._in_order, set()
+        for before, counted in ((predictions, events.arriving), (labelled, events.actual != NONE)):
+            if wanted := [each - before for each in milestones if 0 < each - before <= len(events)]:
+                rows = np.flatnonzero(counted)
+                ends |= {int(rows[each - 1]) + 1 for each in wanted if each <= len(rows)}
+        return (events[:end] for end in sorted(ends))
 
     def tallies(self, field: str, edges: Iterable[int], resolution: Resolution) -> Sequence[Dated]:
         events = self.events.where(in_field(self.events, field))
@@ -208,6 +235,7 @@ class OfEvents(Increment):
 @dataclass(frozen=True)
 class OfTallies(Increment):
     by_field: Mapping[str, Sequence[Dated]]
+    sent_clues: Sequence[Clues]
 
     @cached_property
     def times(self) -> Floats:
@@ -220,6 +248,15 @@ class OfTallies(Increment):
     @property
     def has_labels(self) -> bool:
         return self._counts[WHOLE.field].labelled[0] > 0
+
+    @cached_property
+    def has_scores(self) -> tuple[bool, bool]:
+        keys = {key for _, tally in self.by_field.get(WHOLE.field, ()) for key in tally.score_keys}
+        return SCORE in keys, bool(keys - {SCORE})
+
+    @property
+    def clues(self) -> Clues:
+        return Clues.merge(self.sent_clues)
 
     def tallies(self, field: str, edges: Iterable[int], resolution: Resolution) -> Sequence[Dated]:
         return self.by_field.get(field, ())

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from monitor.codec import StoredValue, stored_as
@@ -9,6 +10,7 @@ from monitor.stats.arrays import Codes
 from monitor.stats.confusion import Confusion
 from monitor.stats.events import NONE
 from monitor.stats.tally import Tally
+from monitor.tracking.clues import Clues
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.vocabulary import Classes, Use, refusal
 
@@ -28,7 +30,7 @@ class Piece(StoredValue, rename=stored_as("field values time tally"), frozen=Tru
     tally: Tally
 
 
-class Tallied(StoredValue, rename=stored_as("name terms classes thresholded ranked future pieces words"), frozen=True):
+class Tallied(StoredValue, rename=stored_as("name terms classes thresholded ranked future pieces words clues"), frozen=True):
     name: str
     terms: dict[str, Any]
     """The settings on which the worker and the monitor must agree."""
@@ -39,6 +41,7 @@ class Tallied(StoredValue, rename=stored_as("name terms classes thresholded rank
     pieces: list[Piece]
     words: tuple[str, ...] = ()
     """As `Classes.words`."""
+    clues: Clues = msgspec.field(default_factory=Clues)
 
     @property
     def whole(self) -> Confusion:

@@ -91,13 +91,24 @@ class WindowMetrics:
     @cached_property
     def withheld(self) -> str | None:
         """The kind of the first doubt for which figures that these counts could give are left out."""
+        return next((doubt.kind for doubt in self._raised), None)
+
+    @cached_property
+    def rates_withheld(self) -> str | None:
+        """The same, without the doubts that are only about scores."""
+        return next((doubt.kind for doubt in self._raised if not doubt.spares_rates), None)
+
+    @cached_property
+    def _raised(self) -> list[Doubt]:
         raised = {doubt for code in self.codes for doubt in self._doubts_about(code)}
-        return next((doubt.kind for doubt in DOUBTS if doubt in raised), None) if raised else None
+        return [doubt for doubt in DOUBTS if doubt in raised] if raised else []
 
     def withholds(self, code: int) -> frozenset[str]:
         """The names of a class's figures that are left out."""
-        names = frozenset[str]().union(*(doubt.withholds for doubt in self._doubts_about(code)))
-        return names | FLAG_RATE if names and self.window.isdecimal() else names  # It holds only labelled events.
+        doubts = self._doubts_about(code)
+        names = frozenset[str]().union(*(doubt.withholds for doubt in doubts))
+        # A count window holds only labelled events.
+        return names | FLAG_RATE if self.window.isdecimal() and not all(each.spares_rates for each in doubts) else names
 
     @cached_property
     def model_figures(self) -> Figures:
@@ -105,10 +116,11 @@ class WindowMetrics:
 
     def model_figure(self, name: str) -> float | None:
         for each in (each for each in metrics.MACRO_AREA_METRICS if each.name == name):
-            return _number(each.of(list(self._rankings.values())))
+            lacks_a_class = any(doubt.spares_rates for doubt in self._raised)
+            return None if lacks_a_class else _number(each.of(list(self._rankings.values())))
         rate = next(each for each in metrics.MODEL_METRICS if each.name == name)
         rates = self._rates_of(self.matrix_codes) if name in _OF_THE_WHOLE_MATRIX else self._rates
-        return None if self.withheld else _number(rate.of(rates))
+        return None if self.rates_withheld else _number(rate.of(rates))
 
     @cached_property
     def class_figures(self) -> dict[int, Figures]:

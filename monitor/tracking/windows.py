@@ -194,7 +194,7 @@ def _sources(wanted: Iterable[int], stored: Iterable[int]) -> dict[int, int]:
 
 
 class Windows(Accumulator):
-    """It comes first among a model's accumulators, since the others' diagnosis follows from its counts."""
+    """It comes before the accumulators that read a diagnosis, which follows from its counts."""
 
     kinds = ("outline", "total", "pane", "chunk", "history")
 

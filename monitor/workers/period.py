@@ -9,6 +9,7 @@ from monitor.config.settings import MAX_MODELS, MAX_SEGMENT_VALUES, Settings
 from monitor.stats.arrays import Codes
 from monitor.stats.tally import Tally
 from monitor.stats.time_window import PANES, TimeWindow, tick_of
+from monitor.tracking.clues import Clues
 from monitor.tracking.increment import Dated, Increment
 from monitor.tracking.model import Accumulator, Model
 from monitor.tracking.segments import WHOLE
@@ -27,9 +28,10 @@ class Outbox(Accumulator):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._tallies: dict[str, dict[tuple[object, ...], list[Dated]]] = defaultdict(lambda: defaultdict(list))
-        self._future_sent = 0
+        self._future_sent, self._clues = 0, Clues()
 
     def add(self, increment: Increment) -> None:
+        self._clues = Clues.merge([self._clues, increment.clues])
         spans = self.model.conditions.settings.time_windows.values()
         windows = [TimeWindow(seconds, resolution_of(WHOLE.field), keeps_past=False) for seconds in spans]
         edges = {edge for window in windows for edge in window.make_room(increment.ticks, increment.end)}
@@ -48,10 +50,11 @@ class Outbox(Accumulator):
         if not pieces:
             return None
         future, self._future_sent = state.future - self._future_sent, state.future
+        clues, self._clues = self._clues, Clues()
         self._tallies.clear()
         terms = terms_of(model.conditions.settings, model.name)
         names, words = state.classes.names, tuple(state.classes.words)
-        return Tallied(model.name, terms, names, state.thresholded, state.ranked, future, pieces, words)
+        return Tallied(model.name, terms, names, state.thresholded, state.ranked, future, pieces, words, clues)
 
     def _piece(self, field: str, own: list[Dated]) -> Piece:
         full = resolution_of(field)

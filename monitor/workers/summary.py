@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from monitor import codec
 from monitor.codec import StoredValue, stored_as
-from monitor.config.settings import Settings
+from monitor.config.settings import Settings, overlap
 from monitor.stats.single_tally import SingleTally, combined
 from monitor.stats.tally import Tally
+from monitor.tracking.clues import Clues
 from monitor.tracking.segments import Segment
 from monitor.tracking.tallied import Piece, Tallied
 from monitor.tracking.vocabulary import present_name
@@ -35,11 +36,12 @@ def terms_of(settings: Settings, model: str) -> dict[str, Any]:
     """The settings on which a worker and the monitor must agree, for their tallies to add up."""
     own = settings.for_model(model)
     return {
-        "kafka.topic": settings.kafka.topic,
+        "kafka.topic": settings.kafka.topics,
         **settings.fields.counted,
         "positive": own.positive or "1",
         "classes": own.classes or None,
         "score_direction": own.score_direction or "higher",
+        "score_of": own.score_of or "positive",
         "label_map": msgspec.to_builtins(settings.label_map),
         "windows": sorted(set(settings.time_windows.values())),
         "segments": sorted(settings.segments),
@@ -47,10 +49,18 @@ def terms_of(settings: Settings, model: str) -> dict[str, Any]:
 
 
 def disagreement(theirs: dict[str, Any], own: dict[str, Any]) -> str | None:
-    """The first setting that rules a summary out. Workers may have more windows and segments, so they can go first."""
+    """The first setting that rules a summary out.
+
+    So that processes can be changed one at a time, workers may have more windows and segments, and need only share
+    a topic, and a path for each field.
+    """
     for setting, value in own.items():
         other = theirs.get(setting)
-        if not ({*value} <= {*(other or [])} if setting in ("windows", "segments") else value == other):
+        if setting in ("windows", "segments"):
+            agrees = {*value} <= {*(other or [])}
+        else:
+            agrees = overlap(value, other) if setting.startswith(("kafka.", "fields.")) else value == other
+        if not agrees:
             return setting
     return None
 
@@ -97,7 +107,7 @@ def _parts(model: Tallied) -> Iterator[Tallied]:
     used = 0
     for piece in (small for whole in model.pieces for small in _within(whole, room)):
         if pieces and used + _size(piece) > room:
-            yield replace(model, pieces=pieces, future=0)
+            yield replace(model, pieces=pieces, future=0, clues=Clues())
             pieces, used = [], 0
         pieces.append(piece)
         used += _size(piece)
@@ -149,6 +159,6 @@ class _Summary1(msgspec.Struct):
                 Piece(each.segment.field, [each.segment.value], each.time, combined({0: each.tally}))
                 for each in old.pieces
             ]
-            terms = old.terms | {_FOLDS_ALL_WORDS: True}
+            terms = old.terms | {_FOLDS_ALL_WORDS: True, "score_of": "positive"}
             model = Tallied(old.name, terms, old.classes, old.thresholded, old.ranked, old.future, pieces)
         return Summary(self.worker, self.behind_since, self.rejected, self.rejection_examples, model)

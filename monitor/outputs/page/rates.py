@@ -22,7 +22,7 @@ _WORST_SEGMENTS = 8
 def trends(snapshot: Snapshot, view: View, code: int) -> Json | None:
     """Recall and FPR through the window, and precision if it has an objective. None where no history is kept."""
     result, timeline = view.result, view.result.timeline(code)
-    if result.withheld or not len(timeline.time):
+    if result.rates_withheld or not len(timeline.time):
         return None
     timed = result.window in snapshot.settings.time_windows or _runs_with_the_clock(timeline.time)
     events = np.cumsum(timeline.tp + timeline.fp + timeline.fn + timeline.tn)
@@ -98,7 +98,7 @@ def worst_segments(view: View, code: int) -> Json | None:
             "field": result.segment.field,
             "segment": result.segment.value,
             "labelled": result.counts.labelled,
-            "withheld": result.withheld is not None,
+            "withheld": result.rates_withheld is not None,
             "rates": {name: _rate(each) for name, each in rates.items()},
             "elsewhere": _rate(elsewhere),
             "stands_out": bool(_at_best(here / effect, metric, confidence) < worst_elsewhere),
@@ -125,7 +125,7 @@ def _counts(results: list[WindowMetrics], code: int, metric: str) -> Floats:
     """A row of hits and a row of misses. A result whose rates are withheld has neither."""
     return np.array(
         [
-            [0 if each.withheld else getattr(each.counts, name)[code] for each in results]
+            [0 if each.rates_withheld else getattr(each.counts, name)[code] for each in results]
             for name in HITS_AND_MISSES[metric]
         ],
         dtype=np.float64,

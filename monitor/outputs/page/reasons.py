@@ -7,7 +7,7 @@ _WITHHELD = "Withheld: see the notice above."
 
 
 def why_withheld(result: WindowMetrics) -> str | None:
-    return result.withheld and result.doubts.notices.get(result.withheld, UNEVEN_LABELS)
+    return result.rates_withheld and result.doubts.notices.get(result.rates_withheld, UNEVEN_LABELS)
 
 
 def why_no_counts(result: WindowMetrics) -> str | None:
@@ -21,7 +21,7 @@ def why_no_counts(result: WindowMetrics) -> str | None:
 
 def why_undefined(result: WindowMetrics, code: int) -> dict[str, str]:
     """For each leading figure, the reason that applies if it is missing."""
-    general = _WITHHELD if result.withheld else why_no_counts(result)
+    general = _WITHHELD if result.rates_withheld else why_no_counts(result)
     absent = "No labelled event is of this class."
     areas = _why_no_ranking(result, code)
     return {

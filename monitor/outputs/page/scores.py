@@ -39,7 +39,7 @@ def cuts(result: WindowMetrics, code: int, most: int, thresholds: list[float]) -
 def _own_row(result: WindowMetrics, code: int, every: Cuts) -> int | None:
     """The cut that flags as many events as the model did, if it made predictions."""
     seen = result.counts.outcomes(code)
-    if result.withheld or not seen.tp + seen.fp + seen.fn + seen.tn:
+    if result.rates_withheld or not seen.tp + seen.fp + seen.fn + seen.tn:
         return None
     return int(np.argmin(np.abs(every.tp + every.fp - seen.tp - seen.fp)))
 
