@@ -16,7 +16,7 @@ OBSTACLES = {
     "no_predictions": "the events have no prediction: set `fields.predicted`, or `threshold` and `classes`",
     "no_scores": "the labelled events have no score for its class: set `fields.score` or `fields.scores`",
     "ambiguous_labels": "labels differ only in letter case: set `classes`",
-    "mismatched_labels": "labels and predictions name their classes differently: set `label_map`",
+    "mismatched_labels": "labels and predictions use different names: set `label_map`, or check `fields.predicted`",
     "score_of_predicted_class": "the score may not be the positive class's: check `score_of`, or set `fields.scores`",
     "partial_scores": "events have scores for only their likeliest classes: send them all in `fields.scores`",
     "biased_labels": "the labels are not a fair sample: set `labels.default_label` and `labels.default_after`",

@@ -105,7 +105,8 @@ def is_confidence(scores: Sketch, sides: Sides, classes: int) -> bool:
     if caught.most(3) < 0.5 or _predicts_nothing(sides):
         return False
     # Under a threshold t, one class is predicted with at least t, and the other with at least 1 - t.
-    is_shifted = classes == 2 and min(sizes) >= _FEWEST and are_probabilities(scores) and sum(map(_lowest, sides)) >= 1
+    may_be_shifted = classes == 2 and min(sizes) >= _FEWEST and sum(sizes) >= (1 - _STRAY_SHARE) * size_of(scores)
+    is_shifted = may_be_shifted and are_probabilities(scores) and sum(map(_lowest, sides)) >= 1
     if not (is_shifted or are_probabilities(scores, least_confidence(classes))):
         return False
     if missed.area > _LEANS and missed.least(2) > _NEAR_CHANCE:
@@ -118,12 +119,14 @@ def is_no_confidence(scores: Sketch, sides: Sides, classes: int) -> bool:
     missed, order = Order.by_label(sides.unflagged), sides.order
     if size_of(scores) < HISTORY or is_confidence(scores, sides, classes):
         return False
+    # No sides are kept of scores that are plainly no confidence, and an earlier release kept none at all.
+    if not any(sides) and (is_upright(scores, 1) or not are_probabilities(scores, least_confidence(classes))):
+        return True
     is_thresholded = not order.below and order.above > 0.5
     return (
         not are_probabilities(scores, least_confidence(classes), but_for=0.5)
         or (is_thresholded and size_of(sides.unflagged) >= 2 * _SEPARATE and size_of(sides.flagged) >= 2)
         or missed.least(3) > 0.5
-        or (not any(sides) and is_upright(scores, 1))  # An earlier release kept no sides.
         or (Order.by_label(scores).least(3) >= _GOOD and missed.area >= 0.5)
     )
 

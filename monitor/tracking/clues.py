@@ -64,11 +64,12 @@ class Clues(StoredValue, rename=stored_as("by_side class_sets"), frozen=True):
 def _by_side(events: Events, model: Model) -> Sketches:
     if (score := events.score) is None or model.settings.score_of:
         return Sketches()
-    # Most scores are plainly no confidence, which the tallies show as well.
-    is_possible = (score >= least_confidence(len(model.state.classes.names))) & (score <= 1)
-    if len(score) >= HISTORY and 2 * np.count_nonzero(is_possible) < np.count_nonzero(score == score):
-        return Sketches()
     predicted = events.arrays.get(OWN_PREDICTION, events.predicted)
+    # It saves a worker a second sketch: most models give the other class scores that are plainly no confidence.
+    unflagged = (predicted > NONE) & (predicted != model.score_class)
+    is_impossible = (score < least_confidence(len(model.state.classes.names))) | (score > 1)
+    if np.count_nonzero(unflagged & is_impossible) > max(int(np.count_nonzero(unflagged)), HISTORY) / 2:
+        return Sketches()
     if not len(rows := np.flatnonzero((predicted > NONE) & ~np.isnan(score))):
         return Sketches()
     keys, group = np.unique((predicted[rows] == model.score_class).astype(np.int64), return_inverse=True)

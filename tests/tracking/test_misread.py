@@ -207,6 +207,7 @@ BROKEN = {
     "scores collapse": (scored_by(expit, 400) + scored_by(lambda odds: 0 * odds + 0.7, 1600), ON_AUC),
     "scores invert": (scored_by(expit, 400) + scored_by(lambda odds: expit(-odds), 1600), ON_AUC),
     "scores go above a half": (scored_by(expit, 400) + scored_by(noise, 1600), ON_AUC),
+    "so do those of a common class": (scored_by(expit, 800, share=0.7) + scored_by(confidence, 2400), ON_AUC),
     "high scores turn to noise": (scored_by(anomaly, 400) + scored_by(noise, 1600), ON_AUC),
     "high scores turn to confidence": (scored_by(anomaly, 400) + scored_by(confidence, 1600), ON_AUC),
     "confidence turns to log odds": (
