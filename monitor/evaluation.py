@@ -93,7 +93,7 @@ def _check_threshold(model: ModelView) -> None:
     own, lead = model.diagnosis, f"--threshold cannot replace the predictions of the model {model.name!r}"
     if SCORE not in own.score_keys:
         raise MonitorError(f"{lead}: its events have no score. Name the field with --score, or leave the flag out.")
-    has_two_classes = own.is_zero_or_one or len(own.occurring) <= 2
+    has_two_classes = own.is_zero_or_one or len(own.settings.classes or own.occurring) <= 2
     if own.misnamed_predictions or own.positive is None or not has_two_classes or not own.counts.flagged.any():
         raise MonitorError(f"{lead}: it needs two classes, and --positive to name one. Or leave the flag out.")
 

@@ -459,6 +459,21 @@ groups:
           description: >-
             {{ humanizePercentage $value }} of the last 15 minutes' events count without their {{ $labels.field }}.
 
+      - alert: ClassifierUndeclaredLabels
+        expr: |
+          max without (instance, pod, window) (
+            (classifier_undeclared_labels >= 5) / classifier_labelled_events
+              and classifier_window_current == 1
+          ) > 0.01
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: True labels are outside the declared classes, and count as negatives for all of them.
+          runbook: docs/runbooks.md#classifierundeclaredlabels
+          description: >-
+            Model {{ printf "%q" $labels.model }}: {{ humanizePercentage $value }} of the labels in a window are not
+            among its classes.
+
       - alert: ClassifierEventsFromFuture
         expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="future"}) > 0
         labels: {severity: warning}

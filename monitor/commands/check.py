@@ -25,11 +25,11 @@ from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.ledger import DEFAULT_MODEL
 from monitor.tracking.model import Model
-from monitor.tracking.vocabulary import UNDECLARED, refusal
 from monitor.wiring import engine_for
 
 _FIELDS_SHOWN = 20
 _EVENTS_SHOWN = 3
+_OUTSIDE = ", which is not one of `classes`: add it there, or map it with `label_map`"
 
 
 def check(settings: Settings, count: int) -> int:
@@ -104,13 +104,9 @@ class _Trial:
         models = [self._settings.for_model(name) for name in self._ledger.models or [DEFAULT_MODEL]]
         for row in np.flatnonzero(labels.sieve.kept).tolist():
             label = labels.actual.at(row)
-            if label and all(each.classes and not (each.counts_outsiders or each.spelling(label)) for each in models):
-                labels.sieve.reject([row], *refusal(UNDECLARED, label))
-                continue
-            yield [
-                f"label      {label!r}" if label else "label      none, so the record is passed over",
-                f"id         {labels.ids[row]!r}",
-            ]
+            is_outside = label and all(each.classes and not each.spelling(label) for each in models)
+            words = f"{label!r}{_OUTSIDE if is_outside else ''}" if label else "none, so the record is passed over"
+            yield [f"label      {words}", f"id         {labels.ids[row]!r}"]
 
     def _events(self, batch: Batch) -> Iterator[list[str]]:
         """The lines for each event that is accepted. Only the first few have any."""

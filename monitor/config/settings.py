@@ -217,16 +217,6 @@ class ModelSettings(Section):
         return positive, names[1 - names.index(positive)]
 
     @property
-    def counts_outsiders(self) -> bool:
-        """Whether a label outside `classes` is another class.
-
-        Where one class is positive and one is all the rest, it is either of them under another name.
-        """
-        names = set(self.classes or [])
-        is_watched = self.positive or self.objectives or names == {"0", "1"}
-        return len(names) > 2 or (bool(names) and not is_watched)
-
-    @property
     def folds_words(self) -> bool:
         """Among many classes, "no" is a name like any other."""
         return len(self.classes or []) <= 2

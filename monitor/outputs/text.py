@@ -42,11 +42,11 @@ def text_report(snapshot: Snapshot) -> str:
             f"repeated labels: {join.repeated_labels:,}; changed labels: {join.corrected:,}"
         )
     for model in snapshot.models:
-        lines += _model(model, snapshot.notices(model))
+        lines += _model(model, snapshot.notices(model), is_live=snapshot.service is not None)
     return "\n".join(map(printable, lines))
 
 
-def _model(model: ModelView, notices: dict[str, str]) -> Iterator[str]:
+def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator[str]:
     diagnosis = model.diagnosis
     whole = [model.result(WHOLE.field, 0, window) for window in model.breakdowns[WHOLE.field].windows]
     overall = whole[-1]
@@ -54,7 +54,7 @@ def _model(model: ModelView, notices: dict[str, str]) -> Iterator[str]:
     yield from ("", f"Model {model.name}: {overall.counts.labelled:,} labelled{positive}")
     yield from _section("Notices", list(notices.values()))
     yield from _section("Objectives", [describe(verdict) for verdict in model.standing.verdicts])
-    yield from _breaches(model)
+    yield from _breaches(model, is_live)
     ranges: list[list[Cell]] = [[name, *each] for name, each in model.hourly_flag_rates.items()]
     yield from _section("Flag rate by the hour", _table(ranges, ["class", "lowest", "highest", "hours"]))
     yield from _confusion(overall)
@@ -69,19 +69,19 @@ def _model(model: ModelView, notices: dict[str, str]) -> Iterator[str]:
     yield from _changes(model)
 
 
-def _breaches(model: ModelView) -> Iterator[str]:
+def _breaches(model: ModelView, is_live: bool) -> Iterator[str]:
     rows: list[list[Cell]] = [
         [
             f"{each.metric} of class {each.class_}{where(each.segment)}",
             moment(each.started),
-            "not by the end" if each.ended is None else moment(each.ended),
+            ("not yet" if is_live else "not by the end") if each.ended is None else moment(each.ended),
             each.worst,
         ]
         for each in sorted(model.standing.record, key=lambda each: each.started)
     ]
     is_replayed = any(each.traffic for each in model.standing.verdicts)
     lines = _table(rows, ["objective", "started", "ended", "worst"]) or ["None."] * is_replayed
-    yield from _section("Breaches, with the events replayed in time order", lines)
+    yield from _section("Breaches" if is_live else "Breaches, with the events replayed in time order", lines)
 
 
 def _confusion(result: WindowMetrics) -> Iterator[str]:

@@ -47,7 +47,8 @@ class Misreading:
 
     @cached_property
     def has_many_classes(self) -> bool:
-        events = np.sort(self._counts.actual + self._counts.flagged)
+        # A true label outside two declared classes is only one more kind of negative.
+        events = np.sort(self._counts.flagged + (0 if self.settings.classes else self._counts.actual))
         return len(self.settings.classes or []) > 2 or bool(events[:-2].sum() > _STRAY_SHARE * events.sum())
 
     @cached_property

@@ -30,7 +30,9 @@ class Piece(StoredValue, rename=stored_as("field values time tally"), frozen=Tru
     tally: Tally
 
 
-class Tallied(StoredValue, rename=stored_as("name terms classes thresholded ranked future pieces words clues"), frozen=True):
+class Tallied(
+    StoredValue, rename=stored_as("name terms classes thresholded ranked future pieces words clues"), frozen=True
+):
     name: str
     terms: dict[str, Any]
     """The settings on which the worker and the monitor must agree."""

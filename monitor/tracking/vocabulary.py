@@ -58,9 +58,7 @@ class Classes(Stored, rename=stored_as("names seen words"), dict=True):
 
     def knows(self, label: str) -> bool:
         """Whether `admit` is sure to give it a code, as a true label."""
-        if self._settings.classes:
-            return self._settings.counts_outsiders or bool(self._settings.spelling(label))
-        return folded(label) in self._codes
+        return bool(self._settings.classes) or folded(label) in self._codes
 
     def ensure(self, name: str) -> int:
         if (name := self._settings.class_of(name)) not in self._codes:
@@ -96,7 +94,7 @@ class Classes(Stored, rename=stored_as("names seen words"), dict=True):
         self.words = sorted({*self.words, *words})
 
     def _outsider(self, label: str, use: Use) -> int:
-        if use == "scores" or not self._settings.counts_outsiders:
+        if use == "scores":
             return UNDECLARED
         if label.casefold() not in self._outsiders and len(self._outsiders) >= _MOST_OUTSIDERS[use]:
             if use == "predicted":

@@ -169,6 +169,30 @@ SCENARIOS = [
             56: [],
         },
     ),
+    Scenario(
+        "ClassifierUndeclaredLabels",
+        "a tenth of the recent labels, but not strays or old ones",
+        pair(
+            {
+                series(f"classifier_{name}", model=model, window=window): value
+                for model, window, outside, current in [("m", "1h", 50, 1), ("n", "1h", 5, 1), ("o", "100", 50, 0)]
+                for name, value in {
+                    "undeclared_labels": outside,
+                    "labelled_events": 500,
+                    "window_current": current,
+                }.items()
+            }
+        ),
+        {
+            5: [
+                alert(
+                    "ClassifierUndeclaredLabels",
+                    'Model "m": 10% of the labels in a window are not among its classes.',
+                    model="m",
+                )
+            ]
+        },
+    ),
     *counted_faults(
         "ClassifierEventsFromFuture",
         "future_events_total",

@@ -27,10 +27,11 @@ def test_check_shows_how_each_field_is_read_and_which_setting_mends_a_rejection(
         "its fields are 'id', 'probability'",
         "label      '1'",
         "set `labels.fields.actual`",
-        "2 would be accepted, and 4 rejected.",
+        "4 would be accepted, and 2 rejected.",
+        "label      'maybe', which is not one of `classes`",
+        "Labels outside `classes` count as other classes: 'maybe'",
     ):
         assert words in shown
-    assert shown.count("rejected as unknown_class: the label 'maybe' is not one of `classes`") == 2
     assert "too old" not in shown and "\x1b" not in shown
 
 

@@ -74,7 +74,7 @@ def test_an_unreadable_score_or_time_costs_only_itself(fault, value, words):
 
 
 def test_an_event_that_is_rejected_is_not_also_counted_as_unreadable():
-    report = Driver(classes=["0", "1"]).send([GOOD | {"predicted": 2, "score": "high"}]).report()
+    report = Driver(classes=["0", "1"]).send([GOOD | {"scores": {"2": 1}, "score": "high"}]).report()
     assert (report["rejected"], report["unreadable"]) == ({"unknown_class": 1}, {})
 
 

@@ -1,3 +1,4 @@
+import math
 import random
 from collections import defaultdict
 from copy import deepcopy
@@ -9,6 +10,7 @@ from monitor import wiring
 from monitor.events import declared, decoder
 from monitor.join import join, key_index, names
 from monitor.join.by_columns import ByColumns
+from monitor.tracking import vocabulary
 from monitor.tracking.model import Accumulator
 from tests.end_to_end.streams import confusion_of
 from tests.join.oracle import Oracle
@@ -101,9 +103,11 @@ def test_random_streams_join_as_they_do_one_record_at_a_time(rig, folded, monkey
         default = {"default_label": "ok", "default_after": f"{delay}s"} if has_default else {}
         return {"max_age": f"{max_age}s"} | default
 
-    # Three classes take junk for a fourth. Two, of which one has an objective, refuse it.
-    watched = [{"metric": "recall", "min": 0.8, "class": "fraud"}]
-    classes = {1: {"classes": CLASSES}, 3: {"classes": CLASSES[:2], "objectives": watched}}.get(seed, {})
+    # Declared classes take junk for another. A model that is full refuses it.
+    classes = {"classes": CLASSES} if seed == 1 else {}
+    if seed == 3:
+        monkeypatch.setattr(vocabulary, "MAX_CLASSES", 2)
+        monkeypatch.setattr(vocabulary, "_ESTABLISHED", math.inf)
     monitor = rig(windows=["24h"], labels=terms(300, 100), **classes, **JOINED)
     oracle = Oracle(300, *(("ok", 100) if has_default else (None, None)), CLASSES[:2] if seed == 3 else None)
     saved, records = None, 0
@@ -113,7 +117,7 @@ def test_random_streams_join_as_they_do_one_record_at_a_time(rig, folded, monkey
         action = chance.choices(["predictions", "labels", "save", "sweep", "crash"], [8, 6, 2, 3, 1])[0]
         if action in ("predictions", "labels"):
             batch = (
-                predictions(chance, step, classes.get("classes", CLASSES))
+                predictions(chance, step, CLASSES[:2] if seed == 3 else CLASSES)
                 if action == "predictions"
                 else labels(chance, step)
             )
@@ -160,7 +164,7 @@ def test_random_streams_join_as_they_do_one_record_at_a_time(rig, folded, monkey
 
     report = monitor.report()
     assert monitor.joins() == +oracle.counts and len(+oracle.counts) >= 8
-    assert (report["events"], report["rejected"].get("unknown_class", 0)) == (len(oracle.arrivals), oracle.refused)
+    assert (report["events"], report["rejected"].get("too_many_classes", 0)) == (len(oracle.arrivals), oracle.refused)
     assert report["join"]["mean_delay_seconds"] == pytest.approx(np.mean(oracle.delays))
     for model in MODELS:
         pairs = [each.event | {"actual": each.counted_as} for each in oracle.pairs if each.event["model"] == model]

@@ -4,6 +4,7 @@ from itertools import permutations
 import pytest
 from sklearn.metrics import brier_score_loss
 
+from monitor.tracking import vocabulary
 from tests.end_to_end.streams import REGIONS, assert_describes, confusion_of, counts_in, labels_of, stream, unlabelled
 from tests.rig import DAY, HOUR, JOINED, MINUTE, START, records
 from tests.services.monitor import as_json, result_in
@@ -64,16 +65,17 @@ def test_repeats_count_once_and_are_counted(rig):
 
 
 @pytest.mark.parametrize("order", list(permutations(range(4))), ids=str)
-def test_the_newest_usable_label_wins_in_any_order_of_reading(rig, order):
-    monitor = rig(classes=["0", "1"], **JOINED)
+def test_the_newest_usable_label_wins_in_any_order_of_reading(rig, order, monkeypatch):
+    monkeypatch.setattr(vocabulary, "MAX_CLASSES", 2)
+    monitor = rig(**JOINED).send([{"id": "fills the classes", "predicted": 0}], START - 10)
     for step in order:
         if step:
             monitor.label([("a", {1: 0, 2: 1, 3: "junk"}[step])], START - 10 + step)
         else:
             monitor.send([FLAGGED], START - 10)
     report = monitor.wait(15 * DAY).age().age().report()
-    assert (result_in(report)["confusion"], report["rejected"]) == ({"1": {"1": 1}}, {"unknown_class": 1})
-    assert monitor.joins() == {"matched": 1, "corrected": 2}
+    assert (result_in(report)["confusion"], report["rejected"]) == ({"1": {"1": 1}}, {"too_many_classes": 1})
+    assert monitor.joins() == {"matched": 1, "corrected": 2, "expired": 1}
 
 
 @pytest.mark.parametrize("label_first", [False, True])

@@ -81,14 +81,18 @@ def test_two_classes_of_which_neither_is_positive():
     [{"positive": "fraud"}, {"objectives": [{"metric": "precision", "min": 0.9, "class": "fraud"}]}],
     ids=str,
 )
-@pytest.mark.parametrize("label", ["Fraud!", "chargeback", "pending"])
-def test_a_detector_takes_no_unknown_label_for_a_negative(settings, label):
-    driver = Driver(classes=["ok", "fraud"], **settings).send(
-        events(("fraud", "fraud"), (label, "fraud"), (label, "ok"))
-    )
-    report = driver.report()
-    assert (driver.result()["confusion"], report["rejected"]) == ({"fraud": {"fraud": 1}}, {"unknown_class": 2})
-    assert all(each in report["rejection_examples"]["unknown_class"] for each in (label, "`label_map`"))
+def test_a_detector_does_not_look_perfect_on_labels_that_it_does_not_know(settings):
+    driver = Driver(classes=["ok", "fraud"], **settings)
+    driver.send(events(("fraud", "fraud"), ("abuse", "fraud"), ("abuse", "ok"), ("ok", "ok")))
+    assert (driver.figures(class_="fraud")["precision"], driver.figures(class_="fraud")["recall"]) == (0.5, 1)
+    assert all(each in driver.notices()["undeclared_labels"] for each in ("'abuse'", "`label_map`"))
+    assert value_in(driver.series(), "classifier_undeclared_labels", window="5m") == 2
+
+
+def test_confidences_are_turned_though_some_true_labels_are_outside():
+    driver = Driver(classes=["ok", "fraud"], positive="fraud", score_of="predicted")
+    driver.send(events(("fraud", "fraud", 0.7), ("abuse", "ok", 0.9), ("ok", "ok", 0.8)))
+    assert driver.figures(class_="fraud")["roc_auc"] == 1
 
 
 def test_junk_is_bounded_and_costs_no_true_label():

@@ -39,6 +39,9 @@ def add_window(families: Families, result: WindowMetrics) -> None:
     """Every figure of a whole model's window."""
     labels = {"model": result.model, "window": result.window}
     families.gauge("partial", "1 while the window is younger than its length.", labels, result.is_partial)
+    if outsiders := result.diagnosis.outsiders:
+        help = "Labelled events whose true class is not one of `classes`."
+        families.gauge("undeclared_labels", help, labels, int(result.counts.actual[outsiders].sum()))
     _add_figures(families, result, [*metrics.COUNTS, *metrics.OVERALL_METRICS], result.class_figures)
     for code in result.codes if len(result.codes) <= _FEW_CLASSES else result.diagnosis.featured:
         _add_thresholds(families, result, code, labels | {"class": result.diagnosis.classes[code]})

@@ -17,7 +17,7 @@ function showBreaches({ data, selection }) {
     rows.length > 0 && [
       title("Breaches ", rows.length < own.length && el("small", {}, `the last ${rows.length} of ${count(own.length)}`)),
       listTable("Breaches", ["Objective", "Started", "Lasted", "Worst"], rows, 2),
-      savedData && note("These would have paged, had a monitor read the events as they came."),
+      savedData && !data.overview.monitor && note("These would have paged, had a monitor read the events as they came."),
     ],
   );
 }
