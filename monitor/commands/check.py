@@ -104,6 +104,7 @@ class _Trial:
         models = [self._settings.for_model(name) for name in self._ledger.models or [DEFAULT_MODEL]]
         for row in np.flatnonzero(labels.sieve.kept).tolist():
             label = labels.actual.at(row)
+            label = label and (models[0].spelling(label) or models[0].class_of(label))
             is_outside = label and all(each.classes and not each.spelling(label) for each in models)
             words = f"{label!r}{_OUTSIDE if is_outside else ''}" if label else "none, so the record is passed over"
             yield [f"label      {words}", f"id         {labels.ids[row]!r}"]

@@ -8,7 +8,7 @@ from monitor.join.entry import Entry, Prediction
 from monitor.join.terms import Terms
 from monitor.stats.events import NONE
 from monitor.text import folded
-from monitor.tracking.vocabulary import refusal
+from monitor.tracking.vocabulary import UNDECLARED, refusal
 
 _MOST_LABELS = 9
 
@@ -77,6 +77,12 @@ class ByEntry:
         self._counts.early_labels -= not entry.claimed
         entry.claimed = True
         code = terms.classes.admit_label(prediction.model, label)
+        # In a model of two classes, a third label is as likely to mean "in review" as to overturn a verdict.
+        is_third, was_third = (
+            terms.classes.is_third_class(prediction.model, each) for each in (code, prediction.label)
+        )
+        if is_third and not was_third and prediction.label != NONE:
+            code = UNDECLARED
         if code < 0:
             reason, detail = refusal(code, label)
             terms.rejections.append(Rejection(reason, 1, f"a label for the model {prediction.model!r}", detail))
@@ -87,7 +93,7 @@ class ByEntry:
             joined.delays.append(delay if delay > 0 else 0.0)
             if terms.delay is None and prediction.counted_as == NONE:
                 prediction.counted_at = time if delay > 0 else prediction.time
-        elif time < prediction.labelled_at:
+        elif time < prediction.labelled_at and is_third == was_third:
             return
         prediction.label, prediction.labelled_at = code, time
 

@@ -14,6 +14,9 @@ class Classes(Protocol):
     def knows_label(self, model: str, label: str) -> bool:
         """Whether the model is sure to take it."""
 
+    def is_third_class(self, model: str, code: int) -> bool:
+        """Whether the model declares two classes, and this is neither."""
+
     def admit_label(self, model: str, label: str, events: int = 1, is_default: bool = False) -> int:
         """A label's class code in a model; below 0 if the model cannot take it."""
 

@@ -70,6 +70,10 @@ class Ledger:
     def knows_label(self, model: str, label: str) -> bool:
         return self.models[model].state.classes.knows(label)
 
+    def is_third_class(self, model: str, code: int) -> bool:
+        declared, names = self.models[model].settings.classes or [], self.models[model].state.classes.names
+        return len(declared) == 2 and code >= 0 and names[code] not in declared
+
     def admit_label(self, model: str, label: str, events: int = 1, is_default: bool = False) -> int:
         """The class code of a label that came apart from its predictions; below 0 if the model cannot take it."""
         own = self.models[model]

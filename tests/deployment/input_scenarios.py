@@ -184,13 +184,14 @@ SCENARIOS = [
             }
         ),
         {
+            1: [],
             5: [
                 alert(
                     "ClassifierUndeclaredLabels",
                     'Model "m": 10% of the labels in a window are not among its classes.',
                     model="m",
                 )
-            ]
+            ],
         },
     ),
     *counted_faults(

@@ -50,6 +50,7 @@ def exported():
     samples = served(settings, events + without_positive + thin, workers=1)
     samples += served(settings, events, labels=events)
     samples += served({"kafka": {"summary_topic": "summaries"}}, [])
+    samples += served({"classes": ["cat", "dog"]}, [{"actual": "bird", "predicted": "cat"}])
     found = defaultdict(lambda: defaultdict(set))
     for sample in samples:
         labels = found[sample.name]

@@ -29,7 +29,7 @@ def test_check_shows_how_each_field_is_read_and_which_setting_mends_a_rejection(
         "set `labels.fields.actual`",
         "4 would be accepted, and 2 rejected.",
         "label      'maybe', which is not one of `classes`",
-        "Labels outside `classes` count as other classes: 'maybe'",
+        "are outside `classes`: 'maybe'",
     ):
         assert words in shown
     assert "too old" not in shown and "\x1b" not in shown

@@ -20,7 +20,7 @@ def checkpointed(service, events):
 
 def test_bad_records_are_counted_by_reason_and_logged_sparingly(broker, configure, client):
     topic, good = broker.create_topic(), b'{"actual": 1, "predicted": 1}'
-    private = b'{"card": "4111-1111", "predicted": 1, "score": "high"}', b'{"card": "4111-1111", '
+    private = b'{"card": "4111-1111", "actual": 1, "score": "high"}', b'{"card": "4111-1111", '
     broker.produce(topic, [good, None, *private * 5000, b'{"actual": 1}', good, None])
     registry = {"url": f"http://127.0.0.1:{free_port()}", "username": "monitor", "password": "hunter2"}
     with Service("run", configure(topic, {"client": client}, schema_registry=registry)) as service:

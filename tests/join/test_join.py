@@ -65,17 +65,19 @@ def test_repeats_count_once_and_are_counted(rig):
 
 
 @pytest.mark.parametrize("order", list(permutations(range(4))), ids=str)
-def test_the_newest_usable_label_wins_in_any_order_of_reading(rig, order, monkeypatch):
-    monkeypatch.setattr(vocabulary, "MAX_CLASSES", 2)
-    monitor = rig(**JOINED).send([{"id": "fills the classes", "predicted": 0}], START - 10)
+def test_the_newest_of_two_classes_wins_over_a_third_label_in_any_order_of_reading(rig, order):
+    monitor = rig(classes=["0", "1"], **JOINED)
     for step in order:
         if step:
             monitor.label([("a", {1: 0, 2: 1, 3: "junk"}[step])], START - 10 + step)
         else:
             monitor.send([FLAGGED], START - 10)
     report = monitor.wait(15 * DAY).age().age().report()
-    assert (result_in(report)["confusion"], report["rejected"]) == ({"1": {"1": 1}}, {"too_many_classes": 1})
-    assert monitor.joins() == {"matched": 1, "corrected": 2, "expired": 1}
+    assert result_in(report)["confusion"] == {"1": {"1": 1}}
+    # A third label that meets the prediction first counts, until another is read.
+    meets_first = max(order.index(0), order.index(3)) < min(order.index(1), order.index(2))
+    assert report["rejected"] == ({} if meets_first else {"unknown_class": 1})
+    assert monitor.joins() == {"matched": 1, "corrected": 2}
 
 
 @pytest.mark.parametrize("label_first", [False, True])
@@ -149,8 +151,9 @@ def test_a_correction_tells_its_pair_from_those_that_look_like_it(rig, corrected
     assert [classes[code] for code in held.actual] == [str(int(key == corrected)) for key in "bc"]
 
 
-def test_the_text_of_a_label_that_is_no_class_is_gone_once_it_expires(rig):
-    monitor = rig(classes=["0", "1"], **JOINED).send([FLAGGED]).label([("a", "private"), ("b", "private")])
+def test_the_text_of_a_label_that_is_no_class_is_gone_once_it_expires(rig, monkeypatch):
+    monkeypatch.setattr(vocabulary, "MAX_CLASSES", 1)
+    monitor = rig(**JOINED).send([FLAGGED]).label([("a", "private"), ("b", "private")])
     database = monitor.save().checkpoints.connection
     assert b"private".hex().upper() in "".join(database.iterdump())
     monitor.wait(15 * DAY).age()
