@@ -110,7 +110,7 @@ def run(path: str | None, reset: bool, **flags: Any) -> None:
 @click.argument("file")
 @click.option("--format", "form", type=click.Choice(["text", "json", "html"]), default="text", show_default=True)
 @click.option("--labels", metavar="FILE", help="A file of labels, to be joined by id.")
-@click.option("--check", is_flag=True, help="Exit 1 on a breached objective, and 2 if none can be evaluated.")
+@click.option("--check", is_flag=True, help="Exit 1 on a breached objective, and 2 if the file cannot tell.")
 @click.option("--no-times", is_flag=True, help="Ignore the file's times, and do without time windows.")
 @_takes(*READING, objectives=True)
 def report(file: str, form: str, labels: str | None, check: bool, no_times: bool, **flags: Any) -> None:

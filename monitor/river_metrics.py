@@ -10,8 +10,10 @@ import numpy as np
 from river import base
 from river.metrics.base import BinaryMetric
 
+from monitor.sources.frames import plain
 from monitor.stats.ranking import UNDEFINED, Area, Ranking
 from monitor.stats.sketch import Sketches
+from monitor.text import label_of
 
 __all__ = ["PRAUC", "ROCAUC"]
 
@@ -69,12 +71,18 @@ class _AreaMetric(BinaryMetric):
         if weight != 1:
             raise ValueError(f"{type(self).__name__} counts whole events, and takes no weight but 1, not {weight!r}")
         if isinstance(prediction, Mapping):
-            prediction = prediction.get(self.pos_val, 0.0) if prediction else None
-        if prediction is None or math.isnan(prediction) or label is None or label != label:
+            own = (score for name, score in prediction.items() if self._is_positive(name))
+            prediction = next(own, 0.0) if prediction else None  # A young classifier has not met every class.
+        if prediction is None or math.isnan(prediction) or (label := plain(label)) is None or label != label:
             return
-        self._waiting[min(max(float(prediction), -_LARGEST), _LARGEST), bool(label == self.pos_val)] += change
+        self._waiting[min(max(float(prediction), -_LARGEST), _LARGEST), self._is_positive(label)] += change
         if len(self._waiting) >= _MOST_WAITING:
             self._fold()
+
+    def _is_positive(self, label: Any) -> bool:
+        """As in an event, "1" and "true" are the class 1."""
+        own = plain(self.pos_val)
+        return bool(label_of(label) == label_of(own) if isinstance(label, str) else plain(label) == own)
 
     def _fold(self) -> None:
         added, reverted = +self._waiting, -self._waiting

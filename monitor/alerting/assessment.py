@@ -133,6 +133,14 @@ class Assessment:
                 areas[name] = Evidence(max(1 - sum(getattr(ranking, metric)), 0) * trials, trials)
         return areas
 
+    def lacks_scores(self, segment: int) -> bool:
+        """Whether a whole model's current windows have labelled events, and no score."""
+        if self.code is None or self.watch.field != WHOLE.field:
+            return False
+        labelled = [each for each in self.current(segment).values() if each.counts.labelled[segment]]
+        key = self._diagnosis.score_key(self.code)
+        return bool(labelled) and not any(key in each.tally(segment).score_keys for each in labelled)
+
     def obstacle(self, segment: int) -> str | None:
         if self.spoiler or self.code is None:
             return self.spoiler

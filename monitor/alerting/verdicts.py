@@ -12,6 +12,7 @@ from monitor.tracking.segments import Segment
 from monitor.tracking.windows import ALL
 
 _NEW_JUDGE = RateJudge()
+_OVERDUE_TRIALS = 20
 
 
 class Verdicts:
@@ -43,7 +44,7 @@ class Verdicts:
                 alarms[segment] = self._alarm(segment, judge, held)
         if standing := self._without_figures(segment, obstacle, bool(held)):
             return standing
-        if not held and ALL in every and assessment.gets_labels:
+        if not held and ALL in every and assessment.gets_labels and not self._have_stopped(segment, judge):
             held = {ALL: every[ALL]}
         if not held:
             return self._verdict(segment, "waiting", traffic=traffic, recovered=judge.recovered)
@@ -79,6 +80,8 @@ class Verdicts:
                 self._panel.alarms[segment] = alarm
         if standing := self._without_figures(segment, obstacle, has_evidence=True):
             return standing
+        if not judge.held and assessment.lacks_scores(segment):
+            return self._verdict(segment, "unevaluable", obstacle="no_scores")
         if not judge.held:
             return self._verdict(segment, "waiting", recovered=judge.recovered)
         window = max(judge.held, key=lambda name: judge.held[name].trials)
@@ -90,6 +93,12 @@ class Verdicts:
             state = "breached"
         traffic = AreaTraffic(limit, timed) if timed else None
         return self._verdict(segment, state, window, evidence, 1.0, traffic, recovered=judge.recovered)
+
+    def _have_stopped(self, segment: int, judge: RateJudge) -> bool:
+        """Whether many trials are overdue, while other labelled events go on. Old ones then vouch for nothing."""
+        silence, pace = (self._assessment.now or 0) - judge.time, judge.pace
+        has_others = any(each.counts.labelled[segment] for each in self._assessment.current(segment).values())
+        return has_others and pace.trials > 0 and silence * pace.trials > _OVERDUE_TRIALS * pace.seconds
 
     def _without_figures(self, segment: int, obstacle: str | None, has_evidence: bool) -> Verdict | None:
         """The verdict, if the windows' present figures do not decide it."""

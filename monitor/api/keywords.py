@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, SupportsFloat, SupportsInt, TypedDict
 
 from monitor.config.flags import READING, by_setting, with_limits
 from monitor.config.load import VARIABLES, load_settings
@@ -26,9 +26,9 @@ class Keywords(TypedDict, total=False):
     score: str | list[str] | None
     timestamp: str | list[str] | None
     id: str | list[str] | None
-    positive: str | int | None
+    positive: str | SupportsInt | None
     classes: Iterable[str | int] | None
-    threshold: float | None
+    threshold: SupportsFloat | None
     score_direction: Literal["higher", "lower"] | None
     score_of: Literal["positive", "predicted"] | None
     window: str | int | Iterable[str | int] | None

@@ -58,7 +58,7 @@ class Monitor:
 
     def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Counts one event: `update(actual=1, predicted=0, score=0.31)`. A mapping may hold other keys too."""
-        keys = self._keys
+        keys, event = self._keys, event._asdict() if hasattr(event, "_asdict") else event  # type: ignore[union-attr]
         own = {} if event is None else {key: plain(event[key]) for key in self._engine.decoder.keys if key in event}
         for name, value in fields.items():
             if name not in keys:

@@ -14,6 +14,7 @@ from monitor.outputs.sentences import describe
 from monitor.outputs.text import text_report
 from monitor.outputs.warnings import notices_in, warnings_about
 from monitor.snapshot import Snapshot
+from monitor.tracking.doubts import MISREADINGS
 
 log = logging.getLogger(__name__)
 
@@ -53,4 +54,8 @@ def _check(snapshot: Snapshot) -> int:
     for name, verdict in verdicts:
         if verdict.state != "holds":
             log.warning("Model %s: %s", name, describe(verdict))
-    return int(any(verdict.state == "breached" for _, verdict in verdicts))
+    if any(verdict.state == "breached" for _, verdict in verdicts):
+        return 1
+    if any(verdict.obstacle in MISREADINGS for _, verdict in verdicts):
+        raise MonitorError("An objective cannot be evaluated, since its model is either misread or broken.")
+    return 0

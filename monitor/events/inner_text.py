@@ -4,12 +4,15 @@ import ast
 import base64
 import csv
 import io
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from monitor.events.faults import UnreadableRecord
 from monitor.events.paths import Cells
 from monitor.events.payloads import parse_json
+
+_NUMPY_SCALAR = re.compile(r"\bnp\.\w{1,20}\(([^()]{0,300})\)")
 
 
 def _from_csv(text: bytes) -> Cells | None:
@@ -42,6 +45,7 @@ def vector_in(value: Any) -> Any:
     """The array or object in text, as JSON, Python, numpy or PostgreSQL prints it. Any other value as it is."""
     if not isinstance(value, str) or (text := value.strip())[:1] + text[-1:] not in ("[]", "{}", "()"):
         return value
+    text = _NUMPY_SCALAR.sub(r"\1", text)
     if not any(mark in text[1:-1] for mark in "\"':[{("):
         return [cell.strip() for cell in text[1:-1].split("," if "," in text else None)]
     try:

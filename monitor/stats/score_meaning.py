@@ -18,6 +18,7 @@ _SEPARATE = 10
 _FOLLOWS_PREDICTIONS = 0.85
 _NEAR_CHANCE, _LEANS = 0.47, 0.55
 _USELESS = 0.15
+_RARE = 0.05
 _INVERTED, _GOOD = 0.35, 0.8
 
 
@@ -102,7 +103,7 @@ def is_confidence(scores: Sketch, sides: Sides, classes: int) -> bool:
     if sum(sizes) < _FEWEST or not order.below or (not order.above and min(sizes) >= _SEPARATE):
         return False
     missed, caught = map(Order.by_label, sides)
-    if caught.most(3) < 0.5 or _predicts_nothing(sides):
+    if caught.most(3) < 0.5 or _predicts_nothing(sides) or _ranks_the_rare(scores):
         return False
     # Under a threshold t, one class is predicted with at least t, and the other with at least 1 - t.
     may_be_shifted = classes == 2 and min(sizes) >= _FEWEST and sum(sizes) >= (1 - _STRAY_SHARE) * size_of(scores)
@@ -127,8 +128,16 @@ def is_no_confidence(scores: Sketch, sides: Sides, classes: int) -> bool:
         not are_probabilities(scores, least_confidence(classes), but_for=0.5)
         or (is_thresholded and size_of(sides.unflagged) >= 2 * _SEPARATE and size_of(sides.flagged) >= 2)
         or missed.least(3) > 0.5
+        or _ranks_the_rare(scores)
         or (Order.by_label(scores).least(3) >= _GOOD and missed.area >= 0.5)
     )
+
+
+def _ranks_the_rare(scores: Sketch) -> bool:
+    """Whether rare positives have the high scores. A model is seldom surest of the class that it sees least."""
+    positives, negatives = scores.counts[[POSITIVES, NEGATIVES]].sum(axis=1).tolist()
+    order = Order.by_label(scores)
+    return bool(positives < _RARE * negatives) and order.area >= _GOOD and order.least(2) > 0.5
 
 
 def _lowest(sketch: Sketch) -> float:

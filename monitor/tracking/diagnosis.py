@@ -11,9 +11,10 @@ from monitor.stats import coverage
 from monitor.stats.arrays import Floats
 from monitor.stats.confusion import Outcomes, PerClass
 from monitor.stats.events import SCORE
+from monitor.stats.score_meaning import size_of
 from monitor.stats.tally import Tally
 from monitor.text import place_in_any_case
-from monitor.tracking.misreading import Misreading
+from monitor.tracking.misreading import MISMATCHED, Misreading
 from monitor.tracking.model import Model
 from monitor.tracking.runs import Effects, Runs
 from monitor.tracking.track_record import TrackRecord
@@ -42,6 +43,7 @@ class Diagnosis:
     lacks_default_label: bool
     has_replaced_predictions: bool
     untimed: int
+    is_live: bool
     folded_words: tuple[str, ...]
     misreading: Misreading
 
@@ -62,6 +64,7 @@ class Diagnosis:
             conditions.settings.labels.default_label is None or not conditions.joins_labels,
             model.has_replaced_predictions,
             model.untimed,
+            conditions.live,
             tuple(state.classes.words),
             model.accumulator(TrackRecord).misreading,
         )
@@ -93,10 +96,14 @@ class Diagnosis:
 
     @cached_property
     def is_zero_or_one(self) -> bool:
+        """Once the predictions have agreed with such labels, other answers are errors, and change nothing."""
+
         def few_strays(counts: Floats) -> bool:
             return bool(counts[self.strays].sum() < _STRAY_SHARE * max(counts.sum(), 1))
 
-        return few_strays(self.counts.actual) and few_strays(self.counts.flagged)
+        return few_strays(self.counts.actual) and (
+            few_strays(self.counts.flagged) or MISMATCHED in self.misreading.ruled_out
+        )
 
     @cached_property
     def positive(self) -> int | None:
@@ -193,6 +200,19 @@ class Diagnosis:
     def has_only_outsiders(self) -> bool:
         """No label so far, or no prediction, has been of a declared class."""
         return any(0 < side[self.outsiders].sum() == side.sum() for side in (self.counts.actual, self.counts.flagged))
+
+    @cached_property
+    def is_dead_outside(self) -> bool:
+        """Its one answer is outside `classes`, and its labels are not. That is a fault under any names."""
+        counts = self.counts
+        return bool(np.count_nonzero(counts.flagged) == 1 and counts.actual[self.outsiders].sum() < counts.labelled)
+
+    @cached_property
+    def unscored(self) -> int:
+        """How many events have no score at all, if others have one for the positive class."""
+        if SCORE not in self.score_keys or len(self.score_keys) > 1:
+            return 0
+        return self.predictions - size_of(next(iter(self.total.sketches)))
 
     def with_reference_mix(self, seen: Outcomes, code: int, own_predictions: bool) -> Outcomes:
         """Coverage needs a mix of predictions to compare with; where a window has none, the cumulative one serves.

@@ -15,6 +15,7 @@ from monitor.tracking.windows import ALL, MOST_FULL_SEGMENTS
 
 _NAMES_SHOWN = 5
 _USUAL_REPEATS = 0.1
+_USUAL_GAPS = 0.01
 
 COUNTS = frozenset({"outcomes"})
 FLAG_RATE = frozenset({"flag_rate"})
@@ -52,6 +53,10 @@ def _listed(diagnosis: Diagnosis, codes: list[int]) -> str:
     names = sorted(diagnosis.classes[code] for code in codes)
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
+
+
+def _then_reset(own: Diagnosis) -> str:
+    return " What was counted stays as it was read, so then start afresh (--reset)." * own.is_live
 
 
 def _lacks_positive(own: Diagnosis) -> bool:
@@ -94,7 +99,7 @@ def _mismatched(own: Diagnosis) -> str:
         )
     return (
         f"Only the labels use {_listed(own, actual)}, and only the predictions use {_listed(own, predicted)}, "
-        f"so the figures are withheld. {remedy}"
+        f"so the figures are withheld. {remedy}{_then_reset(own)}"
     )
 
 
@@ -109,7 +114,7 @@ def _confidence(own: Diagnosis) -> str:
     remedy = _SEND_ALL_SCORES if own.misreading.has_many_classes else "set `score_of: predicted` (--score-of predicted)"
     return (
         "The score looks like the confidence in whichever class was predicted, so the figures that rest on it are "
-        f"withheld: {remedy}. If it is the positive class's own score, set `score_of: positive`."
+        f"withheld: {remedy}.{_then_reset(own)} If it is the positive class's own score, set `score_of: positive`."
     )
 
 
@@ -126,13 +131,19 @@ def _unpredicted(own: Diagnosis) -> int:
     return own.predictions - int(own.counts.flagged.sum())
 
 
+def _lacks_predictions(own: Diagnosis) -> bool:
+    """Other doubts explain it under a threshold, and under `score_of: predicted`."""
+    is_explained = own.has_replaced_predictions or own.settings.score_of == "predicted" or _cannot_threshold(own)
+    return _USUAL_GAPS * own.predictions < _unpredicted(own) < own.predictions and not is_explained
+
+
 def _partial(own: Diagnosis) -> str:
     top_one = " With two classes, `score_of: predicted` reads the top one alone." * (
         own.misreading.clues.most_scores == 1
     )
     return (
         "Events have scores for only their likeliest classes, so the classes' areas and calibration are withheld: "
-        f"{_SEND_ALL_SCORES}.{top_one}"
+        f"{_SEND_ALL_SCORES}.{top_one}{_then_reset(own)}"
     )
 
 
@@ -279,6 +290,19 @@ DOUBTS = [
     Doubt(PARTIAL, lambda own: own.misreading.is_partial, _partial, SCORES, _is_partial_for, spares_rates=True),
     Doubt(INVERTED, _is_inverted, _inverted),
     Doubt(
+        "missing_predictions",
+        _lacks_predictions,
+        lambda own: (
+            f"{_unpredicted(own):,} of {own.predictions:,} events have no prediction, so the rates leave them out: "
+            "set `threshold` to derive it from the score, or check `fields.predicted`."
+        ),
+    ),
+    Doubt(
+        "missing_scores",
+        lambda own: own.unscored > _USUAL_GAPS * own.predictions and own.settings.score_of != "predicted",
+        lambda own: f"{own.unscored:,} of {own.predictions:,} events have no score, so the areas leave them out.",
+    ),
+    Doubt(
         "repeated_ids",
         lambda own: own.repeats > _USUAL_REPEATS * (own.repeats + own.predictions),
         lambda own: (
@@ -313,10 +337,10 @@ DOUBTS = [
     ),
     Doubt(
         "undeclared_labels",
-        lambda own: own.has_only_outsiders,
+        lambda own: own.has_only_outsiders and not own.is_dead_outside,
         lambda own: (
             f"All the labels, or all the predictions, are outside `classes`: {_listed(own, own.outsiders)}. "
-            "The rates are withheld: add them there, or map them with `label_map`."
+            f"The rates are withheld: map them with `label_map`, or correct `classes`.{_then_reset(own)}"
         ),
         withholds=FLAG_RATE | BY_PREDICTION | BY_LABEL | SCORES,
     ),
@@ -337,6 +361,10 @@ DOUBTS = [
         ),
     ),
 ]
+
+
+MISREADINGS = (MISMATCHED, CONFIDENCE, PARTIAL, "undeclared_labels")
+"""A broken model may look like one of these from its start."""
 
 
 class Doubts:

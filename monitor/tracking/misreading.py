@@ -34,7 +34,7 @@ class Misreading:
 
     @cached_property
     def mismatch(self) -> Mismatch | None:
-        if MISMATCHED in self.ruled_out or not (found := self._vocabularies.mismatch):
+        if MISMATCHED in self.ruled_out or not (found := self._vocabularies.mismatch or self._as_outlier_detectors_do):
             return None
         names = {self.classes[code] for code in (*found.actual, *found.predicted)}
         return None if names <= {"0", "1"} or names <= {*(self.settings.classes or [])} else found
@@ -87,7 +87,7 @@ class Misreading:
     def rules_out(self, kind: str) -> bool:
         """Whether these counts are many enough, and plain enough, to settle it for good."""
         if kind == MISMATCHED:
-            return self._vocabularies.agree
+            return self._vocabularies.agree and not self._as_outlier_detectors_do
         if kind == PARTIAL:
             sizes = list(map(size_of, self._class_scores.values()))
             lacks_a_class = len(sizes) < np.count_nonzero(self._counts.actual + self._counts.flagged)
@@ -113,6 +113,14 @@ class Misreading:
     @cached_property
     def _vocabularies(self) -> Vocabularies:
         return Vocabularies(self.total.confusion, len(self.classes))
+
+    @cached_property
+    def _as_outlier_detectors_do(self) -> Mismatch | None:
+        """Predictions of 1 and -1 beside labels of 0 and 1, however rare the -1."""
+        sides = self._counts.actual, self._counts.flagged
+        actual, predicted = ({self.classes[code]: code for code in np.flatnonzero(each).tolist()} for each in sides)
+        is_so = predicted.keys() == {"1", "-1"} and actual.keys() - {"1"} == {"0"}
+        return Mismatch([actual["0"]], [predicted["-1"]]) if is_so else None
 
     @cached_property
     def _scores(self) -> Sketch | None:

@@ -209,3 +209,24 @@ def test_passing_over_segments_that_plainly_hold_changes_no_verdict(seed, monkey
     monkeypatch.setattr(Assessment, "plainly_holds", {})
     assert list(verdicts()) == quick
     assert {each["state"] for step in quick for each in step} >= {"holds", "breached"}
+
+
+def test_old_positives_do_not_vouch_for_a_class_that_has_stopped_occurring():
+    driver = Driver(positive="bad", objectives=[RECALL])
+    for _ in range(5):
+        driver.send(events(("bad", "bad"), ("ok", "ok")) * 100).wait(60).snapshot()
+    assert driver.states() == ["holds"]
+    assert driver.wait(2 * 86400).send(events(("chargeback", "ok"), ("ok", "ok")) * 100).states() == ["waiting"]
+
+
+def test_an_area_whose_scores_have_stopped_cannot_be_evaluated():
+    driver = Driver(objectives=[{"metric": "roc_auc", "min": 0.8}])
+    assert driver.send(events((1, 1, 0.9), (0, 0, 0.1)) * 100).states() == ["holds"]
+    assert driver.wait(2 * 86400).send(events((1, 1), (0, 0)) * 100).states() == ["no_scores"]
+    assert driver.notices()["missing_scores"].startswith("200 of 400 events have no score")
+
+
+def test_events_without_a_prediction_are_pointed_out_among_others():
+    driver = Driver(live=False).send(events((1, 1, 0.9), (1, None, 0.1), (0, 0, 0.1)) * 10)
+    assert driver.notices()["missing_predictions"].startswith("10 of 30 events have no prediction")
+    assert Driver(live=False).send(events((1, None, 0.9), (0, None, 0.1))).notices() == {}

@@ -7,10 +7,11 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from monitor import MonitorError, evaluate
+from monitor import Monitor, MonitorError, evaluate
 from monitor.api.keywords import KEYWORDS, Keywords
 from monitor.cli import report as report_command
 from tests.services.monitor import monitor, result_in
@@ -175,3 +176,37 @@ def test_it_changes_no_global_state_prints_nothing_and_needs_no_pyarrow(tmp_path
     (tmp_path / "long.csv").write_text(f'actual,predicted,notes\n1,1,"{"x" * 200_000}"\n')
     done = subprocess.run([sys.executable, "-c", UNTOUCHED, tmp_path / "long.csv"], capture_output=True, text=True)
     assert (done.stderr, done.stdout, done.returncode) == ("", "", 0)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_table_of_scores_is_read_by_its_names(table):
+    scores = {"fox": [0.1, 0.1, 0.8], "cat": [0.8, 0.1, 0.1], "dog": [0.1, 0.8, 0.1]}
+    classes = ["cat", "dog", "fox"]
+    report = evaluate(
+        {"actual": classes * 10, "scores": table({k: v * 10 for k, v in scores.items()})}, classes=classes
+    )
+    assert result_in(report.to_dict())["metrics"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_a_table_of_scores_without_names_is_read_in_the_order_of_the_classes(table):
+    scores = table(np.array([[0.9, 0.1], [0.2, 0.8], [0.3, 0.7]]))
+    report = evaluate({"actual": [1, 0, 0], "scores": scores}, classes=[1, 0])
+    assert result_in(report.to_dict())["metrics"]["accuracy"] == 1
+
+
+def test_a_series_of_scores_is_read_by_its_names_and_a_named_tuple_is_a_record():
+    live = Monitor(classes=["cat", "dog"])
+    live.update(actual="cat", scores=pd.Series({"dog": 0.1, "cat": 0.9}))
+    live.update(next(pd.DataFrame({"actual": ["dog"], "predicted": ["dog"]}).itertuples()))
+    assert result_in(live.report().to_dict())["confusion"] == {"cat": {"cat": 1}, "dog": {"dog": 1}}
+
+
+def test_periods_are_not_taken_for_numbers(tmp_path):
+    frame = pd.DataFrame(
+        {"predicted": 1, "actual": 1, "timestamp": pd.period_range("2024-01-01", periods=30, freq="D")}
+    )
+    for table in (frame, pa.table(frame)):
+        assert result_in(evaluate(table, window="7d").to_dict(), "7d")["labelled"] in (7, 8)
+    frame.to_parquet(path := tmp_path / "days.parquet")
+    assert "pandas periods in 'timestamp'" in monitor("report", path, status=2).stderr

@@ -2,6 +2,7 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import anomaly, datasets, linear_model, metrics, preprocessing, utils
 from river.evaluate import iter_progressive_val_score, progressive_val_score
@@ -90,3 +91,10 @@ def test_beside_rivers_own():
     progressive_val_score(datasets.Phishing().take(200), linear_model.LogisticRegression(), every)
     ours, theirs, _ = every.get()
     assert ours == pytest.approx(theirs, abs=0.005)
+
+
+def test_classes_are_spelled_as_in_events():
+    metric = ROCAUC()
+    for label, score in [(0, 0.1), ("1", 0.9), (pd.NA, 0.0)]:
+        metric.update(label, {"0": 1 - score, "1": score})
+    assert metric.get() == 1

@@ -174,6 +174,8 @@ def test_batches_of_any_size_give_the_figures_of_their_events(shape):
         "[2.5e-01\n 7.5e-01]",
         "{0.25,0.75}",
         "(0.25, 0.75)",
+        "[np.float64(0.25), np.float32(0.75)]",
+        "{np.str_('fraud'): np.float64(0.75), 'ok': np.float64(0.25)}",
         '{"fraud": 0.75, "ok": 0.25}',
         "{'fraud': 0.75, 'ok': 0.25}",
         "[{'label': 'fraud', 'score': 0.75}, {'label': 'ok', 'score': 0.25}]",

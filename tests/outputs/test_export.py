@@ -44,7 +44,7 @@ def test_segments_export_a_few_figures_of_the_positive_class_and_the_json_has_al
     usual = ("outcomes", "recall", "false_positive_rate", "precision", "flag_rate")
     assert segment_gauges(driver.series()) == {(name, "1") for name in usual}
     assert windows_by_shop(driver.series()) == dict.fromkeys(SHOPS, WINDOWS)
-    assert value_in(driver.series(), "classifier_monitor_notice") is None
+    assert value_in(driver.series(), "classifier_monitor_notice", kind="series_limit") is None
     assert driver.figures(class_="0", segment={"shop": "s5"})["f1"] > 0
 
 

@@ -14,6 +14,7 @@ from monitor.tracking.track_record import TrackRecord
 from tests.driver import Driver, events
 from tests.end_to_end.streams import states_in
 from tests.rig import JOINED, Rig
+from tests.services.monitor import as_json, monitor
 from tests.workers.test_summaries import Fleet, summaries
 
 MISMATCHED, CONFIDENCE = "mismatched_labels", "score_of_predicted_class"
@@ -363,3 +364,36 @@ def test_workers_must_agree_on_score_of():
 def test_a_topic_or_a_fallback_can_be_added_one_process_at_a_time(wider):
     sent = scored_by(expit, 10)
     assert Fleet().merge(summaries(sent, **wider))["events"] == Fleet(**wider).merge(summaries(sent))["events"] == 10
+
+
+@everywhere
+@pytest.mark.parametrize("answers", [["timeout"] * 2, [1, -1], ["LABEL_0", "LABEL_0"]], ids=str)
+def test_a_model_of_0_and_1_keeps_its_positive_class_whatever_it_comes_to_answer(read, answers):
+    sent = named([0, 1], 1200, actual=[0, 1]) + named(answers, 3000, seed=1, actual=[0, 1])
+    report = read(sent, objectives=[RECALL])
+    assert (states_in(report), report["models"][0]["positive"]) == (["breached"], "1")
+
+
+@everywhere
+def test_an_outlier_detector_is_mismatched_however_rarely_it_flags(read):
+    report = read(named([1, -1], 4000, actual=[0, 1], share=0.003), **ON_ONE)
+    assert [each["reason"] for each in report["objectives"]] == [MISMATCHED]
+
+
+def test_high_scores_that_have_ranked_a_few_rare_positives_are_no_confidence_when_they_turn_to_noise():
+    random, driver = np.random.default_rng(0), Driver(**ON_AUC)
+    for count, skill in [(1000, 4)] * 3 + [(20_000, 0)] * 5:
+        actual = np.arange(count) % 1000 == 0
+        sign = random.normal(size=count) + 4 * actual
+        flags = (sign > 2.5) | (random.random(count) < 0.005)
+        driver.wait(600).send(
+            rows(actual, flags, 0.65 + 0.03 * (random.normal(size=count) + skill * actual))
+        ).snapshot()
+    assert driver.states() == ["breached"]
+
+
+def test_a_check_does_not_pass_while_one_objective_is_withheld_as_misread():
+    sent = named(MAIL) + [each | {"model": "v2"} for each in named(["error", "timeout"])]
+    text = b"\n".join(as_json(sent)).decode()
+    done = monitor("report", "-", "--positive=spam", "--min-recall=0.6", "--check", input=text, status=2)
+    assert "either misread or broken" in done.stderr

@@ -128,10 +128,18 @@ def test_the_notice_names_them(rig, way):
 RECALL = [{"metric": "recall", "min": 0.8, "class": "cat"}]
 
 
-@pytest.mark.parametrize("pair", [("cat", 0), (0, "cat")], ids=str)
-def test_a_side_that_was_never_declared_withholds_the_rates(pair):
-    driver = Driver(classes=CLASSES, objectives=RECALL).send(events(pair) * 500)
+@pytest.mark.parametrize("pairs", [[("cat", 0), ("cat", 1)], [(0, "cat")] * 2], ids=str)
+def test_a_side_that_was_never_declared_withholds_the_rates(pairs):
+    driver = Driver(classes=CLASSES, objectives=RECALL).send(events(*pairs) * 250)
     assert (driver.states(), driver.result()["metrics"]["accuracy"]) == (["undeclared_labels"], None)
+    assert "--reset" in driver.notices()["undeclared_labels"]
+
+
+def test_a_model_whose_one_answer_is_undeclared_pages():
+    driver = Driver(classes=CLASSES, objectives=RECALL)
+    for _ in range(10):
+        driver.send(events(("cat", "error"), ("dog", "error")) * 50).wait(10).snapshot()
+    assert driver.states() == ["breached"]
 
 
 def test_such_counts_do_not_become_misses_once_the_labels_are_mapped(rig):

@@ -16,6 +16,7 @@ from monitor.sources.frames.places import places_of
 
 _BATCH_ROWS, _BATCH_BYTES, _SAMPLE_ROWS = 50_000, 32 << 20, 256
 _BUFFER_BYTES = 1 << 20
+_EXTENSION = b"ARROW:extension:name"
 
 
 class Columnar:
@@ -55,6 +56,10 @@ class Columnar:
         self.columns = [*self._stored, *self._ranges]
         named = ["" if each.startswith("__index_level_") and each not in wanted else each for each in self.columns]
         self.places = places_of(name, named, wanted, keep_others)
+        for field in (schema.field(place) for place in self.places.values() if place < len(self._stored)):
+            extension = getattr(field.type, "extension_name", "").encode() or (field.metadata or {}).get(_EXTENSION)
+            if extension == b"pandas.period":
+                raise MonitorError(f"{name} has pandas periods in {field.name!r}: save them as timestamps, or as text")
         self._needed = sorted({place for place in self.places.values() if place < len(self._stored)}) or [0]
 
     def read(self) -> Iterator[Rows]:

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.errors import MonitorError
 from monitor.events.records import Rows, Values
 from monitor.sources.frames.places import places_of
-from monitor.sources.frames.values import from_numpy, from_objects
+from monitor.sources.frames.values import from_numpy, from_objects, in_objects, plain
 
 _MOST_ROWS = 50_000
 _MOST_CHARACTERS = 20_000_000  # As a piece would print. Python's objects take a few times as many bytes.
@@ -37,12 +37,37 @@ class Frame:
         library, is_table = _library(column), hasattr(type(column), "columns")
         if library == "pandas" and not is_table:
             return getattr(column, "array", column)
+        if is_table and library in ("pandas", "polars", "pyarrow") and _names_its_classes(named := _columns_in(column)):
+            return _Objects({str(plain(name)): self._sliceable(field, each) for name, each in named})
         if isinstance(column, list | tuple | range) or (library in ("polars", "pyarrow") and not is_table):
             return column
         if not (array := column if np.ma.isMaskedArray(column) else np.asarray(column)).ndim:
             kind = type(column).__name__
             raise MonitorError(f"{self.name} has a {kind} for {field!r}: give an array or a list, with a value a row")
         return array[:, 0] if array.shape[1:] == (1,) else array  # As a network with one output gives its scores.
+
+
+class _Objects:
+    """A table within a table, such as a score for each class: each row is an object."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, rows: slice) -> list[Any]:
+        values = {name: _values_of(each[rows]) for name, each in self.columns.items()}
+        return in_objects(values, np.zeros(len(range(len(self))[rows]), dtype=bool))
+
+
+def _columns_in(table: Any) -> list[tuple[object, Any]]:
+    return list(table.items()) if _library(table) == "pandas" else _columns_of(table)
+
+
+def _names_its_classes(columns: list[tuple[object, Any]]) -> bool:
+    """pandas and Polars number the columns of a plain matrix."""
+    return len(columns) > 1 and any(name not in (at, f"column_{at}") for at, (name, _) in enumerate(columns))
 
 
 def pieces(name: str, columns: Mapping[str, Any], rows_before: int = 0) -> Iterator[Rows]:

@@ -17,6 +17,8 @@ def from_arrow(array: Any) -> Values:
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name == "pandas.period":
+            return from_objects(array.to_pandas())
         is_told_by_storage = kind.extension_name not in ("arrow.uuid", "arrow.bool8")
         return from_arrow(array.storage) if is_told_by_storage else from_objects(array.to_pylist())
     nulls = array.is_null().to_numpy(zero_copy_only=False)

@@ -28,7 +28,8 @@ def plain(value: Any) -> Any:
         return Times(np.array([value]), is_utc=False)[0]
     if isinstance(value, np.ndarray) and value.ndim:
         return list(as_list(from_numpy(value)))
-    if isinstance(value, Mapping):
+    is_labelled_series = hasattr(value, "iloc") and value.ndim == 1 and list(value.index) != list(range(len(value)))
+    if isinstance(value, Mapping) or is_labelled_series:
         return {str(plain(key)): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return from_objects(value)
