@@ -8,7 +8,7 @@ from functools import cached_property
 from monitor.alerting.changes import Change, Drift
 from monitor.alerting.review import Standing
 from monitor.config.settings import Settings
-from monitor.events.batch import SKIPPED, UNREADABLE
+from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE
 from monitor.stats.steps import Steps
 from monitor.status import JoinCounts, ServiceStatus
 from monitor.tracking.diagnosis import Diagnosis
@@ -105,7 +105,11 @@ class Snapshot:
 
     @property
     def rejected(self) -> dict[str, int]:
-        return {reason: count for reason, count in self.left_out.items() if reason not in (*UNREADABLE, SKIPPED)}
+        return {
+            reason: count
+            for reason, count in self.left_out.items()
+            if reason not in (*UNREADABLE, SKIPPED, REST_OF_BATCH)
+        }
 
     @property
     def unreadable(self) -> dict[str, int]:

@@ -56,7 +56,8 @@ def stored_engine(
 
 def _engine(ledger: Ledger, pending: Pending | None, state: JoinState | None) -> Engine:
     settings, join = ledger.settings, None
+    decoder = Decoder(settings, joins_labels=pending is not None)
     if pending:
-        join = Join(settings.labels, ledger.live, ledger, ledger.conditions.run, pending, state)
+        join = Join(settings.labels, ledger.live, ledger, ledger.conditions.run, pending, state, decoder.has_batches)
         ledger.note_whether_labels_match(join.labels_match_nothing)
-    return Engine(Decoder(settings, joins_labels=join is not None), ledger, join)
+    return Engine(decoder, ledger, join)

@@ -330,6 +330,9 @@ groups:
     rules:
       - {record: "classifier_monitor:counted", expr: classifier_monitor_events_total, labels: {kind: accepted}}
       - {record: "classifier_monitor:counted", expr: classifier_monitor_rejected_total, labels: {kind: rejected}}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_rejected_in_batches_total
+        labels: {kind: rejected, reason: batch}
       - {record: "classifier_monitor:counted", expr: classifier_monitor_future_events_total, labels: {kind: future}}
       - {record: "classifier_monitor:counted", expr: classifier_monitor_missed_events_total, labels: {kind: missed}}
       - {record: "classifier_monitor:counted", expr: classifier_monitor_topic_resets_total, labels: {kind: reset}}
@@ -441,7 +444,7 @@ groups:
           runbook: docs/runbooks.md#classifiereventsrejected
           description: >-
             {{ humanizePercentage $value }} of the last 15 minutes' records were rejected
-            {{- $commonest := `topk(1, classifier_monitor:counted:increase15m{kind="rejected",job=%q})` }}
+            {{- $commonest := `topk(1, classifier_monitor:counted:increase15m{kind="rejected",reason!="batch",job=%q})` }}
             {{- range query (printf $commonest $labels.job) }}, most often as {{ .Labels.reason }}{{ end }}.
 
       - alert: ClassifierValuesUnreadable

@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
-from monitor.events.batch import SKIPPED, UNREADABLE, Batch, Labels
+from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE, Batch, Labels
 from monitor.events.declared import shown
 from monitor.events.decoder import Decoder
 from monitor.events.faults import RegistryUnavailable
@@ -78,6 +78,8 @@ class _Trial:
         for fault in [*read.sieve.losses(), *read.sieve.rejections]:
             place = fault.position.removeprefix(record.position(0)).removeprefix(", ")
             where = f" ({place}{f', and {fault.count - 1:,} more' if fault.count > 1 else ''})" if place else ""
+            if fault.reason == REST_OF_BATCH:
+                continue
             if fault.reason == SKIPPED:
                 self._skipped += 1
                 return [f"skipped: {fault.detail}"]

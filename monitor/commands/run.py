@@ -43,7 +43,8 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
         if not reset:
             refuse_to_strand_counts(settings)
         engine, checkpoints = stack.enter_context(stored_engine(settings, time.time(), folder, reset))
-        reader = stack.enter_context(closing(TopicReader(kafka, topics, checkpoints.cursor)))
+        is_dense = bool(engine.join) and engine.decoder.has_batches
+        reader = stack.enter_context(closing(TopicReader(kafka, topics, checkpoints.cursor, is_dense)))
         merger = (
             Merger(engine.ledger, stack.enter_context(closing(GroupLag(kafka))).lag) if kafka.summary_topic else None
         )

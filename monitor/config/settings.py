@@ -127,6 +127,11 @@ class Fields(Section):
     id: Field = "id"
 
     @property
+    def score_paths(self) -> list[str]:
+        fields = [self.score, *(self.scores.values() if isinstance(self.scores, dict) else [self.scores])]
+        return [path for each in fields for path in listed(each)]
+
+    @property
     def counted(self) -> dict[str, object]:
         """By dotted name, those that decide what a count stands for."""
         return {

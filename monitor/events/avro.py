@@ -2,8 +2,9 @@
 
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -11,6 +12,7 @@ import fastavro
 from fastavro.read import LOGICAL_READERS
 
 from monitor.events.faults import UnreadableRecord, or_impossible
+from monitor.events.readers import as_printed
 
 _MAX_EMPTY_ITEMS = 10_000
 
@@ -30,6 +32,7 @@ def _counted(_: object, schema: Any, __: object) -> None:
 
 _CONVERTERS: dict[str, Any] = {
     **{name: read for name, read in LOGICAL_READERS.items() if name.startswith(("int-", "long-"))},
+    "float-shortest": lambda data, *_: as_printed(data),
     "bytes-decimal": _decimal,
     "fixed-decimal": _decimal,
     "fixed-uuid": lambda data, *_: str(UUID(bytes=data)),
@@ -46,7 +49,9 @@ LOGICAL_READERS.update(
 LOGICAL_READERS["null-counted-by-monitor"] = _counted
 
 
-def _adapt(node: dict[str, Any]) -> dict[str, Any]:
+def _adapt(node: dict[str, Any], scores: Collection[str]) -> dict[str, Any]:
+    if isinstance(node.get("name"), str) and node["name"] in scores and "type" in node:
+        node["type"] = _with_shortest_floats(node["type"])
     # Defaults play no part in reading with the writer's schema, and registries accept ones that fastavro refuses.
     node.pop("default", None)
     if "logicalType" in node:
@@ -54,17 +59,29 @@ def _adapt(node: dict[str, Any]) -> dict[str, Any]:
     return node
 
 
+def _with_shortest_floats(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return list(map(_with_shortest_floats, schema))
+    if schema in ("float", {"type": "float"}):
+        return {"type": "float", "logicalType": "monitor-shortest"}
+    if isinstance(schema, dict):
+        return schema | {key: _with_shortest_floats(schema[key]) for key in ("items", "values") if key in schema}
+    return schema
+
+
 class AvroReader:
     """Reads the records of one writer's schema. `references` are the schemas that it uses, innermost first."""
 
-    def __init__(self, schema: str, references: Sequence[str]) -> None:
+    def __init__(self, schema: str, references: Sequence[str], scores: Collection[str]) -> None:
+        """Floats in fields that are named in `scores` are read as they print."""
+        adapt = partial(_adapt, scores=scores)
         self._named: dict[str, Any] = {}
         self._empty_items = 0
         try:
             for reference in dict.fromkeys(references):
-                fastavro.parse_schema(json.loads(reference, object_hook=_adapt), self._named)
+                fastavro.parse_schema(json.loads(reference, object_hook=adapt), self._named)
             # fastavro keeps the parsed form of records only, and the top level may be a union.
-            fields = [{"name": "value", "type": json.loads(schema, object_hook=_adapt)}]
+            fields = [{"name": "value", "type": json.loads(schema, object_hook=adapt)}]
             self._schema = fastavro.parse_schema({"type": "record", "name": "_Body", "fields": fields}, self._named)
             for named in self._named.values():
                 self._count_empty_items(named)

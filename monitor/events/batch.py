@@ -31,6 +31,8 @@ UNREADABLE = {"unreadable_score": "score", "unreadable_time": "time"}
 """These are tallied as the reasons are, but their events count all the same."""
 SKIPPED = "skipped"
 """So is this, for a record that holds no event."""
+REST_OF_BATCH = "rest_of_batch"
+"""And this, for the events past the first in a batch that is rejected whole."""
 
 
 @dataclass(frozen=True)

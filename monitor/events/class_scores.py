@@ -134,7 +134,10 @@ def read_class_scores(vectors: list[Any], field: str, spell: Spell, sieve: Sieve
             sieve.reject(rows[keys == code], "label_too_long", f"a class in `{field}` {error}")
     is_class = np.array([each is not None for each in classes], dtype=bool).take(keys)
     scores = as_scores(raw)
-    faulty = np.flatnonzero(np.isinf(scores) & is_class)
+    is_faulty = np.isinf(scores)
+    # A null is a score that was left out, but NaN is one that the model failed to give.
+    is_faulty[[entry for entry in np.flatnonzero(np.isnan(scores)).tolist() if raw[entry] not in (None, "")]] = True
+    faulty = np.flatnonzero(is_faulty & is_class)
 
     def fault(row: int) -> str:
         entry = faulty[rows[faulty].searchsorted(row)]

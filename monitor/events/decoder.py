@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.config.settings import Settings, listed
+from monitor.config.settings import Fields, Settings, listed
 from monitor.events.batch import Batch, Labels
 from monitor.events.declared import declared_columns, ids_in, label_spelling, shown
 from monitor.events.fields import FieldReader, Unpacked
@@ -26,6 +26,7 @@ class Decoder:
         self._schema_advice: dict[str, str] = {}
         events, labels = unwraps(settings, {key for path in paths for key, _ in readings(path)}, self._schema_advice)
         self._events, self._labels = FieldReader(settings, fields, events), FieldReader(settings, label_fields, labels)
+        self.has_batches = bool(self._events.starred or self._labels.starred)
         self.keys, self.label_keys = self._events.keys, self._labels.keys
 
     @property
@@ -45,9 +46,13 @@ class Decoder:
     def labels(self, chunk: Records | Rows, arrival: float) -> Labels:
         labels, field = self._labels.read(chunk), shown(self._label_actual)
         sieve, values = labels.sieve, labels.at(self._label_actual)
-        absent = range(len(sieve.kept)) if values is None else (row for row, each in enumerate(values) if each is None)
+        absent = [
+            row for row, each in enumerate([None] * len(sieve.kept) if values is None else values) if each is None
+        ]
+        if absent and (record_of := labels.record_of) is not None:  # Among labels, a null only keeps their places.
+            absent = np.compress(~np.isin(record_of[absent], np.delete(record_of, absent)), absent).tolist()
         if values is None or isinstance(chunk, Records):  # In a table, a null is an empty cell.
-            sieve.reject(list(absent), "no_label", f"no label in `{field}`: set `labels.fields.actual`")
+            sieve.reject(absent, "no_label", f"no label in `{field}`: set `labels.fields.actual`")
         actual = read_names(values, field, self._spell_actual, sieve)
         ids = ids_in(labels, self._label_id, "labels.fields.id")
         return Labels(sieve, actual, _record_times(chunk, labels, arrival), ids)
@@ -69,8 +74,7 @@ class Decoder:
             record_of = np.arange(len(chunk)) if events.record_of is None else events.record_of
             aside = np.setdiff1d(record_of[bare], np.delete(record_of, bare))
             sieve.kept[np.isin(record_of, aside)] = False
-        fields = f"`{shown(self._fields.predicted)}` or `{shown(self._fields.score)}`"
-        sieve.reject(bare, "no_prediction", f"nothing in {fields}: set `fields.predicted` or `fields.score`")
+        sieve.reject(bare, "no_prediction", _no_prediction(self._fields))
 
         columns |= {each.name: each.read(events) for each in self._declared if not each.predicts}
         time = columns["record_time"] = _record_times(chunk, events, arrival)
@@ -78,6 +82,14 @@ class Decoder:
             time = np.where(np.isnan(own), time, own)
             time[sieve.lost("unreadable_time")] = np.nan
         return Batch(sieve, Columns.of(**columns | {"time": time})), aside
+
+
+def _no_prediction(fields: Fields) -> str:
+    if fields.scores != Fields().scores and not isinstance(fields.scores, dict):
+        return f"nothing in `{shown(fields.scores)}` or `{shown(fields.predicted)}`: check `fields.scores`"
+    return (
+        f"nothing in `{shown(fields.predicted)}` or `{shown(fields.score)}`: set `fields.predicted` or `fields.score`"
+    )
 
 
 def _has_value(column: Column) -> Mask:

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from monitor.config.settings import Field, Settings, listed
-from monitor.events.batch import SKIPPED, Sieve
+from monitor.events.batch import REST_OF_BATCH, SKIPPED, Rejection, Sieve
 from monitor.events.faults import UnreadableRecord
 from monitor.events.inner_text import opened, vector_in
 from monitor.events.paths import EACH, Elements, Steps, advice, follow, readings, replaced
 from monitor.events.payloads import PayloadReader, Unwrap, about_the_record, unless_null
 from monitor.events.records import Coded, Records, Rows, Values, as_list
-from monitor.stats.arrays import Ints, starts_of
+from monitor.stats.arrays import Ints, Mask, starts_of
 from monitor.text import label_of, name_of
 
 Repeat = Literal["same", "numbered", "never"]
@@ -36,6 +36,7 @@ class FieldReader:
         scores = settings.fields.scores
         self._vectors = listed(scores) if settings.fields.predicted in fields and not isinstance(scores, dict) else []
         self._advised = [path for path in own if path in paths and "." in path]
+        self._usual_size = 1
         self.found: set[str] = set()
         """The paths at which some record so far has had a value."""
         self.advice: dict[str, str] = {}
@@ -46,9 +47,12 @@ class FieldReader:
         # A record that its headers rule out is not parsed: it may be large, or in another format.
         for path, unwanted in skip.items():
             _skip(sieve, path, about_the_record(chunk, path), unwanted)
+        is_skipped = ~sieve.kept
         records = _Opened(self, self._payloads.read(chunk, sieve))
+        is_parsed = sieve.kept.copy()
         for path, unwanted in skip.items():
             _skip(sieve, path, records.at(path), unwanted)
+        is_skipped |= is_parsed & ~sieve.kept
         for key in self.keys if self.settings.decode else ():
             records.under(key)
         batches = {path: records.batches(path, path in self._vectors) for path in self.starred}
@@ -57,7 +61,18 @@ class FieldReader:
         for path in (each for each in self._advised if each not in self.advice):
             if words := records.advice(path):
                 self.advice[path] = words
+        if self.starred:
+            self._count_the_rest(sieve, sizes, is_skipped)
         return Unpacked(records, sieve, batches, sizes)
+
+    def _count_the_rest(self, sieve: Sieve, sizes: Ints | None, is_skipped: Mask) -> None:
+        """A record whose batch cannot be measured is taken to be like the latest that could."""
+        sizes = np.full(len(sieve.kept), _NO_BATCH) if sizes is None else sizes
+        if sieve.kept.any():
+            self._usual_size = max(round(np.abs(sizes[sieve.kept]).mean()), 1)
+        lost = sizes[~sieve.kept & ~is_skipped]
+        if rest := int((np.where(lost > 0, lost, self._usual_size) - 1).sum()):
+            sieve.rejections.append(Rejection(REST_OF_BATCH, rest, "", ""))
 
 
 def _skip(sieve: Sieve, path: str, values: Values | None, unwanted: list[str]) -> None:
@@ -187,9 +202,9 @@ def _in_rows(value: Any, classes: int | None) -> Any:
         return value
     if classes == 0:
         raise UnreadableRecord("invalid_score", "is a flat tensor: `classes` must say how many scores make an event")
-    if value.row_length not in (None, classes or 1):
+    if value.row_lengths and (classes or 1) not in value.row_lengths:
         mend = f"there are {classes} classes" if classes else "this field takes one: `fields.scores` takes a row"
-        raise UnreadableRecord("malformed", f"has {value.row_length} values for each event, but {mend}")
+        raise UnreadableRecord("malformed", f"has {min(value.row_lengths)} values for each event, but {mend}")
     if classes is None:
         return value
     if len(value) % classes:

@@ -38,7 +38,8 @@ def _unwraps(settings: Settings, keys: Collection[str], advice: dict[str, str]) 
         return (lambda value, _: events(value)), None if labels is bytes else lambda value, _: labels(value)
     from monitor.events.registry import RegistryDecoder
 
-    unwrap = RegistryDecoder(settings.schema_registry, messages).unwrap
+    scores = {step for path in settings.fields.score_paths for step in path.split(".")}
+    unwrap = RegistryDecoder(settings.schema_registry, messages, scores).unwrap
     return partial(unwrap, unframed=events), partial(unwrap, unframed=labels)
 
 

@@ -16,8 +16,9 @@ _NUMPY_SCALAR = re.compile(r"\bnp\.\w{1,20}\(([^()]{0,300})\)")
 
 
 def _from_csv(text: bytes) -> Cells | None:
-    rows = csv.reader(io.StringIO(text.decode("utf-8-sig"), newline=""), skipinitialspace=True, strict=True)
-    return Cells([row for row in rows if row]) or None
+    """A blank line is a row of empty cells, or the rows after it would go to other events."""
+    lines = io.StringIO(text.decode("utf-8-sig").rstrip("\r\n"), newline="")
+    return Cells(list(csv.reader(lines, skipinitialspace=True, strict=True))) or None
 
 
 _STEPS: dict[str, Callable[[bytes], Any]] = {

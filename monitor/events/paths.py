@@ -6,9 +6,13 @@ from functools import cache
 from typing import Any
 
 from monitor.events.faults import UnreadableRecord
+from monitor.text import excerpt
 
 EACH = "*"
 WHOLE_RECORD = "@record"
+
+_MOST_CELLS = 1 << 20
+_TENSORS = ("data", "values", "_contents")  # Where the Open Inference Protocol, and Seldon before it, put a flat one.
 
 Steps = Sequence[str]
 
@@ -16,15 +20,18 @@ Steps = Sequence[str]
 class Elements(list[Any]):
     """What `*` found in one record: a value for each event."""
 
-    row_length: int | None = None
-    """How many values make one row, if they are a flattened table that says so."""
+    row_lengths: frozenset[int] = frozenset()
+    """How many values may make one row, if they are a flattened table that says so."""
 
 
 class Cells(list[str]):
     """CSV text. One step into it counts cells, and two steps are the row and the cell."""
 
     def __init__(self, rows: list[list[str]]) -> None:
-        super().__init__(cell for row in rows for cell in row)
+        width = max(map(len, rows), default=0)
+        if len(rows) * width > _MOST_CELLS:
+            raise UnreadableRecord("too_large", f"it has more than {_MOST_CELLS:,} cells")
+        super().__init__(cell for row in rows for cell in (*row, *[""] * (width - len(row))))
         self.rows = rows
 
 
@@ -46,45 +53,50 @@ def sibling(path: str, name: str) -> str:
 
 def follow(value: Any, steps: Steps) -> Any:
     """None where the steps lead nowhere."""
-    parent = None
+    shape = None
     for at, step in enumerate(steps):
         if type(value) is Cells and at + 1 < len(steps):
             value = value.rows
         if isinstance(value, dict) and (step != EACH or step in value):
-            parent, value = value, value.get(step)
+            shape, value = value.get("shape", shape if at and steps[at - 1] == "contents" else None), value.get(step)
         elif step == EACH and value is not None and value != "":
-            return _elements(value, steps[at + 1 :], parent)
+            return _elements(value, steps[at + 1 :], shape if at and steps[at - 1].endswith(_TENSORS) else None)
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            parent, value = None, value[int(step)]
+            value = value[int(step)]
         else:
             return None
     return value[0] if type(value) is Cells and len(value) == 1 else value
 
 
-def _elements(value: Any, steps: Steps, parent: dict[str, Any] | None) -> Elements:
+def _elements(value: Any, steps: Steps, shape: Any) -> Elements:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         raise UnreadableRecord("malformed", "meets text where `*` needs an array: open it with `decode`")
     items = value if isinstance(value, list) else [value]
     if not steps:
         found = Elements(items)
-        found.row_length = _row_length(items, parent)
+        found.row_lengths = _row_lengths(items, shape)
         return found
     found = Elements()
     for inner in (follow(item, steps) for item in items):
         if type(inner) is Elements:
             found += inner
-            found.row_length = found.row_length or inner.row_length
+            found.row_lengths = found.row_lengths or inner.row_lengths
         elif inner is not None or EACH not in steps:
             found.append(inner)
     return found
 
 
-def _row_length(items: list[Any], parent: dict[str, Any] | None) -> int | None:
+def _row_lengths(items: list[Any], shape: Any) -> frozenset[int]:
     if type(items) is Cells:
-        return len(items.rows[0]) if len(items.rows) > 1 else None
-    shape = parent and parent.get("shape")  # The Open Inference Protocol flattens its tensors.
-    is_table = isinstance(shape, list) and 1 < len(shape) < 10 and all(type(each) is int for each in shape)
-    return math.prod(shape[1:]) if shape and is_table and math.prod(shape) == len(items) else None
+        return frozenset([len(items) // len(items.rows)] if len(items.rows) > 1 else [])
+    is_shape = (
+        isinstance(shape, list) and 0 < len(shape) < 10 and all(type(each) is int and each >= 0 for each in shape)
+    )
+    if not is_shape or (items and isinstance(items[0], list | dict)):
+        return frozenset()
+    if math.prod(shape) != len(items):
+        raise UnreadableRecord("malformed", f"has {len(items)} values, but its `shape` is {excerpt(shape)}")
+    return frozenset([math.prod(shape[1:])] if shape[1:] else [1, shape[0]])
 
 
 def replaced(value: Any, steps: Steps, change: Callable[[Any], Any]) -> Any:

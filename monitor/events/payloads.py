@@ -98,11 +98,13 @@ class PayloadReader:
 
 
 def about_the_record(chunk: Records | Rows, key: str) -> list[str | None] | None:
-    """The values of `@key`, `@topic` or `@header:NAME`. None for any other key, and if no record has one."""
+    """The values of `@key`, `@topic`, `@tombstone` or `@header:NAME`. None for other keys, or if no record has one."""
     if isinstance(chunk, Rows) or not key.startswith("@"):
         return None
     if key == "@key":
         return unless_null([_text(chunk.key(row)) for row in range(len(chunk))])
+    if key == "@tombstone":
+        return unless_null(["true" if value is None else None for value in chunk.values])
     if key.startswith("@header:"):
         return unless_null([_text(chunk.headers(row).get(key.removeprefix("@header:"))) for row in range(len(chunk))])
     return [chunk.origin] * len(chunk) if key == "@topic" and chunk.times is not None else None

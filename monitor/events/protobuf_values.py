@@ -5,10 +5,10 @@ from datetime import UTC, date, datetime, timedelta
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
 
 from monitor.events.faults import or_impossible
+from monitor.events.readers import as_printed
 
 Convert = Callable[[Any], Any]
 
@@ -23,11 +23,6 @@ def _timestamp(message: Any) -> datetime:
 
 def _decimal(message: Any) -> float:
     return float(f"{int.from_bytes(message.value, signed=True)}e{-message.scale}")
-
-
-def _float32(value: float) -> float:
-    """The shortest decimal that is this float32, as in Protobuf's JSON. Widened, 0.7 would miss a threshold of 0.7."""
-    return float(str(np.float32(value)))
 
 
 def _bytes(value: bytes) -> str | bytes:
@@ -58,13 +53,13 @@ def _json_array(message: Any) -> list[Any]:
     return list(map(_json_value, message.values))
 
 
-_SCALARS: dict[int, Convert] = {FieldDescriptor.TYPE_FLOAT: _float32, FieldDescriptor.TYPE_BYTES: _bytes}
+_SCALARS: dict[int, Convert] = {FieldDescriptor.TYPE_FLOAT: as_printed, FieldDescriptor.TYPE_BYTES: _bytes}
 _WELL_KNOWN: dict[str, Convert] = {
     "google.protobuf.Timestamp": or_impossible(_timestamp, "timestamp"),
     "google.protobuf.Struct": _json_object,
     "google.protobuf.ListValue": _json_array,
     "google.protobuf.Value": _json_value,
-    "google.protobuf.FloatValue": lambda message: _float32(message.value),
+    "google.protobuf.FloatValue": lambda message: as_printed(message.value),
     "google.protobuf.BytesValue": lambda message: _bytes(message.value),
     **{
         f"google.protobuf.{kind}Value": attrgetter("value")

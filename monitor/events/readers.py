@@ -120,7 +120,8 @@ def _at(values: Values, row: int) -> object:
 
 
 def no_number(field: str, value: object) -> str:
-    return f"`{field}` is {excerpt(value)}, not a number"
+    advice = f": `{field}.0` is its first element, and `fields.scores` takes a row" if isinstance(value, list) else ""
+    return f"`{field}` is {excerpt(value)}, not a number{advice}"
 
 
 def as_scores(values: Values) -> Floats:
@@ -137,6 +138,11 @@ def as_scores(values: Values) -> Floats:
         if not (((scores == 0) | (scores == 1)).any() and not {bool, np.bool_}.isdisjoint(map(type, values))):
             return _finite(scores)
     return np.fromiter(map(_as_score, values), np.float64, len(values))
+
+
+def as_printed(value: float) -> float:
+    """The shortest decimal that is this float32. Merely widened, 0.7 would miss a threshold of 0.7."""
+    return float(str(np.float32(value)))
 
 
 def _finite(scores: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import ssl
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from typing import Any
 from urllib.parse import quote
@@ -52,8 +52,9 @@ class _Error(msgspec.Struct):
 class RegistryDecoder:
     """For one thread. Makes no request until a record names a schema."""
 
-    def __init__(self, settings: RegistrySettings, messages: Messages) -> None:
-        self._client, self._messages = _Client(settings), messages
+    def __init__(self, settings: RegistrySettings, messages: Messages, scores: Collection[str] = ()) -> None:
+        """`scores` has the steps of the paths that lead to scores."""
+        self._client, self._messages, self._scores = _Client(settings), messages, scores
         self._readers: dict[SchemaId, FramedReader] = {}
         self._refusals: dict[SchemaId, tuple[float, UnreadableRecord]] = {}
         self._lookups: dict[SchemaId, Future[FramedReader]] = {}
@@ -100,7 +101,7 @@ class RegistryDecoder:
         if schema.schema_type == "JSON":
             return lambda _, body: body
         if schema.schema_type in (None, "AVRO"):
-            avro = AvroReader(schema.schema, [text for _, text in self._referenced(schema, set())])
+            avro = AvroReader(schema.schema, [text for _, text in self._referenced(schema, set())], self._scores)
             return lambda _, body: avro.read(body)
         if schema.schema_type != "PROTOBUF":
             kind = excerpt(schema.schema_type)

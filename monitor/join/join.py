@@ -47,12 +47,19 @@ class Join:
     """It writes no counts: `drain` returns arrivals, pairs and retractions for the ledger."""
 
     def __init__(
-        self, settings: JoinSettings, live: bool, classes: Classes, run: int, pending: Pending, state: JoinState | None
+        self,
+        settings: JoinSettings,
+        live: bool,
+        classes: Classes,
+        run: int,
+        pending: Pending,
+        state: JoinState | None,
+        has_batches: bool,
     ) -> None:
         self._live, self.pending, self.state = live, pending, state or JoinState()
         self._terms = Terms(settings, live, classes, run, self.state.counts)
         self._by_columns, self._by_entry = ByColumns(self._terms, pending.names), ByEntry(self._terms)
-        self._next_turn = 0
+        self._next_turn, self._has_batches = 0, has_batches
         self.bulk = 0
         """About how many values the entries that were read since the last `drain` carry."""
 
@@ -159,6 +166,8 @@ class Join:
 
     def _keys(self, ids: list[str]) -> list[bytes]:
         """pandas saves whole numbers as 7.0 in a column that has a gap."""
+        if self._has_batches:  # A label for a request is for its batch of one.
+            ids = [each.removesuffix("/0") for each in ids]
         return keys_of(ids if self._live else map(without_zero_decimals, ids))
 
     def _read_times(self, times: Floats, now: float) -> Floats:

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from monitor.events.batch import SKIPPED, UNREADABLE, Rejection
+from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE, Rejection
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Rejections:
             self.counts[reason] += rejection.count
             if rejection.is_ambiguity and not self.ambiguity:
                 self.ambiguity = f"{rejection.position}: {rejection.detail}"
-            if abs(now - self._logged.get(reason, -math.inf)) >= _SECONDS_BETWEEN_LINES:
+            if reason != REST_OF_BATCH and abs(now - self._logged.get(reason, -math.inf)) >= _SECONDS_BETWEEN_LINES:
                 self._logged[reason] = now
                 self.examples[reason] = f"{rejection.position}: {rejection.detail}"
                 if self._logs and reason != SKIPPED:

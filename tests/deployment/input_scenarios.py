@@ -144,6 +144,19 @@ SCENARIOS = [
     ),
     Scenario(
         "ClassifierEventsRejected",
+        "a few large batches are rejected whole",
+        target({MALFORMED: lambda minute: minute, own("rejected_in_batches_total"): lambda minute: 999 * minute}),
+        {
+            20: [
+                alert(
+                    "ClassifierEventsRejected",
+                    "50% of the last 15 minutes' records were rejected, most often as malformed.",
+                )
+            ]
+        },
+    ),
+    Scenario(
+        "ClassifierEventsRejected",
         "strays are let be, in a thin stream and in a busy one",
         target({MALFORMED: 1, own("events_total"): 3}) | target({MALFORMED: lambda minute: 5 * minute}, job="spam"),
         {10: [], 30: []},

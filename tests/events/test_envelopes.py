@@ -59,6 +59,7 @@ def test_a_bad_element_costs_only_itself_and_limits_hold_for_each_event():
     found, rejections = read(records, predicted="p.*")
     assert found == [("1/0", "a"), ("1/2", "c"), ("2/1", "e")]
     assert sorted((each.position, each.reason, each.count) for each in rejections) == [
+        ("", "rest_of_batch", 1),
         ("record 0, element 1", "invalid_label", 1),
         ("record 1, element 0", "label_too_long", 1),
         ("record 2", "malformed", 1),
@@ -76,6 +77,23 @@ def test_a_bad_element_costs_only_itself_and_limits_hold_for_each_event():
         ({"fields": {"scores": "outputs.0.data.*"}, **TWO}, tensor([0.9, 0.1, 0.2]), "malformed", "whole rows"),
         ({"fields": {"scores": "outputs.0.data.*"}, **TWO}, tensor([0.1] * 6, [2, 3]), "malformed", "2 classes"),
         ({"fields": {"score": "outputs.0.data.*"}}, tensor([0.1] * 4, [2, 2]), "malformed", "`fields.scores`"),
+        ({"fields": {"scores": "outputs.0.data.*"}, **TWO}, tensor([0, 1, 1, 0], [4]), "malformed", "2 classes"),
+        ({"fields": {"scores": "outputs.0.data.*"}, **TWO}, tensor([0.1] * 4, [3, 2]), "malformed", "is [3, 2]"),
+        (
+            {"fields": {"scores": "o.contents.fp32_contents.*"}, **TWO},
+            {"o": {"shape": [2, 1], "contents": {"fp32_contents": [0.1, 0.9]}}},
+            "malformed",
+            "2 classes",
+        ),
+        ({"fields": {"score": "p.*"}}, {"p": [[0.9]]}, "invalid_score", "`p.*.0`"),
+        ({"fields": {"scores": "p.*"}, **TWO}, {"p": [float("nan"), 0.1]}, "invalid_score", "nan"),
+        ({"fields": {"scores": "p.*"}, **TWO}, {"error": "timeout"}, "no_prediction", "nothing in `p.*`"),
+        (
+            {"fields": {"score": "d.*"}, "decode": {"d": ["csv"]}},
+            {"d": "," * 2000 + "\n" * 2000 + "1"},
+            "too_large",
+            "cells",
+        ),
         ({"fields": {"score": "d.*"}, "decode": {"d": ["csv"]}}, {"d": "1,0.9\n0,0.2"}, "malformed", "takes one"),
         ({"fields": {"score": "d.s"}, "decode": {"d": ["json"]}}, {"d": "{"}, "malformed", "`d` cannot be decoded"),
         ({"fields": {"score": "d"}, "decode": {"d": ["base64"]}}, {"d": "0.5"}, "malformed", "not base64"),
@@ -235,6 +253,32 @@ def test_skipped_records_are_counted_apart_and_those_ruled_out_by_a_header_are_n
     assert value_in(driver.series(), "classifier_monitor_skipped_total") == 4
 
 
+def test_a_tombstone_can_be_skipped():
+    report = Driver(skip={"@tombstone": ["true"]}).send([None, b"", {"predicted": 1}]).report()
+    assert (report["events"], report["skipped"], report["rejected"]) == (1, 1, {"empty": 1})
+
+
+def test_the_events_of_a_rejected_batch_are_counted_for_the_alert():
+    driver = Driver(fields={"predicted": "p.*", "actual": "a.*"}, skip={"inputs": ["*"]})
+    driver.send([{"p": [1] * 10}, {"p": [1] * 100, "a": [1]}, {"inputs": 1}]).send([b"{"])
+    assert (driver.report()["events"], driver.report()["rejected"]) == (10, {"malformed": 2})
+    assert value_in(driver.series(), "classifier_monitor_rejected_in_batches_total") == 99 + 9
+
+
+def test_a_blank_line_of_csv_keeps_its_place():
+    driver = Driver(fields={"predicted": "p.*.0", "actual": "a.*"}, decode={"p": ["csv"], "a": ["csv"]})
+    driver.send([{"p": "1,x\n1\n0,x\n", "a": "1\n\n0"}])
+    assert (driver.result()["confusion"], driver.report()["events"]) == ({"1": {"1": 1}, "0": {"0": 1}}, 3)
+
+
+def test_a_label_for_a_request_joins_its_batch_of_one():
+    kafka = {"topic": "test", "labels_topic": "test"}
+    driver = Driver(joins_labels=True, kafka=kafka, fields={"predicted": "p.*", "actual": ["a.*", "actual"]})
+    driver.send([{"id": key, "p": [0]} for key in "xyz"])
+    driver.send([{"id": "x", "actual": 1}, {"id": "y/0", "actual": 1}, {"id": "z", "a": [1]}, {"id": "w", "a": [None]}])
+    assert (driver.result()["confusion"], driver.report()["rejected"]) == ({"1": {"0": 3}}, {"no_label": 1})
+
+
 def test_a_key_may_hold_json():
     settings = Settings(decode={"@key": ["json"]}, fields=Fields(id="@key.order"))
     records = Records("t", [b'{"predicted": 1}'], str, key=lambda row: b'{"order": 12}')
@@ -256,7 +300,7 @@ def test_a_shared_topic_joins_batches_of_labels_and_single_corrections():
     driver.send([{"id": "x", "a": [1, 1]}, {"id": "x", "p": [1, 0]}, {"id": "y", "p": [0, 0, 1]}])
     driver.wait(5).send([{"id": "y", "a": [0, None, 0]}]).wait(5).send([{"id": "x/1", "actual": 0}])
     assert driver.result()["confusion"] == {"0": {"0": 2, "1": 1}, "1": {"1": 1}}
-    assert (driver.report()["events"], driver.report()["rejected"]) == (5, {"no_label": 1})
+    assert (driver.report()["events"], driver.report()["rejected"]) == (5, {})
 
 
 @pytest.mark.parametrize(

@@ -277,3 +277,14 @@ def test_bad_settings_fail_at_once(settings, named):
     with pytest.raises(MonitorError, match=f"schema_registry.{named}") as caught:
         decoder_for(**settings)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "path"),
+    [("float", 0.7, "p"), (["null", {"type": "float"}], 0.7, "p"), ({"type": "array", "items": "float"}, [0.7], "p.*")],
+)
+def test_a_float_score_meets_the_threshold_that_it_prints_as(registry, kind, value, path):
+    fields = [{"name": "actual", "type": "int"}, {"name": "p", "type": kind}]
+    schema = registry.register({"type": "record", "name": "Event", "fields": fields})
+    driver = Driver(schema_registry={"url": registry.url}, fields={"score": path}, threshold=0.7)
+    assert driver.send([schema.framed({"actual": 1, "p": value})]).result()["confusion"] == {"1": {"1": 1}}

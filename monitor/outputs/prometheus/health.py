@@ -7,7 +7,7 @@ from prometheus_client import ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 
 from monitor.config.settings import Settings, seconds_in
-from monitor.events.batch import REASONS, SKIPPED, UNREADABLE
+from monitor.events.batch import REASONS, REST_OF_BATCH, SKIPPED, UNREADABLE
 from monitor.outputs.prometheus.families import PREFIX, Families
 from monitor.snapshot import Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
@@ -42,6 +42,8 @@ def add_health(families: Families, snapshot: Snapshot, origin: Origin) -> None:
     for reason, value in UNREADABLE.items():
         help = "Events that count without a value that could not be read."
         families.counter("monitor_unreadable_values", help, {"field": value}, left_out[reason])
+    help = "Events past the first in batches that were rejected whole."
+    families.counter("monitor_rejected_in_batches", help, {}, left_out[REST_OF_BATCH])
     families.counter("monitor_skipped", "Records that `skip` names, and empty batches.", {}, left_out[SKIPPED])
     families.gauge("monitor_counting_since_timestamp_seconds", "When `all` began to count.", {}, snapshot.since)
     last_event = max((model.last_event for model in snapshot.models if model.last_event), default=None)

@@ -49,7 +49,7 @@ class Roles:
         labels = _paths([fields.actual, fields.predicted, settings.labels.fields.actual or []])
         return Roles(
             labels,
-            _paths([fields.score, *(fields.scores.values() if isinstance(fields.scores, dict) else [fields.scores])]),
+            frozenset(fields.score_paths),
             _paths([*settings.segments, fields.model]),
             frozenset(named),
             any(each.classes for each in models),

@@ -92,8 +92,8 @@ class Admin(Protocol):
 
 
 class Consumer(Protocol):
-    def fetch(self, limit: int = BATCH_RECORDS) -> Fetched:
-        """Gather committed records for GATHER_SECONDS, or until they reach `limit` or, unpacked, BATCH_BYTES."""
+    def fetch(self, limit: int = BATCH_RECORDS, room: int = BATCH_BYTES) -> Fetched:
+        """Gather committed records for GATHER_SECONDS, or until they reach `limit` or, unpacked, `room` bytes."""
 
     def close(self) -> None: ...
 

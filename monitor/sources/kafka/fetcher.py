@@ -10,7 +10,7 @@ from threading import Event
 
 from monitor.events.records import Records
 from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
-from monitor.sources.kafka.client import Admin, Client, Fetched, Topic, place
+from monitor.sources.kafka.client import BATCH_BYTES, Admin, Client, Fetched, Topic, place
 from monitor.sources.kafka.damage import first_readable
 from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, missing_topic
 from monitor.sources.kafka.progress import Progress
@@ -36,12 +36,13 @@ class Fetcher:
         notices: Notices,
         only: Collection[Partition] | None = None,
         has_connected: bool = False,
+        delivery_bytes: int = BATCH_BYTES,
     ) -> None:
         self.progress = start
         """As of the last record that `poll` returned."""
         self._client = client
         self._heard_at = time.monotonic()
-        self._loop = _Loop(client, topics, start.snapshot(), notices, only, has_connected)
+        self._loop = _Loop(client, topics, start.snapshot(), notices, only, has_connected, delivery_bytes)
         self._running = in_background(self._loop.run)
 
     def poll(self, timeout: float) -> Sequence[Records]:
@@ -73,6 +74,7 @@ class _Loop:
         notices: Notices,
         only: Collection[Partition] | None,
         has_connected: bool,
+        delivery_bytes: int,
     ) -> None:
         self.deliveries: Queue[Delivery] = Queue(1)
         self.stop = Event()
@@ -82,6 +84,7 @@ class _Loop:
         self._notices = notices
         self._only = only
         self._has_connected = has_connected
+        self._delivery_bytes = delivery_bytes
 
     def run(self) -> None:
         while not self.stop.is_set():
@@ -113,7 +116,7 @@ class _Loop:
                 is_survey_due = time.monotonic() - progress.surveyed_at >= _SURVEY_SECONDS
                 if is_survey_due and self._survey(admin) != topics:
                     return
-                fetched = consumer.fetch()
+                fetched = consumer.fetch(room=self._delivery_bytes)
                 has_moved = any(offset != progress.offsets[each] for each, offset in fetched.offsets.items())
                 is_confirmed &= not fetched.has_arrivals
                 if has_moved and not is_confirmed:

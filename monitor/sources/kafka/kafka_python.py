@@ -148,10 +148,10 @@ class _Consumer:
         for partition, offset in offsets.items():
             self._consumer.seek(TopicPartition(*partition), offset)
 
-    def fetch(self, limit: int = client.BATCH_RECORDS) -> Fetched:
+    def fetch(self, limit: int = client.BATCH_RECORDS, room: int = client.BATCH_BYTES) -> Fetched:
         faults = Fetched()
         deadline = time.monotonic() + client.GATHER_SECONDS
-        while not (faults.is_last or self._unpacker.fill(limit)) and (seconds := deadline - time.monotonic()) > 0:
+        while not (faults.is_last or self._unpacker.fill(limit, room)) and (seconds := deadline - time.monotonic()) > 0:
             for (topic, number), answers in self._poll(seconds, faults).items():
                 for batches in answers:
                     self._unpacker.add((topic, number), batches)

@@ -192,9 +192,9 @@ class _Consumer:
         self._record_bytes = MAX_RECORD_BYTES
         self._open()
 
-    def fetch(self, limit: int = client.BATCH_RECORDS) -> Fetched:
+    def fetch(self, limit: int = client.BATCH_RECORDS, room: int = client.BATCH_BYTES) -> Fetched:
         fetched = Fetched()
-        messages = self._gather(limit)
+        messages = self._gather(limit, room)
         ends: dict[Partition, int] = {}
         times = _times(messages)
         if np.isnan(times).any():  # An event has no time, so this saves asking each message for its error.
@@ -228,10 +228,10 @@ class _Consumer:
         self._consumer = self._owner.create_consumer(config)
         self._consumer.assign(_listed(self._offsets))
 
-    def _gather(self, limit: int) -> list[Any]:
+    def _gather(self, limit: int, room: int) -> list[Any]:
         """The library takes only a count. So ask for as many as would fit if they are like the last, and cut."""
         messages: list[Any] = []
-        room, deadline = client.BATCH_BYTES, time.monotonic() + client.GATHER_SECONDS
+        deadline = time.monotonic() + client.GATHER_SECONDS
         while len(messages) < limit and room > 0 and (seconds := deadline - time.monotonic()) > 0:
             wanted = min(limit - len(messages), room // self._record_bytes + 1)
             if self._is_cautious:

@@ -9,20 +9,26 @@ from monitor.config.settings import KafkaSettings
 from monitor.events.records import Records
 from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
 from monitor.sources.kafka.choice import client_for
-from monitor.sources.kafka.client import Client
+from monitor.sources.kafka.client import BATCH_BYTES, Client
 from monitor.sources.kafka.failures import Failure
 from monitor.sources.kafka.fetcher import Fetcher
 from monitor.sources.kafka.progress import Progress
 from monitor.status import Partition, SourceStatus
 
+_DENSE_BYTES = 256 << 10
+
 
 class TopicReader:
     """Starts where the cursor `saved` says, or else at the earliest offsets. No call waits for the broker."""
 
-    def __init__(self, settings: KafkaSettings, topics: Sequence[str], saved: bytes | None) -> None:
+    def __init__(
+        self, settings: KafkaSettings, topics: Sequence[str], saved: bytes | None, is_dense: bool = False
+    ) -> None:
+        """With `is_dense`, two bytes may be an event that takes far more memory, so each poll gives fewer."""
         client = client_for(settings)
         start = Progress.from_cursor(saved) if saved else Progress()
-        self._fetcher = Fetcher(client, list(dict.fromkeys(topics)), start, Notices())
+        room = _DENSE_BYTES if is_dense else BATCH_BYTES
+        self._fetcher = Fetcher(client, list(dict.fromkeys(topics)), start, Notices(), delivery_bytes=room)
         self._committer = _Committer(client)
 
     def poll(self, timeout: float) -> Sequence[Records]:

@@ -25,8 +25,8 @@ class Unpacker:
         self._waiting.append((partition, batches.offset, batches.sections(self._codecs)))
         self._fetched.has_arrivals = True
 
-    def fill(self, limit: int) -> bool:
-        """Unpack what waits. True as soon as the delivery has `limit` records, BATCH_BYTES or a fault."""
+    def fill(self, limit: int, room: int = BATCH_BYTES) -> bool:
+        """Unpack what waits. True as soon as the delivery has `limit` records, `room` bytes or a fault."""
         while self._waiting:
             partition, offset, sections = self._waiting[0]
             self._fetched.offsets.setdefault(partition, offset)
@@ -38,7 +38,7 @@ class Unpacker:
                     # An empty section counts as one, since it too takes room.
                     self._count += section.count or 1
                     self._bytes += len(section.body)
-                    if self._count >= limit or self._bytes >= BATCH_BYTES:
+                    if self._count >= limit or self._bytes >= room:
                         return True
             except Damage:
                 self._fetched.suspect.add(partition)

@@ -6,6 +6,7 @@ from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.sources.kafka.choice import client_for
 from monitor.sources.kafka.client import BATCH_BYTES
 from monitor.sources.kafka.newest import newest_records
+from monitor.sources.kafka.reader import TopicReader
 from tests.services import wait_until
 from tests.services.monitor import Service
 from tests.sources.kafka.reading import numbered
@@ -37,6 +38,21 @@ def test_deliveries_are_bounded_by_bytes_when_a_topic_turns_to_large_records_and
     wait_until(caught_up)
     assert list(map(hash, values)) == list(map(hash, sent))
     assert reader.status().unreadable == {}
+
+
+def test_dense_records_come_a_few_at_a_time(broker, settings, closing):
+    topic, sent, values = broker.create_topic(), [each.ljust(15_000) for each in numbered(400)], []
+    broker.produce(topic, sent, batch_size=16_000)
+    reader = closing(TopicReader(settings(), [topic], None, is_dense=True))
+
+    def caught_up():
+        delivered = [value for records in reader.poll(0.1) for value in records.values]
+        assert sum(map(len, delivered)) < BATCH_BYTES / 4
+        values.extend(delivered)
+        return len(values) == len(sent)
+
+    wait_until(caught_up)
+    assert values == sent
 
 
 @pytest.mark.parametrize("client", ["librdkafka"])
