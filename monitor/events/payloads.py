@@ -27,6 +27,8 @@ class PayloadReader:
     """Reads the values under `keys` from JSON, from what `unwrap` makes of a framed record, or from a table."""
 
     def __init__(self, keys: Sequence[str], unwrap: Unwrap | None = None) -> None:
+        # msgspec finds keys soonest in the order in which they come.
+        keys = sorted(keys, key=lambda key: (key not in ("actual", "predicted", "score"), key))
         self._attributes = {key: f"field{index}" for index, key in enumerate(keys)}
         self._takes_arrays = WHOLE_RECORD in keys
         self._type: Any = dict
