@@ -25,7 +25,9 @@ class Decoder:
         paths = [path for field in (*fields, *label_fields, *settings.skip) for path in listed(field)]
         self._schema_advice: dict[str, str] = {}
         events, labels = unwraps(settings, {key for path in paths for key, _ in readings(path)}, self._schema_advice)
-        self._events, self._labels = FieldReader(settings, fields, events), FieldReader(settings, label_fields, labels)
+        vectors = [] if isinstance(settings.fields.scores, dict) else listed(settings.fields.scores)
+        self._events = FieldReader(settings, fields, events, vectors)
+        self._labels = FieldReader(settings, label_fields, labels)
         self.has_batches = bool(self._events.starred or self._labels.starred)
         self.keys, self.label_keys = self._events.keys, self._labels.keys
 

@@ -25,16 +25,17 @@ _RECORDS_LOOKED_AT = 100
 
 
 class FieldReader:
-    def __init__(self, settings: Settings, fields: Iterable[Field], unwrap: Unwrap | None = None) -> None:
-        self.settings, fields = settings, list(fields)
+    def __init__(
+        self, settings: Settings, fields: Iterable[Field], unwrap: Unwrap | None, vectors: Sequence[str] = ()
+    ) -> None:
+        """`vectors` are the paths that give an event a score for each class."""
+        self.settings, self._vectors = settings, vectors
         paths = dict.fromkeys(path for field in fields for path in listed(field))
         self.starred = [path for path in paths if EACH in path.split(".")]
         self.keys = list(dict.fromkeys(key for path in (*paths, *settings.skip) for key, _ in readings(path)))
         """The keys of a record, or the columns of a table, that may be read."""
         self._payloads = PayloadReader(self.keys, unwrap)
         own = (*listed(settings.fields.predicted), *listed(settings.fields.score))
-        scores = settings.fields.scores
-        self._vectors = listed(scores) if settings.fields.predicted in fields and not isinstance(scores, dict) else []
         self._advised = [path for path in own if path in paths and "." in path]
         self._usual_size = 1
         self.found: set[str] = set()

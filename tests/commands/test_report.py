@@ -178,3 +178,9 @@ def test_unusable_predictions_are_not_explained_by_a_fault_in_the_labels(tmp_pat
 def test_predictions_without_an_id_column_list_the_columns_that_they_have(tmp_path):
     error = joined(tmp_path, "id,actual\n1,1\n", predictions="key,predicted\n1,1\n", status=2).stderr
     assert "no column 'id', which `fields.id` names. Its columns are ['key', 'predicted']" in error
+
+
+@pytest.mark.parametrize("value", [[{"predicted": 1}], {"predicted": 1}])
+def test_text_before_indented_json_is_named_as_the_cause(value):
+    text = f"```json\n{json.dumps(value, indent=2)}\n```\n"
+    assert "text before its JSON" in monitor("report", "-", input=text, status=2).stderr

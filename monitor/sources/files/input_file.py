@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _TOO_LITTLE_TO_TELL = re.compile(rb"\s*+[\[{]?\s*+|\xef\xbb?")
 _ARRAY_OR_INDENTED_OBJECT = re.compile(rb'\s*(?:\[\s*[{\]]|\{ *\n\s*")')
 _JSON_OBJECT = re.compile(rb"""\s*\{\s*["'}]""")
+_JSON_AFTER_TEXT = re.compile(rb'\n(?:\[\s*+\{|\{ *+\n\s*+")')
 _MAX_SEARCH_BYTES = 4 * MAX_RECORD_BYTES
 # A table's first column may be named PAR1, but no control character follows it there.
 _COLUMNAR = {
@@ -101,6 +102,8 @@ class InputFile:
         self.columns = header.names
         places = places_of(f"{self.name} line {header.last_line}", header.cells, wanted, keep_others)
         self.found = list(places)
+        if not places and _JSON_AFTER_TEXT.search(b"\n".join(head[:SEARCH_LINES])):
+            raise MonitorError(f"{self.name} has text before its JSON, such as a comment or a code fence: remove it")
         if not places:
             return iter(())
         return Table(self.name, header, places, roles).read(chain([head[header.last_line :]], batches))
