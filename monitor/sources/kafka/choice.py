@@ -19,7 +19,7 @@ def client_for(settings: KafkaSettings) -> Client:
     if settings.client == "kafka-python":
         from monitor.sources.kafka.kafka_python import KafkaPython
 
-        return KafkaPython(servers, settings.group, properties)
+        return KafkaPython(servers, settings.group, settings.topics[0], properties)
     if find_spec("confluent_kafka") is None:
         raise MonitorError(
             "`kafka.client` is librdkafka, which is not installed: "
@@ -27,7 +27,7 @@ def client_for(settings: KafkaSettings) -> Client:
         )
     from monitor.sources.kafka.librdkafka import Librdkafka
 
-    return Librdkafka(servers, settings.group, properties)
+    return Librdkafka(servers, settings.group, settings.topics[0], properties)
 
 
 def _address(server: str) -> str:

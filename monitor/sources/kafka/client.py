@@ -131,9 +131,10 @@ class Sender(Protocol):
 
 
 class Client(ABC):
-    def __init__(self, servers: str, group: str, properties: Mapping[str, str]) -> None:
+    def __init__(self, servers: str, group: str, first_topic: str, properties: Mapping[str, str]) -> None:
         self.servers = servers
         self.group = group
+        self.first_topic = first_topic
         self.properties = properties
         self.patience = int(properties.get("request.timeout.ms", 5000)) / 1000
         """Seconds to wait for a connection, or for the answer to a small request."""

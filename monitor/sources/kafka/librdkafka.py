@@ -103,7 +103,12 @@ class _Admin:
         self._errors: list[KafkaError] = []
         self._outsiders: dict[str, Any] = {}
         self._admin = owner.create(AdminClient, {"error_cb": self._errors.append})
-        self._answer(self._admin.describe_cluster(request_timeout=owner.patience))
+        # A waking broker lists no brokers. If its answer has no topic either, the library aborts the process.
+        wanted = confluent.TopicCollection([owner.first_topic])
+        [answer] = self._admin.describe_topics(wanted, request_timeout=owner.patience).values()
+        self._await(answer)
+        if (error := answer.exception()) and error.args[0].code() in _UNANSWERED:
+            raise owner.failure(error.args[0])
 
     def describe(self, topics: Sequence[str]) -> dict[str, Topic]:
         found = {}

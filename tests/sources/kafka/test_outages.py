@@ -1,8 +1,11 @@
 """Each outage takes seconds, so both clients go through the same one side by side."""
 
 import socket
+import socketserver
+import struct
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -15,6 +18,7 @@ from monitor.sources.kafka.newest import newest_records
 from monitor.sources.kafka.producer import Producer
 from monitor.sources.kafka.reader import TopicReader
 from tests.services import free_port, wait_until
+from tests.services.monitor import monitor, settings_file
 from tests.sources.kafka.reading import CLIENTS, await_problem, numbered, read, read_until
 
 IMPATIENT = {"request.timeout.ms": "1500", "delivery.timeout.ms": "2000", "transaction.timeout.ms": "3000"}
@@ -138,3 +142,34 @@ def test_process_ends_silently_whether_the_broker_answers_refuses_or_says_nothin
         command = [sys.executable, "-c", PROCESS, client, topic, *addresses]
         ended = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (ended.returncode, ended.stdout, ended.stderr) == (0, "", "")
+
+
+class WakingBroker(socketserver.StreamRequestHandler):
+    """Answers ApiVersions, and Metadata version 4 with itself at first, then with no brokers, as a fenced one does."""
+
+    times_listed = 0
+
+    def handle(self):
+        while size := self.rfile.read(4):
+            request = self.rfile.read(int.from_bytes(size))
+            key, _, _, client = struct.unpack_from(">hhih", request)
+            if key == 18:
+                body = struct.pack(">hb hhhb hhhb ib", 0, 3, 18, 0, 3, 0, 3, 0, 4, 0, 0, 0)
+            else:
+                count, name = request[10 + client :][:4], request[14 + client : -1]
+                topic = b"\0\3" + name + bytes(5) if int.from_bytes(count, signed=True) == 1 else b""
+                itself = struct.pack(">iih9sih", 1, 1, 9, b"127.0.0.1", self.server.server_address[1], -1)
+                brokers = bytes(4) if WakingBroker.times_listed else itself
+                WakingBroker.times_listed += 1
+                body = bytes(4) + brokers + struct.pack(">hii", -1, 1, bool(topic)) + topic
+            self.wfile.write((4 + len(body)).to_bytes(4) + request[4:8] + body)
+
+
+def test_librdkafka_outlives_a_broker_that_lists_no_brokers(tmp_path):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), WakingBroker) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{server.server_address[1]}"
+        kafka = {"client": "librdkafka", "bootstrap_servers": address, "properties": IMPATIENT}
+        assert address in monitor("check", "--config", settings_file(tmp_path, kafka=kafka), status=2).stderr
+        server.shutdown()
