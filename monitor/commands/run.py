@@ -80,7 +80,7 @@ def work(settings: Settings, stop: Event) -> None:
 
 def announce(settings: Settings, listener: socket.socket) -> None:
     log.info("The page is at %s/ and the gauges at %s/metrics", url_of(listener), url_of(listener))
-    if not any(settings.for_model(name).objectives for name in ("default", *settings.models)):
+    if not any(each.objectives for each in settings.for_each_model):
         log.warning(
             "No objectives are set, so recall and FPR cannot page: set `objectives`, or --min-recall and --max-fpr."
         )

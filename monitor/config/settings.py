@@ -127,9 +127,12 @@ class Fields(Section):
     id: Field = "id"
 
     @property
+    def score_fields(self) -> list[Field]:
+        return [self.score, *(self.scores.values() if isinstance(self.scores, dict) else [self.scores])]
+
+    @property
     def score_paths(self) -> list[str]:
-        fields = [self.score, *(self.scores.values() if isinstance(self.scores, dict) else [self.scores])]
-        return [path for each in fields for path in listed(each)]
+        return [path for each in self.score_fields for path in listed(each)]
 
     @property
     def counted(self) -> dict[str, object]:
@@ -364,6 +367,11 @@ class Settings(ModelSettings):
     def time_windows(self) -> dict[str, int]:
         """Each time window's seconds."""
         return {window: seconds_in(window) for window in self.windows if not window.isdecimal()}
+
+    @property
+    def for_each_model(self) -> list[ModelSettings]:
+        """Those of the default model, and of each declared one."""
+        return [self.for_model(name) for name in ("default", *self.models)]
 
     def for_model(self, name: str) -> ModelSettings:
         own = structs.asdict(self.models.get(name) or ModelSettings())

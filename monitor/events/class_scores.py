@@ -11,7 +11,7 @@ from monitor.config.settings import MAX_CLASSES
 from monitor.events.batch import ClassScores, Sieve
 from monitor.events.inner_text import vector_in
 from monitor.events.readers import Spell, as_scores, no_number
-from monitor.events.records import Values
+from monitor.events.records import Values, is_null
 from monitor.text import folded, name_of
 
 
@@ -56,7 +56,7 @@ def _are_plain(values: Values) -> bool:
 
 def _vector(value: Any, names_field: str, names: Any) -> dict[Any, Any] | list[Any] | None:
     if not isinstance(value := vector_in(value), dict | list):
-        if value is None or value == "" or value != value:
+        if is_null(value):
             return None
         raise ValueError("is neither an object nor an array")
     if isinstance(value, dict):

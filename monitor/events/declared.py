@@ -68,7 +68,7 @@ def label_spelling(label_map: Mapping[str, str | None], settings: Settings) -> S
     exact = {written_label(source): written_label(target) for source, target in label_map.items()}
     any_case = {source.casefold(): target for source, target in exact.items() if source}
     any_word = {folded(source): target for source, target in any_case.items()}
-    models = map(settings.for_model, ("default", *settings.models))
+    models = settings.for_each_model
     own_names = {name.casefold() for each in models if not each.folds_words for name in each.classes or []}
 
     def spell(value: object) -> str | None:
@@ -96,7 +96,7 @@ def _scores_side_by_side(fields: dict[str, Field]) -> Declared:
 
 def _vectors(field: Field, settings: Settings, spell: Spell) -> Declared:
     named = settings.fields.score_classes
-    orders = [each.classes for each in map(settings.for_model, ("default", *settings.models)) if each.classes]
+    orders = [each.classes for each in settings.for_each_model if each.classes]
     beside = [sibling(path, name) for path in listed(field) for name in _LISTS_OF_CLASSES if orders and not named]
 
     def read(events: Unpacked) -> Column | None:

@@ -1,7 +1,8 @@
 """A chunk's values for each field: envelopes opened, batches unpacked into events, and fallbacks tried."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import chain, islice, repeat
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from monitor.events.faults import UnreadableRecord
 from monitor.events.inner_text import opened, vector_in
 from monitor.events.paths import EACH, Elements, Steps, advice, follow, readings, replaced
 from monitor.events.payloads import PayloadReader, Unwrap, about_the_record, unless_null
-from monitor.events.records import Coded, Records, Rows, Values, as_list
+from monitor.events.records import Coded, Records, Rows, Values, as_list, is_null
 from monitor.stats.arrays import Ints, Mask, starts_of
 from monitor.text import label_of, name_of
 
@@ -44,6 +45,8 @@ class FieldReader:
         """By path, what may be wrong with it."""
 
     def read(self, chunk: Records | Rows) -> "Unpacked":
+        if isinstance(chunk, Records) and any(key.startswith("@header:") for key in self.keys):
+            chunk = replace(chunk, headers=cache(chunk.headers))  # Each header's field would parse them all again.
         sieve, skip = Sieve(np.ones(len(chunk), dtype=bool), chunk.position), self.settings.skip
         # A record that its headers rule out is not parsed: it may be large, or in another format.
         for path, unwanted in skip.items():
@@ -83,7 +86,7 @@ def _skip(sieve: Sieve, path: str, values: Values | None, unwanted: list[str]) -
     rows = [
         row
         for row, value in enumerate(as_list(values))
-        if not _is_null(value) and (EACH in names or _spelled(value) in names)
+        if not is_null(value) and (EACH in names or _spelled(value) in names)
     ]
     sieve.reject(rows, SKIPPED, f"`skip` names its `{path}`")
 
@@ -262,12 +265,7 @@ class Unpacked:
         return unless_null(list(chain.from_iterable(parts)))
 
 
-def _is_null(value: Any) -> bool:
-    """A table's null is an empty cell, and an array's is NaN."""
-    return value is None or value == "" or value != value
-
-
 def _first_of(first: Values | None, second: Values | None) -> Values | None:
     if first is None or second is None:
         return second if first is None else first
-    return [other if _is_null(one) else one for one, other in zip(as_list(first), as_list(second), strict=True)]
+    return [other if is_null(one) else one for one, other in zip(as_list(first), as_list(second), strict=True)]

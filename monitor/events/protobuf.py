@@ -131,8 +131,7 @@ def _name_at(file: FileDescriptorProto, indexes: tuple[int, ...]) -> str:
 
 def _misleading(descriptor: Any, fields: Fields) -> Iterator[tuple[str, str]]:
     """By path, the warnings for fields that must be able to be missing, and cannot."""
-    scores = fields.scores.values() if isinstance(fields.scores, dict) else [fields.scores]
-    predicting = [fields.predicted, fields.score, *scores]
+    predicting = [fields.predicted, *fields.score_fields]
     if not any(_field_at(descriptor, path) for field in predicting for path in listed(field)):
         return  # It is a label's message, which always has its label.
     others = [*predicting, fields.model, fields.id, fields.timestamp or []]

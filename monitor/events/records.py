@@ -106,6 +106,11 @@ Values = Sequence[Any] | NDArray[Any]
 """One field of many records: text or other values as JSON has them, or else an array of numbers, NaN for a null."""
 
 
+def is_null(value: Any) -> bool:
+    """A table's null is an empty cell, and an array's is NaN."""
+    return bool(value is None or value == "" or value != value)
+
+
 def as_list(values: Values) -> Sequence[Any]:
     """With Python's own numbers."""
     return values.tolist() if isinstance(values, np.ndarray) else values

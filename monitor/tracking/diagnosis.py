@@ -79,7 +79,7 @@ class Diagnosis:
 
     @cached_property
     def counts(self) -> PerClass:
-        return self.total.confusion.per_class(len(self.classes))
+        return self.misreading.counts
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -210,9 +210,9 @@ class Diagnosis:
     @cached_property
     def unscored(self) -> int:
         """How many events have no score at all, if others have one for the positive class."""
-        if SCORE not in self.score_keys or len(self.score_keys) > 1:
+        if len(self.score_keys) > 1 or (scores := self.misreading.scores) is None:
             return 0
-        return self.predictions - size_of(next(iter(self.total.sketches)))
+        return self.predictions - size_of(scores)
 
     def with_reference_mix(self, seen: Outcomes, code: int, own_predictions: bool) -> Outcomes:
         """Coverage needs a mix of predictions to compare with; where a window has none, the cumulative one serves.

@@ -41,38 +41,38 @@ class Misreading:
 
     @cached_property
     def is_confidence(self) -> bool:
-        if CONFIDENCE in self.ruled_out or self.settings.score_of or self._sign < 0 or not self._scores:
+        if CONFIDENCE in self.ruled_out or self.settings.score_of or self._sign < 0 or not self.scores:
             return False
-        return score_meaning.is_confidence(self._scores, self.clues.sides, len(self.classes))
+        return score_meaning.is_confidence(self.scores, self.clues.sides, len(self.classes))
 
     @cached_property
     def has_many_classes(self) -> bool:
         # A true label outside two declared classes is only one more kind of negative.
-        events = np.sort(self._counts.flagged + (0 if self.settings.classes else self._counts.actual))
+        events = np.sort(self.counts.flagged + (0 if self.settings.classes else self.counts.actual))
         return len(self.settings.classes or []) > 2 or bool(events[:-2].sum() > _STRAY_SHARE * events.sum())
 
     @cached_property
     def cannot_turn_confidence(self) -> bool:
         """`score_of: predicted` is set, but 1 - score is not the other class's probability."""
-        if CONFIDENCE in self.ruled_out or self.settings.score_of != "predicted" or not self._scores:
+        if CONFIDENCE in self.ruled_out or self.settings.score_of != "predicted" or not self.scores:
             return False
-        return self.has_many_classes or not are_probabilities(self._scores)
+        return self.has_many_classes or not are_probabilities(self.scores)
 
     @cached_property
     def is_inverted(self) -> bool:
-        if INVERTED in self.ruled_out or not self._scores:
+        if INVERTED in self.ruled_out or not self.scores:
             return False
-        return score_meaning.is_inverted(self._scores, self._sign)
+        return score_meaning.is_inverted(self.scores, self._sign)
 
     @cached_property
     def is_partial(self) -> bool:
         """Events have scores for only some classes, and likelier for their own. Chance gaps favour no class."""
         if PARTIAL in self.ruled_out or not self.clues.class_sets_vary:
             return False
-        labelled, excess, variance = max(self._counts.labelled, 1), 0.0, 0.0
+        labelled, excess, variance = max(self.counts.labelled, 1), 0.0, 0.0
         for code, sketch in self._class_scores.items():
             own, scored = int(sketch.counts[POSITIVES].sum()), int(sketch.counts[[POSITIVES, NEGATIVES]].sum())
-            share = self._counts.actual[code] / labelled
+            share = self.counts.actual[code] / labelled
             excess += own - scored * share
             variance += scored * share * (1 - share) * (1 - scored / labelled)
         spread = math.sqrt(max(variance, 0))
@@ -82,7 +82,7 @@ class Misreading:
     def has_own_score(self, code: int) -> bool:
         """Whether the positive class's scores come from more than the scores for each class."""
         among_others = self._class_scores.get(code)
-        return self._scores is not None and size_of(self._scores) > (size_of(among_others) if among_others else 0)
+        return self.scores is not None and size_of(self.scores) > (size_of(among_others) if among_others else 0)
 
     def rules_out(self, kind: str) -> bool:
         """Whether these counts are many enough, and plain enough, to settle it for good."""
@@ -90,24 +90,24 @@ class Misreading:
             return self._vocabularies.agree and not self._as_outlier_detectors_do
         if kind == PARTIAL:
             sizes = list(map(size_of, self._class_scores.values()))
-            lacks_a_class = len(sizes) < np.count_nonzero(self._counts.actual + self._counts.flagged)
+            lacks_a_class = len(sizes) < np.count_nonzero(self.counts.actual + self.counts.flagged)
             needed = 8 * HISTORY if lacks_a_class else HISTORY
             is_even = len(sizes) > 1 and min(sizes) >= max(needed, (1 - _STRAY_SHARE) * max(sizes))
             return is_even and not self.clues.class_sets_vary
-        if not self._scores:
+        if not self.scores:
             return False
         if kind == INVERTED:
-            return score_meaning.is_upright(self._scores, self._sign)
+            return score_meaning.is_upright(self.scores, self._sign)
         if self.settings.score_of == "predicted":
-            return size_of(self._scores) >= 2 * HISTORY and not self.cannot_turn_confidence
-        return score_meaning.is_no_confidence(self._scores, self.clues.sides, len(self.classes))
+            return size_of(self.scores) >= 2 * HISTORY and not self.cannot_turn_confidence
+        return score_meaning.is_no_confidence(self.scores, self.clues.sides, len(self.classes))
 
     @property
     def _sign(self) -> int:
         return -1 if self.settings.score_direction == "lower" else 1
 
     @cached_property
-    def _counts(self) -> PerClass:
+    def counts(self) -> PerClass:
         return self.total.confusion.per_class(len(self.classes))
 
     @cached_property
@@ -117,13 +117,13 @@ class Misreading:
     @cached_property
     def _as_outlier_detectors_do(self) -> Mismatch | None:
         """Predictions of 1 and -1 beside labels of 0 and 1, however rare the -1."""
-        sides = self._counts.actual, self._counts.flagged
+        sides = self.counts.actual, self.counts.flagged
         actual, predicted = ({self.classes[code]: code for code in np.flatnonzero(each).tolist()} for each in sides)
         is_so = predicted.keys() == {"1", "-1"} and actual.keys() - {"1"} == {"0"}
         return Mismatch([actual["0"]], [predicted["-1"]]) if is_so else None
 
     @cached_property
-    def _scores(self) -> Sketch | None:
+    def scores(self) -> Sketch | None:
         """The single score's sketch comes first."""
         return next(iter(self.total.sketches)) if SCORE in self.total.score_keys else None
 

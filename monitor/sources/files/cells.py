@@ -43,7 +43,7 @@ class Roles:
 
     @staticmethod
     def of(settings: Settings) -> "Roles":
-        fields, models = settings.fields, list(map(settings.for_model, ("default", *settings.models)))
+        fields, models = settings.fields, settings.for_each_model
         named = {*settings.label_map.actual, *settings.label_map.predicted}
         named.update(name for each in models for name in (*(each.classes or []), each.positive) if name)
         labels = _paths([fields.actual, fields.predicted, settings.labels.fields.actual or []])
