@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records
 from monitor.sources.kafka import client, failures
+from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.client import Assignment, Bounds, Committed, Fetched, Topic
 from monitor.sources.kafka.librdkafka_caution import TINY_FETCH_BYTES, Caution
 from monitor.status import Partition
@@ -40,6 +41,7 @@ _DAMAGED = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IM
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
 _GONE = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.UNKNOWN_TOPIC_ID, KafkaError._UNKNOWN_PARTITION)
 _CAUTIOUS_RECORDS = 100
+_CLOSE_SECONDS = 1.0
 _PREFETCH = {
     # A fetch is unpacked at once, at some 400 bytes a record however well it was compressed. So fetches are small.
     "fetch.max.bytes": 1 << 20,
@@ -221,7 +223,8 @@ class _Consumer:
         return fetched
 
     def close(self) -> None:
-        self._consumer.close()
+        """The library can hang while it closes a young consumer. This one has joined no group, so nothing is lost."""
+        wait([in_background(self._consumer.close)], _CLOSE_SECONDS)
 
     def _open(self) -> None:
         self._surplus: list[Any] = []

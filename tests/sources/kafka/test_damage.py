@@ -1,3 +1,6 @@
+import threading
+
+import confluent_kafka
 import crc32c
 import pytest
 
@@ -62,3 +65,22 @@ def test_header_name_that_is_not_text_costs_at_most_its_batch(broker, open_reade
     headers = [records.headers(index) for index in range(len(records))]
     assert records.headers(0) == headers[0]
     assert (headers, reader.status().unreadable) in (([{}, {"name": b"1"}], {}), ([{"name": b"1"}], {(topic, 0): 1}))
+
+
+@pytest.mark.parametrize("client", ["librdkafka"])
+def test_reading_goes_on_though_the_library_never_finishes_closing_a_consumer(broker, open_reader, monkeypatch):
+    topic, released = broker.create_topic(), threading.Event()
+
+    class Stuck(confluent_kafka.Consumer):
+        def close(self):
+            released.wait()
+            super().close()
+
+    for batch in ([b"batch"], [b"sound"]):
+        broker.produce(topic, batch, compression_type="none")
+    damage(segment(broker, topic), 0, lambda batch: batch.replace(b"batch", b"botch"))
+    monkeypatch.setattr(confluent_kafka, "Consumer", Stuck)
+    try:
+        assert read(open_reader(topic), 1) == [b"sound"]
+    finally:
+        released.set()
