@@ -34,9 +34,8 @@ def _takes(*flags: str, objectives: bool = False) -> Callable[[Command], Command
         setting, takes, help = FLAGS[flag]
         # A variable that is named after the setting is read with the settings.
         variable = None if variable_for(flag) == variable_for(setting) else variable_for(flag)
-        options.append(
-            click.option(f"--{flag}", metavar=takes, help=help, envvar=variable, multiple=flag in _REPEATABLE)
-        )
+        kind: dict[str, Any] = {"metavar": takes} if takes else {"is_flag": True, "default": None}
+        options.append(click.option(f"--{flag}", help=help, envvar=variable, multiple=flag in _REPEATABLE, **kind))
     for flag, help in (("min-recall", "The lowest acceptable recall."), ("max-fpr", "The highest acceptable FPR.")):
         if objectives:
             options.append(click.option(f"--{flag}", type=float, metavar="0..1", envvar=variable_for(flag), help=help))
@@ -94,7 +93,7 @@ def demo(rate: float, **flags: Any) -> None:
 @cli.command()
 @click.option("--input", "path", metavar="FILE", help="Read a file, or - for a pipe, instead of Kafka.")
 @click.option("--reset", is_flag=True, help="Move the stored state aside, and count afresh.")
-@_takes(*_KAFKA, "labels-topic", "summary-topic", "listen", "state-dir", *READING, objectives=True)
+@_takes(*_KAFKA, "labels-topic", "incidents-topic", "summary-topic", "listen", "state-dir", *READING, objectives=True)
 def run(path: str | None, reset: bool, **flags: Any) -> None:
     """Read events and serve their metrics."""
     settings, stop = settings_from(**flags), _stop_on_signal()
@@ -110,15 +109,19 @@ def run(path: str | None, reset: bool, **flags: Any) -> None:
 @click.argument("file")
 @click.option("--format", "form", type=click.Choice(["text", "json", "html"]), default="text", show_default=True)
 @click.option("--labels", metavar="FILE", help="A file of labels, to be joined by id.")
+@click.option("--incidents", metavar="FILE", help="A file of true incidents, each with a start and an end.")
 @click.option("--check", is_flag=True, help="Exit 1 on a breached objective, and 2 if the file cannot tell.")
 @click.option("--no-times", is_flag=True, help="Ignore the file's times, and do without time windows.")
 @_takes(*READING, objectives=True)
-def report(file: str, form: str, labels: str | None, check: bool, no_times: bool, **flags: Any) -> None:
+def report(
+    file: str, form: str, labels: str | None, incidents: str | None, check: bool, no_times: bool, **flags: Any
+) -> None:
     """Print the metrics of a CSV, TSV, JSON, Parquet or Arrow file."""
     settings = settings_from(**flags)
     from monitor.commands.report import show_report
 
-    sys.exit(show_report(settings, file, labels, form, check, not no_times, rethreshold=flags["threshold"] is not None))
+    rethreshold = flags["threshold"] is not None
+    sys.exit(show_report(settings, file, labels, incidents, form, check, not no_times, rethreshold))
 
 
 @cli.command()
@@ -134,7 +137,7 @@ def send(file: str, **flags: Any) -> None:
 
 @cli.command()
 @click.option("--count", type=click.IntRange(1, 10_000), default=5, show_default=True, help="Records to show.")
-@_takes(*_KAFKA, "labels-topic", *READING)
+@_takes(*_KAFKA, "labels-topic", "incidents-topic", *READING)
 def check(count: int, **flags: Any) -> None:
     """Validate the settings, and show how the topics' newest events would be read."""
     settings = settings_from(**flags)

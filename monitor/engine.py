@@ -8,7 +8,9 @@ import numpy as np
 from monitor.alerting.review import Reviewer, Transition
 from monitor.events.batch import Batch, Labels
 from monitor.events.decoder import Decoder
+from monitor.events.ranges import RangeReader
 from monitor.events.records import Records, Rows
+from monitor.incidents.ranges import MOST_RANGES
 from monitor.join.join import Join
 from monitor.snapshot import Snapshot, Views
 from monitor.stats.events import Events
@@ -22,6 +24,7 @@ _VALUES_PER_FOLD = 450_000
 class Engine:
     def __init__(self, decoder: Decoder, ledger: Ledger, join: Join | None) -> None:
         self.decoder, self.ledger, self.join = decoder, ledger, join
+        self.ranges = RangeReader(ledger.settings) if ledger.conditions.ranges else None
         self._reviewer, self._views = Reviewer(ledger), Views(ledger)
         self._waiting: dict[str, list[Events]] = defaultdict(list)
         self._values_waiting = 0
@@ -29,7 +32,9 @@ class Engine:
     def take(self, chunk: Records | Rows, now: float) -> None:
         """Raises RegistryUnavailable before anything is counted, so the same chunk can be offered again."""
         kafka = self.ledger.settings.kafka
-        if not (self.join and self.ledger.live and chunk.origin == kafka.labels_topic and isinstance(chunk, Records)):
+        if self.ranges and self.ledger.live and chunk.origin == kafka.incidents_topic:
+            self.take_ranges(chunk, now)
+        elif not (self.join and self.ledger.live and chunk.origin == kafka.labels_topic and isinstance(chunk, Records)):
             self._take_batch(self.decoder.events(chunk, self._arrival(now)), now)
         elif kafka.labels_topic not in kafka.topics:
             self.take_labels(chunk, now)
@@ -40,6 +45,13 @@ class Engine:
 
     def take_labels(self, chunk: Records | Rows, now: float) -> None:
         self._take_labels(self.decoder.labels(chunk, self._arrival(now)), now)
+
+    def take_ranges(self, chunk: Records | Rows, now: float) -> None:
+        assert self.ranges is not None
+        sieve, ranges = self.ranges.read(chunk, now)
+        refused = [row for row, each in ranges.items() if not self.ledger.add_range(each, now)]
+        sieve.reject(refused, "too_many_ranges", f"{MOST_RANGES:,} ranges have not ended: give their `end`")
+        self.ledger.rejections.add(sieve.rejections, now)
 
     @property
     def is_full(self) -> bool:
@@ -71,6 +83,8 @@ class Engine:
 
         Under a backlog, `read_up_to` is the slowest partition's time. Later events wait, to be judged in time order.
         """
+        if not catching_up:
+            self.ledger.expire_entities(now)
         return self._reviewer.review(now, catching_up, area_seconds, math.inf if read_up_to is None else read_up_to)
 
     def snapshot(self, now: float, service: ServiceStatus | None = None) -> Snapshot:

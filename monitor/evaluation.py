@@ -32,6 +32,7 @@ def snapshot_of(
     settings: Settings,
     events: Input,
     labels: Input | None,
+    ranges: Input | None,
     *,
     times: bool,
     rethreshold: bool,
@@ -50,9 +51,15 @@ def snapshot_of(
     now = time.time()
     try:
         engine = engine_for(
-            msgspec.structs.replace(settings, fields=fields), now, live=False, joins_labels=bool(labels)
+            msgspec.structs.replace(settings, fields=fields),
+            now,
+            live=False,
+            joins_labels=bool(labels),
+            has_ranges=bool(ranges),
         )
         engine.ledger.conditions.replaces_predictions = rethreshold
+        if ranges:
+            _read_ranges(engine, ranges, warn)
         # With every label known first, pairs complete in the order of their predictions.
         label_faults = _read_labels(engine, labels, chunks_of) if labels else {}
         _read(engine, events, engine.decoder.keys, engine.take, named, chunks_of)
@@ -69,6 +76,9 @@ def snapshot_of(
         if rejections.ambiguity and "unreadable_time" in examples:
             cause = f"{cause}. To do without time windows, add --no-times."
         raise _unusable(events, cause and " ".join([cause.rstrip(".") + ".", *engine.decoder.advice]), "events")
+    if ranges and engine.ledger.end(now) is None:
+        mend = "name their field with --timestamp" if times else "leave --no-times out"
+        raise MonitorError(f"Incidents are ranges of time, and the events have no times: {mend}.")
     examples |= label_faults
     for setting, field in named:
         if engine.decoder.paths_found.isdisjoint(listed(field)):
@@ -112,6 +122,31 @@ def _read_labels(engine: Engine, labels: Input, chunks_of: ChunksOf) -> dict[str
     return examples
 
 
+def _read_ranges(engine: Engine, given: Input, warn: Callable[[str], None]) -> None:
+    """Each row weighs much, so one that cannot be read is an error."""
+    ledger, reader, replaced = engine.ledger, engine.ranges, []
+    assert reader and ledger.conditions.ranges
+    held = ledger.conditions.ranges.by_key
+
+    def take(chunk: Records | Rows, now: float) -> None:
+        sieve, ranges = reader.read(chunk, now)
+        for row, new in ranges.items():
+            if new.is_withdrawn and new.key not in held:
+                sieve.reject([row], "invalid_range", "it has no `start`")
+            elif (was := held.get(new.key)) and (was.model, was.entity) != (new.model, new.entity):
+                replaced.append(sieve.position(row))
+            ledger.add_range(new, now)
+        for fault in sieve.rejections:
+            raise _unusable(given, f"{fault.position}: {fault.detail}", "incidents")
+
+    _read(engine, given, reader.keys, take, [("--incidents", "start"), ("--incidents", "end")], iter)
+    if replaced:
+        words = (
+            "replaces a range of another entity or model, which has the same `id`. If both stand, give each its own."
+        )
+        warn(f"{replaced[0]} {words}" + f" So do {len(replaced) - 1:,} more rows." * (len(replaced) > 1))
+
+
 def _unusable(given: Input, cause: str | None, wanted: str) -> MonitorError:
     name = given if isinstance(given, str) else given.name
     return MonitorError(f"{name} cannot be used. {cause}" if cause else f"{name} holds no {wanted}.")
@@ -131,7 +166,8 @@ def check_columns(name: str, columns: list[str], found: list[str], named: Named)
     has = f"Its columns are {excerpt(columns, 300)}."
     for setting, field in named:
         if not any(key in found for path in listed(field) for key, _ in readings(path)):
-            raise MonitorError(f"{name} has no column {shown(field)!r}, which `{setting}` names. {has}")
+            verb = "needs" if setting.startswith("--") else "names"
+            raise MonitorError(f"{name} has no column {shown(field)!r}, which `{setting}` {verb}. {has}")
     if not found:
         raise MonitorError(
             f"{name} has none of the expected columns: name them with --actual, --predicted, --score or --id. {has}"

@@ -14,11 +14,14 @@ from monitor.status import JoinCounts, ServiceStatus
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.flag_rates import FlagRates, HourlyRange, hourly_ranges
+from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import WindowMetrics
 from monitor.tracking.windows import ALL, FrozenBreakdown, Windows
+
+_RESTING_SECONDS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class ModelView:
     future: int
     retired: bool
     hours: Steps
+    incidents: IncidentView | None
 
     @cached_property
     def hourly_flag_rates(self) -> dict[str, HourlyRange]:
@@ -82,6 +86,7 @@ class ModelView:
             self.settings,
             breakdown.windows[window],
             place,
+            self.incidents,
             self._overall if is_compared else None,
         )
 
@@ -121,7 +126,8 @@ class Snapshot:
         return self.left_out.get(SKIPPED, 0)
 
     def notices(self, model: ModelView) -> dict[str, str]:
-        return {**model.doubts.notices, **self.export_notices.get(model.name, {})}
+        by_incident = model.incidents.notices if model.incidents else {}
+        return {**model.doubts.notices, **by_incident, **self.export_notices.get(model.name, {})}
 
 
 class Views:
@@ -142,11 +148,12 @@ class Views:
             if (writes, view.retired) == (model.writes, retired) and view.standing is standing and since <= end < until:
                 return view
         diagnosis, breakdowns = Diagnosis.of(model), model.accumulator(Windows).freeze(end)
+        doubts = Doubts(diagnosis)
         view = ModelView(
             model.name,
             ledger.settings,
             diagnosis,
-            Doubts(diagnosis),
+            doubts,
             breakdowns,
             standing or Standing(),
             model.accumulator(Drift).changes,
@@ -156,7 +163,10 @@ class Views:
             state.future,
             retired,
             model.accumulator(FlagRates).hours,
+            IncidentView.of(model, diagnosis, doubts, end),
         )
         until = min(each.until for each in breakdowns.values())
+        if view.incidents:  # Alarms settle, and incidents leave their windows, with the clock alone.
+            until = min(until, now + (_RESTING_SECONDS if retired else 0))
         self._kept[model.name] = view, model.writes, math.inf if end is None else end, until
         return view

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
 
 MAX_LABEL_LENGTH = 256
@@ -58,6 +59,10 @@ def without_zero_decimals(name: str) -> str:
     if (parts := _AS_PRINTF_WRITES_IT.fullmatch(name)) and len(parts[1].rstrip("0")) <= int(parts[2]) <= len(parts[1]):
         return str(int(Decimal(name)))
     return name
+
+
+def moment(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
 
 
 def printable(text: str) -> str:

@@ -14,13 +14,15 @@ from monitor.join.pending import Pending
 from monitor.state.checkpoint import Checkpoints
 from monitor.state.database import StateFolder, scratch_database
 from monitor.tracking.flag_rates import FlagRates
+from monitor.tracking.incidents import Incidents
+from monitor.tracking.label_runs import LabelRuns
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Accumulator
 from monitor.tracking.runs import Runs
 from monitor.tracking.track_record import TrackRecord
 from monitor.tracking.windows import Windows
 
-ACCUMULATORS: Sequence[type[Accumulator]] = (TrackRecord, Windows, Runs, FlagRates, Judges, Drift)
+ACCUMULATORS: Sequence[type[Accumulator]] = (TrackRecord, Windows, Runs, FlagRates, Incidents, LabelRuns, Judges, Drift)
 
 
 def engine_for(
@@ -29,10 +31,11 @@ def engine_for(
     *,
     live: bool = True,
     joins_labels: bool = False,
+    has_ranges: bool = False,
     accumulators: Sequence[type[Accumulator]] = ACCUMULATORS,
 ) -> Engine:
     """An engine that stores nothing. One that is not live reads files."""
-    ledger = Ledger(settings, accumulators, live=live, joins_labels=joins_labels, since=now)
+    ledger = Ledger(settings, accumulators, live=live, joins_labels=joins_labels, has_ranges=has_ranges, since=now)
     return _engine(ledger, Pending(scratch_database()) if joins_labels else None, None)
 
 
@@ -41,12 +44,12 @@ def stored_engine(
     settings: Settings, now: float, path: Path, reset: bool = False
 ) -> Iterator[tuple[Engine, Checkpoints]]:
     """A live engine that goes on from the checkpoint in a state folder, which it holds meanwhile."""
-    joins_labels = bool(settings.kafka.labels_topic)
+    joins_labels, has_ranges = bool(settings.kafka.labels_topic), bool(settings.kafka.incidents_topic)
     with ExitStack() as stack:
         folder = stack.enter_context(closing(StateFolder(path)))
         if reset:
             folder.move_aside()
-        ledger = Ledger(settings, ACCUMULATORS, live=True, joins_labels=joins_labels, since=now)
+        ledger = Ledger(settings, ACCUMULATORS, live=True, joins_labels=joins_labels, has_ranges=has_ranges, since=now)
         checkpoints = Checkpoints(folder, ledger, now)
         stack.callback(checkpoints.connection.close)
         stack.enter_context(folder.reporting_damage())  # Pending joins are read only as they are needed.

@@ -32,7 +32,9 @@ def report_of(snapshot):
 class Driver:
     def __init__(self, live=True, joins_labels=False, **settings):
         self.now = START
-        self.engine = engine_for(msgspec.convert(settings, Settings), self.now, live=live, joins_labels=joins_labels)
+        settings = msgspec.convert(settings, Settings)
+        has_ranges = bool(settings.kafka.incidents_topic)
+        self.engine = engine_for(settings, self.now, live=live, joins_labels=joins_labels, has_ranges=has_ranges)
         self.ledger, self._exposition = self.engine.ledger, Exposition(self.engine.snapshot(self.now))
 
     def send(self, events, batch=None):
@@ -43,10 +45,14 @@ class Driver:
             self.engine.fold(self.now)
         return self
 
+    def send_ranges(self, ranges):
+        self.engine.take(self.records(ranges, self.ledger.settings.kafka.incidents_topic), self.now)
+        return self
+
     @staticmethod
-    def records(events):
+    def records(events, topic="test"):
         values = [json.dumps(each).encode() if isinstance(each, dict) else each for each in events]
-        return Records("test", values, "record {}".format)
+        return Records(topic, values, "record {}".format)
 
     def wait(self, seconds):
         self.now += seconds

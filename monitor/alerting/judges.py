@@ -72,7 +72,7 @@ class Watch:
 
     @property
     def trial(self) -> str | None:
-        """The rate that has all of its kind of trial: labelled events, or predictions. None for an area."""
+        """The rate that has all of its kind of trial: labelled events, or predictions. None for any other."""
         metric = self.limit.metric
         return "accuracy" if metric in HITS_AND_MISSES else metric if metric in RATE_OUTCOMES else None
 
@@ -200,7 +200,7 @@ class Judges(Accumulator):
                     own.metric,
                     alarm.since,
                     max(self.model.conditions.started, alarm.since),
-                    alarm.worst_rate if own.is_max else 1 - alarm.worst_rate,
+                    Limit(own.metric, 0, own.is_max, 0).as_value(alarm.worst_rate),
                 )
                 for segment, alarm in own.panel.alarms.items()
             )
@@ -228,7 +228,7 @@ class Judges(Accumulator):
             watch.limit.metric,
             breach.started,
             ended and max(ended, breach.started),
-            watch.limit.as_error_rate(breach.worst_rate),
+            watch.limit.as_value(breach.worst_rate),
         )
 
     def _record(self, breaches: Iterable[PastBreach]) -> None:

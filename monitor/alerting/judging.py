@@ -15,7 +15,7 @@ from monitor.tracking.ledger import Ledger
 
 
 def judge(assessment: Assessment, ends: Mapping[str, Floats], corrects: bool) -> None:
-    """`ends` are those of the complete batches, for each kind of trial. An area has no trials."""
+    """`ends` are those of the complete batches, for each kind of trial. Only rates of events come so."""
     watch, judges = assessment.watch, assessment.model.accumulator(Judges)
     if not watch.trial:
         return

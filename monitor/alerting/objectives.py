@@ -22,6 +22,11 @@ OBSTACLES = {
     "biased_labels": "the labels are not a fair sample: set `labels.default_label` and `labels.default_after`",
     "unmatched_labels": "no label has the id of a prediction: check `fields.id` and `labels.fields.id`",
     "undeclared_labels": "all its labels, or all its predictions, are outside `classes`: set `label_map`",
+    "no_times": "the events have no times: set `fields.timestamp`",
+    "no_incident_truth": "nothing says what was an incident: label both classes, or give the incidents as ranges",
+    "unmatched_ranges": "no range names an entity or a model that has events: check them, and `fields.entity`",
+    "unfollowed_events": "many events are left out of incidents: key the records by entity, and check their times",
+    "always_flagging": "most events outside incidents are flagged, so alarms run together and catch all by chance",
     "no_current_window": "labelled events reach no window able to page: check their times, and `windows`",
 }
 STATES = ("breached", "unevaluable", "doubtful", "waiting", "holds")
@@ -95,7 +100,7 @@ class Verdict(NamedTuple):
 
     @property
     def value(self) -> float | None:
-        return self.evidence and self.limit.as_error_rate(self.evidence.rate)
+        return self.evidence and self.limit.as_value(self.evidence.rate)
 
     @property
     def bound(self) -> float | None:
@@ -108,8 +113,8 @@ class Verdict(NamedTuple):
         if self.traffic is None or self.limit.allowed == 1:
             return None
         rate = with_odds_times(self.limit.allowed, _CLEAR_FAULT) or 0.01
-        value = self.limit.as_error_rate(rate)
-        nearer = min(value, 1 - value)
+        value = (_CLEAR_FAULT * self.limit.value or 1.0) if self.limit.is_per_day else self.limit.as_value(rate)
+        nearer = value if self.limit.is_per_day else min(value, 1 - value)
         value = round(value, 1 - math.floor(math.log10(nearer)))
         return value, self.traffic.seconds_to_page(self.limit.as_error_rate(value))
 

@@ -5,17 +5,20 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from monitor.alerting.assessment import Assessment, current_windows
 from monitor.alerting.changes import Change, Drift
+from monitor.alerting.incidents import IncidentAssessment, judge_incidents
 from monitor.alerting.judges import Judges, PastBreach
 from monitor.alerting.judging import judge, retire
 from monitor.alerting.objectives import Verdict, more_pressing
 from monitor.alerting.verdicts import Verdicts
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
+from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 from monitor.tracking.runs import Runs
@@ -114,13 +117,19 @@ class Reviewer:
         doubts, breakdowns = Doubts(diagnosis), model.accumulator(Windows).freeze(ledger.end(now))
         judges, clock = model.accumulator(Judges), now if ledger.live else None
         ends, corrects = judges.batch_ends(now, read_up_to), judges.corrections_are_due(now)
-        verdicts = []
+        verdicts, has_objective = [], any(each.objective.is_by_incident for each in judges.watches)
+        incidents = IncidentView.of(model, diagnosis, doubts, ledger.end(now)) if has_objective else None
         for name, watches in groupby(judges.watches, key=lambda each: each.field):
             breakdown, columns = breakdowns[name], []
-            for _, sides in groupby(watches, key=lambda each: each.objective):
-                assessments = [Assessment(model, each, breakdown, diagnosis, doubts, clock) for each in sides]
+            for objective, sides in groupby(watches, key=lambda each: each.objective):
+                assess = (
+                    partial(IncidentAssessment, incidents) if incidents and objective.is_by_incident else Assessment
+                )
+                assessments = [assess(model, each, breakdown, diagnosis, doubts, clock) for each in sides]
                 for assessment in assessments:
                     judge(assessment, ends, corrects)
+                    if decides and isinstance(assessment, IncidentAssessment):
+                        judge_incidents(assessment)
                     if decides:
                         retire(assessment, ledger, now)
                 own = [self._verdicts(each, decides) for each in assessments]
@@ -147,6 +156,8 @@ class Reviewer:
     def _verdicts(self, assessment: Assessment, decides: bool) -> list[Verdict]:
         watch, judges = assessment.watch, assessment.model.accumulator(Judges)
         own, segments = Verdicts(assessment, judges.test_of(watch), decides), range(len(assessment.breakdown.values))
+        if watch.objective.is_by_incident:
+            return list(map(own.of_rate, segments))
         if watch.trial:
             was_breached, verdicts = 0 in watch.panel.alarms, list(map(own.of_rate, segments))
             if watch.field == WHOLE.field and was_breached != (0 in watch.panel.alarms):

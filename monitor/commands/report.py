@@ -20,13 +20,21 @@ log = logging.getLogger(__name__)
 
 
 def show_report(
-    settings: Settings, path: str, labels_path: str | None, form: str, check: bool, times: bool, rethreshold: bool
+    settings: Settings,
+    path: str,
+    labels_path: str | None,
+    incidents_path: str | None,
+    form: str,
+    check: bool,
+    times: bool,
+    rethreshold: bool,
 ) -> int:
     """Returns the exit status."""
     snapshot = snapshot_of(
         settings,
         path,
         labels_path or None,
+        incidents_path or None,
         times=times,
         rethreshold=rethreshold,
         warn=log.warning,

@@ -30,13 +30,11 @@ log = logging.getLogger(__name__)
 
 def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
     kafka = settings.kafka
+    check_incidents(settings)
     if kafka.summary_topic:
         settings = _without_count_windows(settings)
-    topics = list(
-        dict.fromkeys(
-            filter(None, [*([kafka.summary_topic] if kafka.summary_topic else kafka.topics), kafka.labels_topic])
-        )
-    )
+    own = [kafka.summary_topic] if kafka.summary_topic else kafka.topics
+    topics = list(dict.fromkeys(filter(None, [*own, kafka.labels_topic, kafka.incidents_topic])))
     with ExitStack() as stack:
         listener = listen(settings.listen)
         folder = folder_for(settings)
@@ -60,8 +58,8 @@ def run_on_file(settings: Settings, path: str, stop: Event) -> None:
     engine = engine_for(settings, time.time())
     with closing(FileSource(path, engine.decoder.keys, roles=Roles.of(settings))) as source:
         listener = listen(settings.listen)
-        if settings.state_dir or settings.kafka.labels_topic:
-            log.info("With --input nothing is stored, and no labels are joined.")
+        if settings.state_dir or settings.kafka.labels_topic or settings.kafka.incidents_topic:
+            log.info("With --input nothing is stored, and no labels or ranges are read from Kafka.")
         announce(settings, listener)
         Loop(engine, source).run(listener, stop)
 
@@ -70,12 +68,29 @@ def work(settings: Settings, stop: Event) -> None:
     kafka = settings.kafka
     if not kafka.summary_topic:
         raise MonitorError("A worker needs `kafka.summary_topic`, the topic to which it writes its tallies.")
+    check_incidents(settings)
     settings = _without_count_windows(settings)
     listener = listen(settings.listen)
     with closing(GroupMember(kafka, stop)) as member:
         topics = " and ".join(kafka.topics)
         log.info("Summarising %s into %s. Health and lag: %s/metrics", topics, kafka.summary_topic, url_of(listener))
         Worker(settings, member).run(listener, stop)
+
+
+def check_incidents(settings: Settings) -> None:
+    """Refuses the ways of reading Kafka under which they could not be counted exactly."""
+    kafka = settings.kafka
+    on = "They are on with `incidents.enabled`, `fields.entity`, `kafka.incidents_topic` or an objective by incident."
+    if settings.has_incidents and kafka.summary_topic:
+        raise MonitorError(
+            "Workers cannot count incidents exactly: each would lose its entities' runs when partitions move. "
+            f"Judge incidents in a `monitor run` of their own, with no `kafka.summary_topic`. {on}"
+        )
+    if settings.has_incidents and kafka.labels_topic and not kafka.incidents_topic:
+        raise MonitorError(
+            "With `kafka.labels_topic`, incidents need ranges, since joined labels come in no order: "
+            f"set `kafka.incidents_topic`, or turn incidents off. {on}"
+        )
 
 
 def announce(settings: Settings, listener: socket.socket) -> None:

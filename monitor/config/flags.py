@@ -8,11 +8,12 @@ from monitor.config.load import load_settings
 from monitor.config.settings import ModelSettings, Objective, Settings
 from monitor.errors import MonitorError
 
-# Each flag that stands for a setting: the setting, and what the flag takes and does.
-FLAGS = {
+# Each flag that stands for a setting: the setting, and what the flag takes (None for a switch) and does.
+FLAGS: dict[str, tuple[str, str | None, str]] = {
     "bootstrap-servers": ("kafka.bootstrap_servers", "HOST:PORT", "Kafka's address. [default: localhost:9092]"),
     "topic": ("kafka.topic", "NAME", "A topic of events; repeatable. [default: predictions]"),
     "labels-topic": ("kafka.labels_topic", "NAME", "A topic of labels, to be joined by id."),
+    "incidents-topic": ("kafka.incidents_topic", "NAME", "A topic of true incidents, as ranges of time."),
     "summary-topic": ("kafka.summary_topic", "NAME", "The topic that carries workers' tallies."),
     "client": ("kafka.client", "NAME", "kafka-python or librdkafka. [default: kafka-python]"),
     "listen": ("listen", "HOST:PORT", "Where to serve. [default: 127.0.0.1:8710]"),
@@ -22,6 +23,8 @@ FLAGS = {
     "score": ("fields.score", "FIELD", "The field with the score. [default: score]"),
     "timestamp": ("fields.timestamp", "FIELD", "The field with the event's time."),
     "id": ("fields.id", "FIELD", "The field by which labels are joined. [default: id]"),
+    "entity": ("fields.entity", "FIELD", "The field that says whose time series an event is in. Turns incidents on."),
+    "by-incident": ("incidents.enabled", None, "Count incidents caught and false alarms, as well as events."),
     "positive": ("positive", "CLASS", "The class that the score speaks for."),
     "classes": ("classes", "CLASS", "A class; repeat for each. [default: discovered]"),
     "threshold": ("threshold", "SCORE", "Derives the prediction of an event that has none; in `report`, of all."),

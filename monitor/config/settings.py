@@ -19,6 +19,7 @@ MAX_SEGMENT_VALUES = 1000
 MAX_MODELS = 1000
 
 _SEGMENT_METRICS = ("outcomes", "recall", "false_positive_rate", "precision", "flag_rate")
+_MOST_PER_DAY = 1_000_000
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -78,17 +79,20 @@ class KafkaSettings(Section):
     bootstrap_servers: Text | list[Text] = "localhost:9092"
     topic: Text | Annotated[list[Text], Meta(min_length=1)] = "predictions"
     labels_topic: Text | None = None
+    incidents_topic: Text | None = None
     summary_topic: Text | None = None
     group: Text = "classifier-monitor"
     client: Literal["kafka-python", "librdkafka"] = "kafka-python"
     properties: dict[str, str] = {}
 
     def __post_init__(self) -> None:
-        for topic in filter(None, (*self.topics, self.labels_topic, self.summary_topic)):
+        for topic in filter(None, (*self.topics, self.labels_topic, self.incidents_topic, self.summary_topic)):
             if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
                 raise ValueError(f"{topic!r} is not a topic name: Kafka allows letters, digits, '.', '_' and '-'")
         if self.summary_topic in self.topics:
             raise ValueError("`summary_topic` must differ from `topic`")
+        if self.incidents_topic and self.incidents_topic in (*self.topics, self.labels_topic):
+            raise ValueError("`incidents_topic` must differ from `topic` and `labels_topic`")
         if self.summary_topic and self.labels_topic:
             raise ValueError("workers cannot join labels exactly: set `labels_topic` or `summary_topic`, not both")
 
@@ -125,6 +129,7 @@ class Fields(Section):
     timestamp: Field | None = None
     model: Field = "model"
     id: Field = "id"
+    entity: Field | None = None
 
     @property
     def score_fields(self) -> list[Field]:
@@ -137,9 +142,8 @@ class Fields(Section):
     @property
     def counted(self) -> dict[str, object]:
         """By dotted name, those that decide what a count stands for."""
-        return {
-            f"fields.{name}": path for name, path in structs.asdict(self).items() if name not in ("timestamp", "id")
-        }
+        fields = structs.asdict(self)
+        return {f"fields.{name}": fields[name] for name in fields if name not in ("timestamp", "id", "entity")}
 
 
 class LabelFields(Section):
@@ -170,15 +174,31 @@ class JoinSettings(Section):
 
 
 class Objective(Section):
-    metric: Literal["recall", "false_positive_rate", "precision", "flag_rate", "roc_auc", "pr_auc"]
+    metric: Literal[
+        "recall",
+        "false_positive_rate",
+        "precision",
+        "flag_rate",
+        "roc_auc",
+        "pr_auc",
+        "incident_recall",
+        "false_alarms_per_day",
+    ]
     min: Share | None = None
-    max: Share | None = None
+    max: Annotated[float, Meta(ge=0)] | None = None
     class_: str | None = field(name="class", default=None)
     per_segment: bool = False
     severity: Severity | None = None
 
     def __post_init__(self) -> None:
-        takes, other = ("max", "min") if self.metric == "false_positive_rate" else ("min", "max")
+        is_per_day = self.metric == "false_alarms_per_day"
+        takes, other = ("max", "min") if self.metric == "false_positive_rate" or is_per_day else ("min", "max")
+        if (self.max or 0) > (most := _MOST_PER_DAY if is_per_day else 1.0):
+            raise BadSetting("max", f"it must be a number <= {most:,}")
+        if self.is_by_incident and self.class_ is not None:
+            raise ValueError(f"an objective on {self.metric} takes no `class`: incidents are of the `positive` one")
+        if is_per_day and self.per_segment:
+            raise ValueError(f"an objective on {self.metric} is for the whole model, and cannot be `per_segment`")
         if self.metric == "flag_rate":
             if not self.limits:
                 raise ValueError("an objective on flag_rate takes `min`, `max` or both")
@@ -188,6 +208,10 @@ class Objective(Section):
             raise ValueError(f"an objective on {self.metric} takes `{takes}`, and no `{other}`")
         if self.class_ is not None:
             self.class_ = _class_name("class", self.class_)
+
+    @property
+    def is_by_incident(self) -> bool:
+        return self.metric in ("incident_recall", "false_alarms_per_day")
 
     @property
     def limits(self) -> dict[str, float]:
@@ -283,6 +307,15 @@ class DriftSettings(Section):
         seconds_in(self.hold)
 
 
+class IncidentSettings(Section):
+    enabled: bool = False
+    gap: str = "0s"
+    settle: str = "7d"
+
+    def __post_init__(self) -> None:
+        _check_durations(self, "gap", "settle")
+
+
 class AdviceSettings(Section):
     """The goals of threshold advice. Without `max_fpr` or `min_precision`, the objectives' limits serve."""
 
@@ -328,6 +361,7 @@ class Settings(ModelSettings):
     false_page_interval: str = "30d"
     confidence: Annotated[float, Meta(ge=0.5, lt=1)] = 0.999
     beta: Positive = 2.0
+    incidents: IncidentSettings = field(default_factory=IncidentSettings)
     drift: DriftSettings = field(default_factory=DriftSettings)
     advice: AdviceSettings = field(default_factory=AdviceSettings)
     export: ExportSettings = field(default_factory=ExportSettings)
@@ -342,11 +376,7 @@ class Settings(ModelSettings):
         self.models = {normalize("NFC", name.strip()): own for name, own in self.models.items()}
         for window in self.windows:
             _check_window(window)
-        for setting in ("retire_after", "false_page_interval"):
-            try:
-                seconds_in(getattr(self, setting))
-            except ValueError as error:
-                raise BadSetting(setting, f"{error}") from None
+        _check_durations(self, "retire_after", "false_page_interval")
         if seconds_in(self.false_page_interval) < _UNIT_SECONDS["h"]:
             raise BadSetting("false_page_interval", "it must be at least 1h")
         try:
@@ -373,10 +403,27 @@ class Settings(ModelSettings):
         """Those of the default model, and of each declared one."""
         return [self.for_model(name) for name in ("default", *self.models)]
 
+    def follows_incidents(self, model: ModelSettings) -> bool:
+        """They are on for all models, or else for those that have an objective on them."""
+        is_on = self.incidents.enabled or self.fields.entity or self.kafka.incidents_topic
+        return bool(is_on) or any(each.is_by_incident for each in model.objectives or [])
+
+    @property
+    def has_incidents(self) -> bool:
+        return any(map(self.follows_incidents, self.for_each_model))
+
     def for_model(self, name: str) -> ModelSettings:
         own = structs.asdict(self.models.get(name) or ModelSettings())
         merged = {key: getattr(self, key) if value is None else value for key, value in own.items()}
         return ModelSettings(**merged).resolved()
+
+
+def _check_durations(section: Section, *settings: str) -> None:
+    for setting in settings:
+        try:
+            seconds_in(getattr(section, setting))
+        except ValueError as error:
+            raise BadSetting(setting, f"{error}") from None
 
 
 def _check_window(window: str) -> None:

@@ -25,6 +25,8 @@ REASONS = {
     "unknown_class": "A label is not one of the declared `classes`.",
     "too_many_classes": "A label would pass the limit on classes.",
     "too_many_models": "A model would pass `max_models`.",
+    "invalid_range": "A true incident has no start, a time that cannot be read, or an end before its start.",
+    "too_many_ranges": "A true incident would pass the limit on ranges, and none of those has ended.",
     "incompatible_summary": "A worker's summary is unreadable, newer, or was made under other settings.",
 }
 UNREADABLE = {"unreadable_score": "score", "unreadable_time": "time"}

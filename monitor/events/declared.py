@@ -10,7 +10,7 @@ from monitor.config.settings import Field, Settings, listed
 from monitor.events.class_scores import lose_the_reordered, read_class_scores, side_by_side, vectors_of
 from monitor.events.fields import Unpacked
 from monitor.events.paths import sibling
-from monitor.events.readers import Spell, read_ids, read_names, read_scores, read_times
+from monitor.events.readers import Spell, read_entities, read_ids, read_names, read_scores, read_times
 from monitor.stats.columns import Column, Names
 from monitor.stats.events import MISSING_SEGMENT, SEGMENT
 from monitor.text import folded, name_of, written_label
@@ -40,6 +40,7 @@ def declared_columns(settings: Settings, joins_labels: bool) -> list[Declared]:
         names("actual", fields.actual, label_spelling(settings.label_map.actual, settings)),
         *([_times(fields.timestamp, settings)] if fields.timestamp else []),
         *map(_segment, settings.segments),
+        *([_entities(fields.entity)] if fields.entity else []),
         *([_ids(fields.id)] if joins_labels else []),
     ]
 
@@ -125,6 +126,10 @@ def _segment(path: str) -> Declared:
         return Names(column.codes, [name or MISSING_SEGMENT for name in column.names])
 
     return Declared(SEGMENT + path, [path], read)
+
+
+def _entities(field: Field) -> Declared:
+    return Declared("entity", [field], lambda each: read_entities(each.at(field), shown(field), each.sieve))
 
 
 def _ids(field: Field) -> Declared:

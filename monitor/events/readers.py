@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.events.batch import Sieve
 from monitor.events.records import Coded, Values, as_list
@@ -74,16 +75,30 @@ def _small_codes(codes: Iterable[int]) -> Codes:
 
 
 def read_ids(values: Values | None, field: str, setting: str, sieve: Sieve) -> list[str | None]:
-    if values is not None and len(values := as_list(values)):
-        # Ids are mostly distinct, and mostly plain text or integers, which need no spelling.
-        are_integers = type(values[0]) is int and set(map(type, values)) == {int}
-        with suppress(TypeError, ValueError):
-            ids: list[Any] = list(map(repr if are_integers else str.strip, values))
-            if all(ids) and "".join(ids).isascii() and max(map(len, ids)) <= MAX_LABEL_LENGTH:
-                return ids
+    if ids := _plain(values):
+        return ids
     column = read_names(values, field, name_of, sieve)
     sieve.reject(np.flatnonzero(~column.present()), "no_id", f"no id in `{field}`: set `{setting}`")
     return column.tolist()
+
+
+def read_entities(values: Values | None, field: str, sieve: Sieve) -> NDArray[np.object_]:
+    """Empty text where there is none."""
+    if not isinstance(values, Coded) and (names := _plain(values)):
+        return np.fromiter(names, object, len(names))
+    column = read_names(values, field, name_of, sieve)
+    return np.array([name or "" for name in column.names], dtype=object).take(column.codes)
+
+
+def _plain(values: Values | None) -> list[Any] | None:
+    """Ids and entities are mostly distinct, and mostly plain text or integers, which need no spelling."""
+    if values is not None and len(values := as_list(values)):
+        are_integers = type(values[0]) is int and set(map(type, values)) == {int}
+        with suppress(TypeError, ValueError):
+            names: list[Any] = list(map(repr if are_integers else str.strip, values))
+            if all(names) and "".join(names).isascii() and max(map(len, names)) <= MAX_LABEL_LENGTH:
+                return names
+    return None
 
 
 def read_times(

@@ -14,7 +14,7 @@ from monitor.stats.events import Events
 
 Values = dict[str, float | str | dict[int, float] | None]
 
-_OWN_COLUMNS = {"id", "actual", "predicted", "time", "record_time", "arriving", "score"}
+_OWN_COLUMNS = {"id", "actual", "predicted", "time", "record_time", "arriving", "score", "entity"}
 _TAILS_PER_STEP = 500  # As objects, scores take ten times the room.
 _LENGTH = "time"  # Columns take their length from an array, and no tail has this one.
 

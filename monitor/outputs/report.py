@@ -12,6 +12,7 @@ from monitor.alerting.changes import Change
 from monitor.alerting.judges import MOST_BREACHES, PastBreach
 from monitor.alerting.objectives import Verdict
 from monitor.events.batch import UNREADABLE
+from monitor.incidents.live import MOST_LISTED
 from monitor.outputs.sentences import describe
 from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
@@ -64,6 +65,7 @@ def overview(snapshot: Snapshot) -> Json:
         "models": [_model(model) | {"notices": snapshot.notices(model)} for model in models],
         "objectives": [_verdict(model, verdict) for model in models for verdict in model.standing.verdicts],
         "breaches": [_breach(*each) for each in latest_breaches(models)],
+        "incidents": true_incidents(models, MOST_LISTED if snapshot.service else None),
         "changes": [_change(model, change) for model in models for change in model.changes],
         "join": snapshot.join and _join(snapshot.join),
         "monitor": snapshot.service and _service(snapshot.service, snapshot.since),
@@ -79,6 +81,23 @@ def latest_breaches(models: list[ModelView]) -> list[tuple[ModelView, PastBreach
     return [pair for pair in every if pair[1].ended is None or (surplus := surplus - 1) < 0]
 
 
+def true_incidents(models: list[ModelView], most: int | None) -> list[Json]:
+    """Oldest first."""
+    every: list[Json] = [
+        {
+            "model": model.name,
+            "entity": entity or None,
+            "start": start,
+            "end": _finite(end),
+            "detected": _finite(detected),
+        }
+        for model in models
+        if model.incidents and not model.incidents.spoiler
+        for entity, start, end, detected in model.incidents.findings.incidents.rows()
+    ]
+    return sorted(every, key=lambda each: each["start"])[-(most or len(every)) :]
+
+
 def result_json(result: WindowMetrics) -> Json:
     confusion: dict[str, dict[str, int]] = defaultdict(dict)
     for actual, predicted, count in result.cells:
@@ -92,7 +111,7 @@ def result_json(result: WindowMetrics) -> Json:
         "labelled": result.counts.labelled,
         "withheld": result.withheld,
         "confusion": dict(confusion),
-        "metrics": result.model_figures,
+        "metrics": result.model_figures | result.incident_figures,
         "classes": {
             result.diagnosis.classes[code]: figures
             | {"thresholds": result.thresholds(code), "reliability": _reliability(result, code)}
@@ -123,6 +142,8 @@ def _model(model: ModelView) -> Json:
         "future_events": model.future,
         "retired": model.retired,
         "hourly_flag_rates": {name: each._asdict() for name, each in model.hourly_flag_rates.items()},
+        "unfollowed_events": dict(model.incidents.findings.left_out) if model.incidents else {},
+        "incident_thresholds": model.incidents.advice if model.incidents else [],
     }
 
 

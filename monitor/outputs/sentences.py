@@ -1,10 +1,12 @@
 """How an objective stands, in words."""
 
 import math
-from datetime import UTC, datetime
+from collections.abc import Mapping
 
 from monitor.alerting.objectives import OBSTACLES, Verdict
 from monitor.stats.confusion import RATE_OUTCOMES
+from monitor.stats.limits import TRIALS_PER_DAY, Evidence, Limit
+from monitor.text import moment
 from monitor.tracking.segments import WHOLE, Segment
 
 _UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
@@ -16,7 +18,7 @@ def describe(verdict: Verdict) -> str:
     goal = " and ".join(
         f"at {'least' if side == 'min' else 'most'} {limit:g}" for side, limit in objective.limits.items()
     )
-    of_class = f" of class {verdict.class_}" if verdict.class_ else ""
+    of_class = f" of class {verdict.class_}" if verdict.class_ and not objective.is_by_incident else ""
     subject = f"{objective.metric}{of_class}{where(verdict.segment)} ({goal})"
     if verdict.obstacle:
         return f"{subject} cannot be evaluated: {OBSTACLES[verdict.obstacle]}."
@@ -31,16 +33,12 @@ def where(segment: Segment) -> str:
     return "" if segment == WHOLE else f" where {segment.field} is {segment.value}"
 
 
-def moment(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
-
-
 def _standing(verdict: Verdict) -> str:
     if verdict.value is None or verdict.evidence is None:
         return "has no recent evidence" if verdict.traffic else "has no evidence yet"
-    size = f" over {verdict.evidence.trials:,.0f} events" if verdict.limit.metric in RATE_OUTCOMES else ""
-    span = _CUTS[verdict.cut_at] if verdict.cut_at else f" in the window {verdict.window}"
-    seen = f"{verdict.value:.4g}{size}{span}"
+    size = _size(verdict.limit, verdict.evidence)
+    within = _CUTS[verdict.cut_at] if verdict.cut_at else f" in the window {verdict.window}"
+    seen = f"{verdict.value:.4g}{size}{within}"
     if verdict.state == "breached":
         worse = f". Since the change began it is {verdict.since_onset.value:.4g}" if verdict.since_onset else ""
         return f"is breached: {seen}, and at best {verdict.bound:.4g}{worse}"
@@ -53,16 +51,45 @@ def _standing(verdict: Verdict) -> str:
     return f"is doubtful: {seen}, and at best {verdict.bound:.4g}. That is not yet enough for a breach"
 
 
+def _size(limit: Limit, evidence: Evidence) -> str:
+    if limit.is_per_day:
+        return f" ({evidence.errors:,.0f} in {span(evidence.trials / TRIALS_PER_DAY * _UNITS['day'])})"
+    if limit.metric == "incident_recall":
+        return f" ({evidence.trials - evidence.errors:,.0f} of {evidence.trials:,.0f} caught)"
+    return f" over {evidence.trials:,.0f} events" if limit.metric in RATE_OUTCOMES else ""
+
+
 def _sensitivity(verdict: Verdict) -> str:
     if verdict.state == "breached" or not (sensitivity := verdict.sensitivity):
         return ""
     value, seconds = sensitivity
     verb = "page" if verdict.objective.severity in (None, "critical") else "be a breach"
-    outcome = f"would not {verb}" if math.isinf(seconds) else f"would {verb} in about {_span(seconds)}"
+    outcome = f"would not {verb}" if math.isinf(seconds) else f"would {verb} in about {span(seconds)}"
     return f" At this traffic, a {'rise' if verdict.limit.is_max else 'fall'} to {value:.10g} {outcome}."
 
 
-def _span(seconds: float) -> str:
+def span(seconds: float) -> str:
     unit = next((name for name, length in _UNITS.items() if seconds >= 1.5 * length), "second")
     amount = max(round(seconds / _UNITS[unit]), 1)
-    return f"{amount:,} {unit}{'s' if amount > 1 else ''}"
+    return _count(amount, unit)
+
+
+def headline(figures: Mapping[str, float | None]) -> str:
+    """A window's figures by incident, in a sentence."""
+    incidents, delay, false_alarms = (figures[name] for name in ("incidents", "time_to_detect_seconds", "false_alarms"))
+    caught = (
+        f"Caught {figures['incidents_caught']:,} of {_count(incidents, 'incident')}" if incidents else "No incidents"
+    )
+    speed = "" if delay is None else f", typically after {span(delay)}" if delay else ", typically at once"
+    if false_alarms is None:
+        return f"{caught}{speed}. No alarm here is old enough to be called false."
+    rate = f" ({_rounded(per_day)} a day)" if (per_day := figures["false_alarms_per_day"]) else ""
+    return f"{caught}{speed}, with {_count(false_alarms, 'false alarm')}{rate}."
+
+
+def _count(amount: float, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"

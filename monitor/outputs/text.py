@@ -1,10 +1,13 @@
 """A snapshot as text for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from monitor.outputs.sentences import describe, moment, where
+from monitor.outputs.sentences import describe, where
+from monitor.outputs.text_incidents import incident_sections
+from monitor.outputs.text_tables import Cell, section, shown, table
 from monitor.snapshot import ModelView, Snapshot
-from monitor.text import printable
+from monitor.stats.metrics import BY_INCIDENT
+from monitor.text import moment, printable
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.window_metrics import Figures, WindowMetrics
 from monitor.tracking.windows import ALL
@@ -24,8 +27,6 @@ _GOALS = {
     "cheapest": "cheapest",
     "meets_objectives": "meets the objectives",
 }
-
-Cell = str | float | None
 
 
 def text_report(snapshot: Snapshot) -> str:
@@ -52,27 +53,31 @@ def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator
     overall = whole[-1]
     positive = "" if diagnosis.positive is None else f", positive class {diagnosis.classes[diagnosis.positive]}"
     yield from ("", f"Model {model.name}: {overall.counts.labelled:,} labelled{positive}")
-    yield from _section("Notices", list(notices.values()))
-    yield from _section("Objectives", [describe(verdict) for verdict in model.standing.verdicts])
+    yield from section("Notices", list(notices.values()))
+    yield from incident_sections(model)
+    yield from section("Objectives", [describe(verdict) for verdict in model.standing.verdicts])
     yield from _breaches(model, is_live)
+    if model.incidents and model.incidents.findings.ranges and not overall.counts.labelled:
+        yield from _changes(model)
+        return
     ranges: list[list[Cell]] = [[name, *each] for name, each in model.hourly_flag_rates.items()]
-    yield from _section("Flag rate by the hour", _table(ranges, ["class", "lowest", "highest", "hours"]))
+    yield from section("Flag rate by the hour", table(ranges, ["class", "lowest", "highest", "hours"]))
     yield from _confusion(overall)
-    yield from _section("Classes", _classes(overall))
+    yield from section("Classes", _classes(overall))
     figures = [(name, value) for name, value in overall.model_figures.items() if value is not None]
-    yield from _section("Overall", _table(figures))
+    yield from section("Overall", table(figures))
     if diagnosis.positive is not None:
         yield from _thresholds(overall, diagnosis.positive)
-    yield from _section("Windows", _comparison([([each.window], each) for each in whole[:-1]], ["window"]))
+    yield from section("Windows", _comparison([([each.window], each) for each in whole[:-1]], ["window"]))
     segments = [(list(each.segment), each) for each in model.results() if each.segment != WHOLE and each.window == ALL]
-    yield from _section("Segments", _comparison(segments, ["field", "value"]))
+    yield from section("Segments", _comparison(segments, ["field", "value"]))
     yield from _changes(model)
 
 
 def _breaches(model: ModelView, is_live: bool) -> Iterator[str]:
     rows: list[list[Cell]] = [
         [
-            f"{each.metric} of class {each.class_}{where(each.segment)}",
+            each.metric + f" of class {each.class_}" * (each.metric not in BY_INCIDENT) + where(each.segment),
             moment(each.started),
             ("not yet" if is_live else "not by the end") if each.ended is None else moment(each.ended),
             each.worst,
@@ -80,8 +85,8 @@ def _breaches(model: ModelView, is_live: bool) -> Iterator[str]:
         for each in sorted(model.standing.record, key=lambda each: each.started)
     ]
     is_replayed = any(each.traffic for each in model.standing.verdicts)
-    lines = _table(rows, ["objective", "started", "ended", "worst"]) or ["None."] * is_replayed
-    yield from _section("Breaches" if is_live else "Breaches, with the events replayed in time order", lines)
+    lines = table(rows, ["objective", "started", "ended", "worst"]) or ["None."] * is_replayed
+    yield from section("Breaches" if is_live else "Breaches, with the events replayed in time order", lines)
 
 
 def _confusion(result: WindowMetrics) -> Iterator[str]:
@@ -89,13 +94,13 @@ def _confusion(result: WindowMetrics) -> Iterator[str]:
     if len(names) > _LARGEST_MATRIX:
         errors = sorted((cell for cell in result.cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
         rows = errors[:_COMMONEST_CONFUSIONS]
-        yield from _section("Commonest confusions", _table(rows, ["actual", "predicted", "events"]))
+        yield from section("Commonest confusions", table(rows, ["actual", "predicted", "events"]))
     elif result.cells:
         counts = {(actual, predicted): count for actual, predicted, count in result.cells}
         matrix: list[list[Cell]] = [
             [actual, *(counts.get((actual, predicted), 0) for predicted in names)] for actual in names
         ]
-        yield from _section("Confusion matrix", _table(matrix, ["actual \\ predicted", *names]))
+        yield from section("Confusion matrix", table(matrix, ["actual \\ predicted", *names]))
 
 
 def _classes(result: WindowMetrics) -> list[str]:
@@ -103,11 +108,11 @@ def _classes(result: WindowMetrics) -> list[str]:
     if len(classes) > _CLASSES_ACROSS:
         columns = {name: name for name in ("tp", "fp", "fn")} | _BRIEF | _areas_in(list(classes.values()))
         rows = [[name, *map(figures.get, columns)] for name, figures in classes.items()]
-        return _table(rows, ["class", *columns.values()])
+        return table(rows, ["class", *columns.values()])
 
     def cell(figures: Figures, metric: str) -> Cell:
         value, error = figures[metric], figures.get(f"{metric}_max_error")
-        return f"{_shown(value)} ± {error:.1g}" if error else value
+        return f"{shown(value)} ± {error:.1g}" if error else value
 
     metrics = [
         metric
@@ -115,7 +120,7 @@ def _classes(result: WindowMetrics) -> list[str]:
         if not metric.endswith(("_max_error", "_lower", "_upper"))
         and (metric in _BRIEF or any(figures[metric] is not None for figures in classes.values()))
     ]
-    return _table([[metric, *(cell(each, metric) for each in classes.values())] for metric in metrics], ["", *classes])
+    return table([[metric, *(cell(each, metric) for each in classes.values())] for metric in metrics], ["", *classes])
 
 
 def _areas_in(figures: list[Figures]) -> dict[str, str]:
@@ -129,7 +134,7 @@ def _thresholds(result: WindowMetrics, code: int) -> Iterator[str]:
         for goal, cut in advice.items()
         if cut
     ]
-    lines = _table(rows, ["goal", "threshold", *_BRIEF.values(), "tp", "fp", "fn"])
+    lines = table(rows, ["goal", "threshold", *_BRIEF.values(), "tp", "fp", "fn"])
     if cut := advice.get("meets_objectives"):
         lines.append(f"Thresholds from {cut['lowest']!r} to {cut['highest']!r} meet the objectives.")
         if not cut["sure"]:
@@ -137,7 +142,7 @@ def _thresholds(result: WindowMetrics, code: int) -> Iterator[str]:
     elif "meets_objectives" in advice:
         lines.append("No threshold meets all the objectives.")
     side = "<=" if result.diagnosis.settings.score_direction == "lower" else ">="
-    yield from _section(f"Thresholds (positive at score {side} threshold)", lines)
+    yield from section(f"Thresholds{' by event' * bool(result.incidents)} (positive at score {side} threshold)", lines)
 
 
 def _comparison(results: list[tuple[list[str], WindowMetrics]], titles: list[str]) -> list[str]:
@@ -153,7 +158,7 @@ def _comparison(results: list[tuple[list[str], WindowMetrics]], titles: list[str
         [*names, result.counts.labelled, *map(own.get, columns)]
         for (names, result), own in zip(results, figures, strict=True)
     ]
-    return _table(rows, [*titles, "labelled", *columns.values()])
+    return table(rows, [*titles, "labelled", *columns.values()])
 
 
 def _changes(model: ModelView) -> Iterator[str]:
@@ -169,23 +174,4 @@ def _changes(model: ModelView) -> Iterator[str]:
         for each in model.changes[-_LATEST_CHANGES:]
     ]
     title = "Changes" if len(rows) == len(model.changes) else f"Changes (the last {len(rows)})"
-    yield from _section(title, _table(rows, ["metric", "class", "time", "event", "before", "after"]))
-
-
-def _section(title: str, lines: list[str]) -> Iterator[str]:
-    if lines:
-        yield from ("", title, *(f"  {line}" for line in lines))
-
-
-def _shown(cell: Cell) -> str:
-    if isinstance(cell, float):
-        return f"{cell:.4f}" if cell == 0 or 0.0001 <= abs(cell) < 1e6 else f"{cell:.1e}"
-    return "-" if cell is None else printable(cell) if isinstance(cell, str) else f"{cell:,}"
-
-
-def _table(rows: Sequence[Sequence[Cell]], header: Sequence[str] = ()) -> list[str]:
-    if not rows:
-        return []
-    cells = [[_shown(cell) for cell in row] for row in [header, *rows] if row]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells]
+    yield from section(title, table(rows, ["metric", "class", "time", "event", "before", "after"]))

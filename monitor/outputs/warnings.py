@@ -14,7 +14,11 @@ def warnings_about(snapshot: Snapshot) -> Iterator[str]:
             yield f"Counted {count} without a readable {UNREADABLE[reason]}. {which}: {example}"
         elif reason != SKIPPED:
             yield f"Rejected {count} as {reason}. {which}: {example}"
-    if not (snapshot.join or snapshot.service or any(model.diagnosis.counts.labelled for model in snapshot.models)):
+    has_truth = any(
+        each.diagnosis.counts.labelled or (each.incidents and each.incidents.findings.ranges)
+        for each in snapshot.models
+    )
+    if not (snapshot.join or snapshot.service or has_truth):
         yield "No event has a label: name its field with --actual, or give a file of labels with --labels."
     for model in (each for each in snapshot.models if each.future):
         yield f"Model {model.name}: {model.future} events are dated in the future, and count in no time window."

@@ -73,6 +73,7 @@ class Checkpoints:
                 ledger.conditions.run,
                 ledger.conditions.is_crowded,
                 sum(len(changed.get(name) or self._written[name]) for name in ledger.models),
+                tuple(ledger.conditions.ranges.by_key.values() if ledger.conditions.ranges else ()),
             )
         )
         revisions = {name: (ledger.models[name].writes, ledger.models[name].reviews) for name in changed}
@@ -113,6 +114,8 @@ class Checkpoints:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
         ledger.since, ledger.events, ledger.conditions.run = head.since, head.events, head.run + 1
         ledger.rejections.counts.update(head.rejected)
+        if ledger.conditions.ranges:
+            ledger.conditions.ranges.by_key = {each.key: each for each in head.ranges}
         keys = defaultdict(list)
         for key in (each for each in parts if each != HEAD):
             keys[key.model].append(key)

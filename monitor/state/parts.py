@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from monitor.codec import StoredValue, stored_as
+from monitor.incidents.ranges import Range
 from monitor.join.join import JoinState
 from monitor.state.compatibility import CountingSettings
 from monitor.tracking.model import Part
@@ -28,7 +29,7 @@ class Key(NamedTuple):
 
 
 class Head(
-    StoredValue, rename=stored_as("settings since events rejected cursor join run is_crowded parts"), frozen=True
+    StoredValue, rename=stored_as("settings since events rejected cursor join run is_crowded parts ranges"), frozen=True
 ):
     settings: CountingSettings
     since: float
@@ -40,6 +41,7 @@ class Head(
     is_crowded: bool
     parts: int
     """How many other rows belong to this checkpoint."""
+    ranges: tuple[Range, ...] = ()
 
 
 HEAD = Key("head")

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from monitor.stats import bounds, coverage
 from monitor.stats.confusion import Outcomes
 
+TRIALS_PER_DAY = 86_400_000
+"""A count a day is tested as a rate over milliseconds. So rare a rate is a Poisson one."""
+
 
 class Evidence(NamedTuple):
     errors: float = 0.0
@@ -32,9 +35,15 @@ class Limit:
     def allowed(self) -> float:
         return self.as_error_rate(self.value)
 
+    @property
+    def is_per_day(self) -> bool:
+        return self.metric.endswith("_per_day")
+
     def as_error_rate(self, value: float) -> float:
-        """A value of the metric as an error rate, or the other way round."""
-        return value if self.is_max else 1 - value
+        return value / TRIALS_PER_DAY if self.is_per_day else value if self.is_max else 1 - value
+
+    def as_value(self, error_rate: float) -> float:
+        return error_rate * TRIALS_PER_DAY if self.is_per_day else self.as_error_rate(error_rate)
 
     def evidence(self, hits: float, misses: float) -> Evidence:
         return Evidence(hits if self.is_max else misses, hits + misses)
@@ -45,7 +54,7 @@ class Limit:
         return min(1.0, {"recall": skew, "false_positive_rate": 1 / max(skew, 1)}.get(self.metric, 1.0))
 
     def meets(self, evidence: Evidence) -> bool:
-        return evidence.errors <= (self.allowed + 1e-12) * evidence.trials
+        return evidence.errors <= (self.allowed + 1e-15) * evidence.trials
 
     def chance(self, evidence: Evidence, effect: float) -> float:
         """Of so many errors from a model that is on the limit, at the effective sample size."""
@@ -59,7 +68,7 @@ class Limit:
     def bound(self, evidence: Evidence, effect: float) -> float:
         """The best value of the metric that the evidence leaves plausible."""
         best = bounds.lower(evidence.errors / effect, (evidence.trials - evidence.errors) / effect, self.confidence)
-        return self.as_error_rate(float(best))
+        return self.as_value(float(best))
 
 
 def with_odds_times(rate: float, factor: float) -> float:

@@ -77,6 +77,49 @@ class Scored:
         )
 
 
+@dataclass(frozen=True)
+class IncidentCounts:
+    """What the metrics by incident are computed from."""
+
+    caught: float
+    missed: float
+    false_alarms: float
+    """NaN if no alarm can be called false yet."""
+    days: float
+    false_positive_rate: float
+    """Among the events outside incidents."""
+    delays: tuple[Floats, Floats]
+    sizes: tuple[Floats, Floats]
+    """Each of these two is ascending values, and how many incidents have each."""
+
+    @property
+    def recall(self) -> float:
+        return float(ratio(self.caught, self.caught + self.missed))
+
+    @property
+    def recall_by_chance(self) -> float:
+        """The mean of 1 - (1 - FPR) ^ events."""
+        sizes, counts = self.sizes
+        return float(ratio(counts @ (1 - (1 - self.false_positive_rate) ** sizes), counts.sum()))
+
+    @property
+    def precision(self) -> float:
+        """caught / (caught + false alarms) x (1 - FPR). Without the factor, one endless alarm would be perfect."""
+        return float(ratio(self.caught, self.caught + self.false_alarms)) * (1 - self.false_positive_rate)
+
+    @property
+    def f1(self) -> float:
+        recall, precision = self.recall, self.precision
+        return recall and 2 * recall * precision / (recall + precision)
+
+    @property
+    def median_delay(self) -> float:
+        delays, so_far = self.delays[0], np.cumsum(self.delays[1])
+        if not len(delays):
+            return np.nan
+        return float(delays[[so_far.searchsorted(so_far[-1] / 2, side) for side in ("left", "right")]].mean())
+
+
 def share(these: Floats, others: Floats) -> Floats:
     return ratio(these, these + others)
 
@@ -255,6 +298,34 @@ MACRO_AREA_METRICS: list[Metric[list[Ranking], Floats]] = [
     ),
 ]
 
+INCIDENT_METRICS: list[Metric[IncidentCounts, float]] = [
+    Metric("incidents", "True incidents that were caught, or that ended uncaught.", lambda c: int(c.caught + c.missed)),
+    Metric("incidents_caught", "Incidents with a flag inside.", lambda c: int(c.caught)),
+    Metric("incident_recall", "Share of incidents that were caught.", lambda c: c.recall),
+    Metric(
+        "incident_recall_by_chance",
+        "Share of incidents that random flags would catch, at the same false positive rate.",
+        lambda c: c.recall_by_chance,
+    ),
+    Metric("incident_precision", "Caught / (caught + false alarms) x (1 - FPR).", lambda c: c.precision),
+    Metric("incident_f1", "Harmonic mean of incident_precision and incident_recall.", lambda c: c.f1),
+    Metric(
+        "false_alarms",
+        "Runs of flags that touched no incident.",
+        lambda c: c.false_alarms if np.isnan(c.false_alarms) else int(c.false_alarms),
+    ),
+    Metric(
+        "false_alarms_per_day",
+        "False alarms of all entities together, for each day that was watched.",
+        lambda c: float(ratio(c.false_alarms, c.days)),
+    ),
+    Metric(
+        "time_to_detect_seconds",
+        "Median time from a caught incident's start to its first flag.",
+        lambda c: c.median_delay,
+    ),
+]
+
 
 def helps_of(*declared: list[Metric[Any, Any]]) -> dict[str, str]:
     return {each.name: each.help for own in declared for each in own}
@@ -262,11 +333,12 @@ def helps_of(*declared: list[Metric[Any, Any]]) -> dict[str, str]:
 
 CLASS_METRICS = helps_of(RATE_METRICS, COVERAGE_METRICS, SCORE_METRICS, CALIBRATION_METRICS)
 OVERALL_METRICS = helps_of(MODEL_METRICS, MACRO_AREA_METRICS)
+BY_INCIDENT = helps_of(INCIDENT_METRICS)
 COUNTS = {
     "predictions": "Predictions in the window, labelled or not.",
     "labelled_events": "Labelled events in the window.",
     "outcomes": "Outcomes for one class against the rest.",
     "confusion": "Labelled events by actual and predicted class.",
 }
-SEGMENT_GAUGES = COUNTS | OVERALL_METRICS | CLASS_METRICS
+SEGMENT_GAUGES = COUNTS | OVERALL_METRICS | CLASS_METRICS | BY_INCIDENT
 """What `export.segment_metrics` may name, each with its help."""

@@ -48,16 +48,19 @@ class Cuts:
         return max(int(np.sum(sign * self.threshold >= sign * threshold)) - 1, 0)
 
     def shortest(self, row: int) -> float:
-        """The threshold with the fewest digits that gives this cut's counts, so it can be copied as shown."""
-        last, beyond = float(self.threshold[row]), float(self.beyond[row])
-        if math.isinf(beyond):
-            beyond = last + math.copysign(abs(last), beyond)
-        exact, rounding = Decimal(repr(last)), ROUND_FLOOR if beyond < last else ROUND_CEILING
-        for digits in range(1, 17):
-            rounded = float(Context(digits, rounding).plus(exact))
-            if min(last, beyond) < rounded < max(last, beyond) or rounded == last:
-                return rounded
-        return last
+        return shortest_threshold(float(self.threshold[row]), float(self.beyond[row]))
+
+
+def shortest_threshold(last: float, beyond: float) -> float:
+    """The one with the fewest digits that flags `last` and not `beyond`, so it can be copied as shown."""
+    if math.isinf(beyond):
+        beyond = last + math.copysign(abs(last), beyond)
+    exact, rounding = Decimal(repr(last)), ROUND_FLOOR if beyond < last else ROUND_CEILING
+    for digits in range(1, 17):
+        rounded = float(Context(digits, rounding).plus(exact))
+        if min(last, beyond) < rounded < max(last, beyond) or rounded == last:
+            return rounded
+    return last
 
 
 class Ranking:

@@ -165,7 +165,7 @@ class RateJudge(
         """Takes its past as it was, and as corrected labels make it. Returns the breach that this ends."""
         breach, waits = self.breach, math.isfinite(test.mature_until)
         since = self.settled if waits else -math.inf  # A recovery that has waited for its labels stands.
-        was, retold = (self._replayed(test, [step for step in each if step[0] > since]) for each in (before, after))
+        was, retold = (self.replayed(test, [step for step in each if step[0] > since]) for each in (before, after))
         self.fresh = _amended(self.fresh, self.settled, before, after)
         # The past is pooled, and may be too coarse to show the present standing. Then only the change in it counts.
         if bool(was.breach) != bool(breach) and not (waits and (retold.breach or retold.settled > self.onset)):
@@ -195,7 +195,7 @@ class RateJudge(
         if self.breach:
             self.breach.started, self.breach.turn = min(self.breach.started, time), min(self.breach.turn, time)
 
-    def _replayed(self, test: SequentialTest, steps: list[Step]) -> "RateJudge":
+    def replayed(self, test: SequentialTest, steps: list[Step]) -> "RateJudge":
         judge = RateJudge(clustering=None, effect=self.effect)
         for step in steps:
             judge.take(test, *step)
@@ -259,6 +259,7 @@ class RateJudge(
         level = max(_low_end(breach.level, self.effect), test.slightest)
         # Each trial is a try at a false recovery, which would bring a second page.
         tries = test.interval / (self.pace.seconds / self.pace.trials * self.effect)
+        tries *= test.variance if test.limit.is_per_day else 1  # There it is each error that is due.
         needed = math.log(max(tries, _LEAST_TRIES) / _FALSE_RECOVERIES)
         return breach.recent.trials * _divergence(breach.recent.rate, level) / self.effect >= needed
 

@@ -14,6 +14,7 @@ from monitor.stats.events import SCORE
 from monitor.stats.score_meaning import size_of
 from monitor.stats.tally import Tally
 from monitor.text import place_in_any_case
+from monitor.tracking.label_runs import LabelRuns
 from monitor.tracking.misreading import MISMATCHED, Misreading
 from monitor.tracking.model import Model
 from monitor.tracking.runs import Effects, Runs
@@ -46,6 +47,7 @@ class Diagnosis:
     is_live: bool
     folded_words: tuple[str, ...]
     misreading: Misreading
+    long_runs: tuple[int, int] | None
 
     @staticmethod
     def of(model: Model) -> "Diagnosis":
@@ -67,6 +69,7 @@ class Diagnosis:
             conditions.live,
             tuple(state.classes.words),
             model.accumulator(TrackRecord).misreading,
+            model.accumulator(LabelRuns).long_runs,
         )
 
     @cached_property

@@ -319,6 +319,14 @@ DOUBTS = [
         ),
     ),
     Doubt(
+        "long_runs",
+        lambda own: own.positive is not None and own.long_runs,
+        lambda own: (
+            "The positives come in long runs ({:,}, of about {:,} events each), and these figures count every event. "
+            "If one flag in a run is enough to catch it, add --by-incident."
+        ).format(*own.long_runs or ()),
+    ),
+    Doubt(
         "pooled_segments",
         lambda own: own.pooled_fields,
         lambda own: (

@@ -158,6 +158,7 @@ class OfEvents(Increment):
     def labelled(self, field: str) -> Iterable[tuple[int, Events]]:
         held = self.events.where(self.events.actual != NONE)
         bare = held.replaced(
+            entity=None,
             arriving=np.ones(len(held), dtype=bool),
             record_time=held.record_time if self.model.conditions.live else np.zeros(len(held)),
             **{SEGMENT + name: None for name in self.model.state.segments},

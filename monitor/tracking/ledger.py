@@ -8,11 +8,13 @@ import numpy as np
 
 from monitor.config.settings import MAX_SEGMENT_VALUES, Settings, seconds_in
 from monitor.events.batch import Batch
+from monitor.incidents.ranges import MOST_RANGES, Range, Ranges
 from monitor.stats.arrays import Codes, Floats, Ints, groups
 from monitor.stats.columns import Names
 from monitor.stats.events import SEGMENT, Events
 from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.tracking.admission import admit
+from monitor.tracking.incidents import Incidents
 from monitor.tracking.increment import Dated, Increment, OfEvents, OfTallies
 from monitor.tracking.model import Accumulator, Conditions, Model, ModelState, Retraction
 from monitor.tracking.rejections import Rejections
@@ -27,11 +29,18 @@ _LIVE_SEGMENT_VALUES = 100
 
 class Ledger:
     def __init__(
-        self, settings: Settings, kinds: Sequence[type[Accumulator]], *, live: bool, joins_labels: bool, since: float
+        self,
+        settings: Settings,
+        kinds: Sequence[type[Accumulator]],
+        *,
+        live: bool,
+        joins_labels: bool,
+        has_ranges: bool,
+        since: float,
     ) -> None:
         """Each model gets an accumulator of each of `kinds`."""
         self.settings, self.live, self.since, self._kinds = settings, live, since, kinds
-        self.conditions = Conditions(settings, live, since, joins_labels)
+        self.conditions = Conditions(settings, live, since, joins_labels, Ranges() if has_ranges else None)
         self.events = 0
         self.rejections = Rejections(logs=live)
         self.models: dict[str, Model] = {}
@@ -131,6 +140,26 @@ class Ledger:
         retraction = retraction._replace(was=_with_segment_codes(model, retraction.was))
         for accumulator in model.accumulators.values():
             accumulator.retract(retraction)
+
+    def add_range(self, new: Range, now: float) -> bool:
+        """False if there is no room. The oldest make way, and stay counted as they were."""
+        ranges = self.conditions.ranges
+        assert ranges is not None
+        if self.live and new.key not in ranges.by_key and len(ranges.by_key) >= MOST_RANGES:
+            if not (oldest := ranges.oldest(now)):
+                return False
+            for model in self.models.values():
+                model.accumulator(Incidents).close_ranges(oldest)
+            for each in oldest:
+                del ranges.by_key[each.key]
+        for model in self.models.values() if ranges.put(new) else ():
+            model.writes += 1
+            model.accumulator(Incidents).note_range(new)
+        return True
+
+    def expire_entities(self, now: float) -> None:
+        for name in self.conditions.followers if self.live else ():
+            self.models[name].writes += self.models[name].accumulator(Incidents).expire(now)
 
     def note_matches(self, model: Model, repeats: int, predicted: Codes, delays: Floats, time: float) -> None:
         """How many of its predictions the join left out, and how long the labels of others took."""

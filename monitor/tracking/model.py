@@ -1,14 +1,15 @@
 """One model in the ledger, and what its accumulators have in common."""
 
+import dataclasses
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar, cast
 
 from msgspec import field
 
 from monitor.codec import Stored, StoredValue, stored_as
 from monitor.config.settings import Settings
+from monitor.incidents.ranges import Ranges
 from monitor.stats.arrays import Codes
 from monitor.stats.coverage import Delays
 from monitor.stats.events import Events
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _NO_CLASS = -2
 
 
-@dataclass
+@dataclasses.dataclass
 class Conditions:
     """What all the models of a ledger share."""
 
@@ -31,6 +32,10 @@ class Conditions:
     """If so, windows end at the clock; otherwise at the newest event."""
     started: float
     joins_labels: bool
+    ranges: Ranges | None = None
+    """The true incidents, if they do not come from labels."""
+    followers: dict[str, Container[str]] = dataclasses.field(default_factory=dict)
+    """The entities of each model that is judged by incident."""
     labels_match_nothing: bool = False
     replaces_predictions: bool = False
     """The threshold decides, even where an event has a prediction."""
@@ -127,13 +132,14 @@ class Model:
     ) -> None:
         self.name, self.conditions = name, conditions
         self.settings = conditions.settings.for_model(name)
+        self.follows_incidents = conditions.ranges is not None or conditions.settings.follows_incidents(self.settings)
         self.state = state or ModelState()
         self.state.classes.declare(self.settings)
         stored = self.state.segments
         self.state.segments = {name: stored.get(name) or SegmentValues() for name in conditions.settings.segments}
         self.accumulators = {kind: kind(self) for kind in kinds}
-        self.has_replaced_predictions, self.untimed = False, 0
-        """These two are only for a file."""
+        self.has_replaced_predictions, self.untimed, self.rows = False, 0, 0
+        """These three are only for a file."""
         self.writes = self.reviews = 0
         """How often the ledger has changed it, and how often it was reviewed, so that an idle one costs nothing."""
 

@@ -93,7 +93,7 @@ class Runs(Accumulator):
             yield from ((metric, code, WHOLE.field) for metric in ("recall", "precision"))
         if len(classes.names) > _OWN_CLASSES:
             yield "accuracy", 0, WHOLE.field
-        for objective in model.settings.objectives or []:
+        for objective in (each for each in model.settings.objectives or [] if not each.is_by_incident):
             if (code := model.code_of(objective.class_)) >= 0:
                 metric = objective.metric if objective.metric in RATE_OUTCOMES else "recall"
                 if metric != "false_positive_rate" or len(classes.names) > 2:

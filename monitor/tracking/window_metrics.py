@@ -22,6 +22,7 @@ from monitor.stats.windows import Frozen
 from monitor.text import MAX_LABEL_LENGTH
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import DOUBTS, FLAG_RATE, Doubt, Doubts, Window
+from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.segments import WHOLE, Segment
 
 Figures = dict[str, float | None]
@@ -47,6 +48,7 @@ class WindowMetrics:
     frozen: Frozen
     place: int
     """The segment's code."""
+    incidents: IncidentView | None
     overall: "WindowMetrics | None" = None
     """The whole model's `all`, for its time windows to be compared with."""
 
@@ -113,6 +115,11 @@ class WindowMetrics:
     @cached_property
     def model_figures(self) -> Figures:
         return {name: self.model_figure(name) for name in metrics.OVERALL_METRICS}
+
+    @cached_property
+    def incident_figures(self) -> Figures:
+        """Empty unless the model is judged by incident."""
+        return self.incidents.figures(self.segment.field, self.place, self.window) if self.incidents else {}
 
     def model_figure(self, name: str) -> float | None:
         for each in (each for each in metrics.MACRO_AREA_METRICS if each.name == name):

@@ -8,6 +8,7 @@ from prometheus_client.core import HistogramMetricFamily
 
 from monitor.config.settings import Settings, seconds_in
 from monitor.events.batch import REASONS, REST_OF_BATCH, SKIPPED, UNREADABLE
+from monitor.incidents.findings import LEFT_OUT
 from monitor.outputs.prometheus.families import PREFIX, Families
 from monitor.snapshot import Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
@@ -30,6 +31,7 @@ class Origin:
     def __init__(self, snapshot: Snapshot) -> None:
         self.events, self.left_out, self.join = snapshot.events, snapshot.left_out, snapshot.join
         self.future = {model.name: model.future for model in snapshot.models}
+        self.unfollowed = {each.name: each.incidents.findings.left_out for each in snapshot.models if each.incidents}
 
 
 def add_health(families: Families, snapshot: Snapshot, origin: Origin) -> None:
@@ -69,12 +71,18 @@ def _add_models(families: Families, snapshot: Snapshot, origin: Origin) -> None:
             labels,
             model.last_event or snapshot.since,
         )
+        has_ranges = model.incidents and model.incidents.findings.ranges and not snapshot.join
         families.gauge(
             "monitor_model_last_label_timestamp_seconds",
             "When the model's last labelled event was counted; until then, when its first event was.",
             labels,
-            model.last_label or model.first_event,
+            model.last_label or (None if has_ranges else model.first_event),
         )
+        if model.incidents:
+            unfollowed = Counter(model.incidents.findings.left_out) - Counter(origin.unfollowed.get(model.name))
+            for reason in LEFT_OUT:
+                help = "Events that are left out of incidents."
+                families.counter("monitor_unfollowed_events", help, labels | {"reason": reason}, unfollowed[reason])
         future = model.future - origin.future.get(model.name, 0)
         families.counter("monitor_future_events", "Events dated over five minutes past the clock.", labels, future)
         for kind in snapshot.notices(model):

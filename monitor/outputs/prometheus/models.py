@@ -42,7 +42,9 @@ def add_window(families: Families, result: WindowMetrics) -> None:
     if outsiders := result.diagnosis.outsiders:
         help = "Labelled events whose true class is not one of `classes`."
         families.gauge("undeclared_labels", help, labels, int(result.counts.actual[outsiders].sum()))
-    _add_figures(families, result, [*metrics.COUNTS, *metrics.OVERALL_METRICS], result.class_figures)
+    _add_figures(
+        families, result, [*metrics.COUNTS, *metrics.OVERALL_METRICS, *metrics.BY_INCIDENT], result.class_figures
+    )
     for code in result.codes if len(result.codes) <= _FEW_CLASSES else result.diagnosis.featured:
         _add_thresholds(families, result, code, labels | {"class": result.diagnosis.classes[code]})
 
@@ -78,6 +80,8 @@ def _add_figures(families: Families, result: WindowMetrics, names: list[str], by
     for name in names:
         if name in metrics.OVERALL_METRICS:
             families.gauge(prefix + name, HELP[name], labels, result.model_figure(name))
+        elif name in metrics.BY_INCIDENT:
+            families.gauge(prefix + name, HELP[name], labels, result.incident_figures.get(name))
         elif name in ("predictions", "labelled_events"):
             size = result.predictions if name == "predictions" else result.counts.labelled
             families.gauge(prefix + name, HELP[name], labels, size)

@@ -34,7 +34,7 @@ class Roles:
     labels: frozenset[str] = frozenset()
     scores: frozenset[str] = frozenset()
     groups: frozenset[str] = frozenset()
-    """The segments, and the model."""
+    """The segments, the model and the entity."""
     named: frozenset[str] = frozenset()
     """The labels that the settings name."""
     has_classes: bool = False
@@ -50,10 +50,16 @@ class Roles:
         return Roles(
             labels,
             frozenset(fields.score_paths),
-            _paths([*settings.segments, fields.model]),
+            _paths([*settings.segments, fields.model, fields.entity or []]),
             frozenset(named),
             any(each.classes for each in models),
-            frozenset([*settings.segments, *(() if _NOT_AVAILABLE.isdisjoint(map(str.upper, named)) else labels)]),
+            _paths(
+                [
+                    *settings.segments,
+                    fields.entity or [],
+                    *(() if _NOT_AVAILABLE.isdisjoint(map(str.upper, named)) else labels),
+                ]
+            ),
         )
 
 

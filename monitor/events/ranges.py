@@ -1,0 +1,82 @@
+"""Records or rows to true incidents, each a range of time."""
+
+import math
+import re
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from msgspec import structs
+
+from monitor.config.settings import Settings, listed
+from monitor.events.batch import Sieve
+from monitor.events.fields import FieldReader, Unpacked
+from monitor.events.formats import unwraps
+from monitor.events.paths import EACH
+from monitor.events.readers import read_names
+from monitor.events.records import Records, Rows, Times, as_list, is_null
+from monitor.events.times import parse_times
+from monitor.incidents.ranges import Range
+from monitor.text import excerpt, name_of
+
+
+class Read(NamedTuple):
+    sieve: Sieve
+    ranges: dict[int, Range]
+    """By row."""
+
+
+class RangeReader:
+    def __init__(self, settings: Settings) -> None:
+        def paths(name: str) -> list[str]:
+            own = listed(getattr(settings.fields, name) or [])
+            return [name, *(path for path in own if not path.startswith("@") and EACH not in path.split("."))]
+
+        self._names = {"id": ["id"], "model": paths("model"), "entity": paths("entity")}
+        self._zone, self._date_order = ZoneInfo(settings.timezone), settings.date_order
+        plain = structs.replace(settings, protobuf=None, decode={}, skip={})  # Those three describe events.
+        fields = ["start", "end", *(path for own in self._names.values() for path in own)]
+        self._reader = FieldReader(plain, fields, unwraps(plain, fields, {})[0])
+        self.keys = self._reader.keys
+
+    def read(self, chunk: Records | Rows, arrival: float) -> Read:
+        """One with an id and no times withdraws the range of that id."""
+        rows = self._reader.read(chunk)
+        sieve, ranges = rows.sieve, {}
+        names = [read_names(rows.at(paths), name, name_of, sieve).tolist() for name, paths in self._names.items()]
+        times = getattr(chunk, "times", None)
+        written = np.full(len(chunk), arrival) if times is None else np.nan_to_num(times, nan=arrival)
+        columns = *names, self._times(rows, "start"), self._times(rows, "end"), written.tolist()
+        for row, (id_, model, entity, start, end, time) in enumerate(zip(*columns, strict=True)):
+            if math.isnan(start) and not (id_ and math.isnan(end)):
+                sieve.reject([row], "invalid_range", "it has no `start`")
+            elif end < start:
+                sieve.reject([row], "invalid_range", "its `end` is before its `start`")
+            elif sieve.kept[row]:
+                ranges[row] = Range.of(id_, model, entity, start, math.inf if math.isnan(end) else end, time)
+        return Read(sieve, ranges)
+
+    def _times(self, rows: Unpacked, field: str) -> list[float]:
+        if (values := rows.at(field)) is None:
+            return [math.nan] * len(rows.sieve.kept)
+        is_of_days = not isinstance(values, Times) or values.moments.dtype == "M8[D]"
+        given = [None if is_null(each) else each for each in as_list(values)]
+        times, faults = parse_times(given, self._zone, self._date_order)
+        rows.sieve.reject(list(faults), "invalid_range", lambda row: f"`{field}` {excerpt(given[row])} {faults[row]}")
+        pairs = zip(times.tolist(), given, strict=True)
+        return [
+            self._day_end(time) if field == "end" and is_of_days and _is_day(each) else time for time, each in pairs
+        ]
+
+    def _day_end(self, midnight: float) -> float:
+        """The end is inside the incident, so an end that is a day takes in all of it."""
+        if math.isnan(midnight):
+            return midnight
+        return (datetime.fromtimestamp(midnight, self._zone) + timedelta(days=1)).timestamp() - 0.001
+
+
+def _is_day(value: object) -> bool:
+    text = str(value).strip().removesuffix(".0")
+    is_number = text.replace(".", "", 1).isdecimal()
+    return type(value) is date or (len(text) == len("20240131") if is_number else not re.search(r":|\dT\d|\de", text))

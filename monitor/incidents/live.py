@@ -1,0 +1,241 @@
+"""A stream's incidents.
+
+Each entity's newest events are held back, so that one which comes late can still take its place. They count at once
+all the same: the findings are what was followed for good, and then the held events, followed on trial.
+"""
+
+import copy
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from monitor.incidents import matching, traces
+from monitor.incidents.findings import Findings, Seen, Trace, Unjudged, listed, simultaneous
+from monitor.incidents.kept import Estimated, Kept
+from monitor.incidents.outcomes import Kind, Logs, Outcomes, added
+from monitor.incidents.ranges import Range
+from monitor.incidents.roster import UNNAMED, Roster
+from monitor.incidents.runs import Followed, follow, in_order
+from monitor.incidents.tables import Entities, Listed, Points, Runs, Spans
+from monitor.stats.arrays import Codes, Floats, Mask, no_floats, run_starts
+
+MOST_ENTITIES = 200_000
+MOST_LISTED = 1000
+
+_HELD_EVENTS, _HELD_SECONDS, _FEWEST_HELD = 16, 60, 2
+_LOG_SLACK = 1000
+
+
+class Stream:
+    """Every table is replaced and never changed, so findings and checkpoints can share them."""
+
+    def __init__(self, fields: Sequence[str], gap: float, has_ranges: bool) -> None:
+        self._fields, self._gap, self.has_ranges = fields, gap, has_ranges
+        self.roster, self.seen = Roster(), Seen()
+        self.held = Points.blank(0, fields).replaced(arrived=no_floats())
+        self.followed = Followed.blank(0, fields)
+        self.kept = Kept(Spans.blank(0, fields), Spans.blank(0, fields))
+        self.logs: Logs = {field: Outcomes.blank() for field in ("", *fields)}
+        self.incidents = self.alarms = listed(Spans.blank(), no_floats(), (), None)
+        """The latest that have ended."""
+        self.traces: traces.Traces = {}
+        self.left_out: dict[str, int] = {}
+        self.simultaneous = 0
+        self._pooled_rows: dict[str, int] = {}
+
+    def number(self, names: Sequence[str]) -> Codes:
+        """Gives new entities their numbers, as far as there is room."""
+        if len(new := np.flatnonzero((numbers := self.roster.known(names)) < 0)):
+            wanted = list(map(names.__getitem__, new.tolist()))
+            self.roster.admit(wanted, MOST_ENTITIES)
+            numbers[new], entities = self.roster.known(wanted), self.followed.entities
+            more = Entities.blank(len(self.roster) - len(entities), self._fields)
+            self.followed = self.followed._replace(entities=entities.plus(more))
+        return numbers
+
+    def add(self, points: Points, now: float, room: int) -> None:
+        """`room` is how many events may be held."""
+        entities = self.followed.entities
+        faults = {"too_many_entities": points.entity < 0, "no_time": np.isnan(points.time)}
+        faults["out_of_order"] = points.time < entities.last.take(points.entity)
+        is_left_out = np.zeros(len(points), dtype=bool)
+        for reason, rows in faults.items():
+            if count := int(np.count_nonzero(rows & ~is_left_out)):
+                self.left_out = self.left_out | {reason: self.left_out.get(reason, 0) + count}
+                is_left_out |= rows
+        lost, points = points[np.flatnonzero(is_left_out)], points.where(~is_left_out)
+        self.seen = self.seen.plus(points, self.roster.numbers.get(UNNAMED))
+        if len(lost):  # They are dated at the present, whose figures lack them.
+            lost = lost.replaced(time=np.full(len(lost), at := self.seen.newest if self.seen.events else now))
+            self._log(Outcomes.of_events(self.logs, lost, {Kind.LEFT_OUT: np.ones(len(lost), dtype=bool)}, at))
+        if len(points):
+            self.note(points.entity, np.where(points.flagged | (points.truth > 0), points.time, -np.inf))
+            arrived = entities.arrived.copy()
+            arrived[points.entity] = now
+            self.followed = self.followed._replace(entities=entities.replaced(arrived=arrived))
+            points = self.held.plus(points.replaced(arrived=np.full(len(points), now)))
+            order = in_order(points)
+            is_held = _are_held(points.entity[order], points.arrays["arrived"][order] > now - _HELD_SECONDS, room)
+            self.held, ready = points[order[is_held]], points[order[~is_held]]
+            del points
+            self._follow(ready)
+
+    def note(self, entity: Codes, notable: Floats) -> None:
+        """These entities had incidents or alarms then."""
+        if len(self.traces) == traces.MOST_TRACED:
+            rows = np.flatnonzero(notable > min(each.notable for each in self.traces.values()))
+            entity, notable = entity[rows], notable[rows]
+        self.traces = traces.chosen(self.traces, entity, notable)
+
+    def idle(self, arrived_before: float = math.inf, dated_before: float = math.inf) -> Mask:
+        """By entity."""
+        entities = self.followed.entities
+        last = entities.last.copy()
+        last[self.held.entity] = self.held.time
+        return (entities.arrived < arrived_before) & (last < dated_before) & np.isfinite(last)
+
+    def end_runs(self, chosen: Mask) -> bool:
+        """Ends the incidents and alarms of these entities, and says whether there was anything to do."""
+        is_held = chosen[self.held.entity]
+        ready, self.held = self.held.where(is_held), self.held.where(~is_held)
+        self._follow(ready)
+        entities, incidents, alarms = self.followed
+        ending = chosen[incidents.entity], chosen[alarms.entity]
+        self.followed = Followed(entities, incidents.where(~ending[0]), alarms.where(~ending[1]))
+        self._count(incidents.where(ending[0]), alarms.where(ending[1]))
+        return bool(len(ready) or ending[0].any() or ending[1].any())
+
+    def release(self, chosen: Mask, ranges: Sequence[Range], segments: Mapping[str, int]) -> None:
+        """Forgets these entities, and keeps what they counted for."""
+        self.end_runs(chosen)
+        kept, numbers = self.kept, np.flatnonzero(chosen).astype(np.int32)
+        own = [each for each in ranges if (at := self.roster.numbers.get(each.entity or "")) is not None and chosen[at]]
+        self._close(
+            [each for each in own if each.entity],
+            ranges,
+            chosen[kept.flags.entity],
+            chosen[kept.alarms.entity],
+            segments,
+        )
+        blank = Entities.blank(1, self._fields).arrays
+        self.followed = self.followed._replace(entities=self.followed.entities.updated(numbers, **blank))
+        self.traces = {number: each for number, each in self.traces.items() if not chosen[number]}
+        self.roster.release(numbers)
+
+    def forget(self, flags: float, alarms: float, ranges: Sequence[Range], segments: Mapping[str, int]) -> None:
+        """Lets go of the flags and alarms before these times. Ranges that ended before `alarms` stay as judged."""
+        kept, ended = self.kept, [each for each in ranges if each.end < alarms]
+        # A range that goes on keeps the alarms that caught it.
+        _, going_on = matching.placed((each for each in ranges if each.end >= alarms), self.roster.numbers)
+        old = (kept.alarms.end < alarms) & ~matching.touch(going_on, kept.alarms)
+        self._close(ended, ranges, kept.flags.end < flags, old, segments)
+        since = {"flags_since": max(flags, kept.flags_since), "alarms_since": max(alarms, kept.alarms_since)}
+        self.kept = structs.replace(self.kept, **since)
+
+    def change_tables(self, change: Callable[[Any], Any]) -> None:
+        """For segments that merge, and fields that come or go."""
+        self.held, self.followed = change(self.held), Followed(*map(change, self.followed))
+        self.kept = structs.replace(self.kept, flags=change(self.kept.flags), alarms=change(self.kept.alarms))
+
+    def findings(self, ranges: Sequence[Range], strays: Sequence[Range], segments: Mapping[str, int]) -> Findings:
+        trial, names, unjudged = self._on_trial(), self.roster.names, None
+        _, incidents, alarms = trial.followed
+        if self.has_ranges:
+            own, judged, detected, logs = trial._judge(ranges, segments)
+            false_alarms, of_alarms = trial.kept.judge_alarms(matching.placed(ranges, self.roster.numbers)[1], segments)
+            logs, unended = added(trial.logs, logs, of_alarms), [each for each in own if math.isinf(each.end)]
+            unjudged = Unjudged(len(judged), len(own) - len(judged), self.kept.too_old, strays, unended)
+            trial._list(judged, detected, false_alarms)
+        else:
+            caught = incidents.where(~np.isnan(incidents.detected))
+            logs = added(
+                trial.logs, {each: Outcomes.of_runs(each, caught, alarms[:0], no_floats()) for each in self.logs}
+            )
+            lasting = Spans.of_runs(incidents).replaced(end=np.full(len(incidents), np.inf))
+            trial._list(lasting, incidents.detected, lasting[:0])
+        traced = {names[number] or UNNAMED: Trace(each.time, each.score) for number, each in trial.traces.items()}
+        found = trial.incidents, trial.alarms, self.left_out, trial.simultaneous
+        return Findings(logs, self.seen, *found, unjudged, traced.get, sorted(traced))
+
+    def _follow(self, points: Points) -> None:
+        if not len(points):
+            return
+        self.followed, incidents, alarms, inside = follow(self.followed, points, self._gap)
+        chosen = {Kind.OUTSIDE: ~inside, Kind.FLAGGED_OUTSIDE: ~inside & points.flagged}
+        self._log(Outcomes.of_events(self.logs, points, chosen, self.seen.newest))
+        self.traces, self.simultaneous = traces.extended(self.traces, points), self.simultaneous + simultaneous(points)
+        if self.has_ranges:
+            self.kept = self.kept.plus(Spans.of_points(points.where(points.flagged)), Spans.blank())
+        self._count(incidents, alarms)
+
+    def _count(self, incidents: Runs, alarms: Runs) -> None:
+        """These have ended."""
+        if self.has_ranges:
+            self.kept = self.kept.plus(Spans.blank(), Spans.of_runs(alarms))
+            return
+        alarms = alarms.where(alarms.before == alarms.after)
+        over = np.fmin(alarms.following + self._gap, self.followed.entities.last[alarms.entity])
+        self._log({field: Outcomes.of_runs(field, incidents, alarms, over) for field in self.logs})
+        self._list(Spans.of_runs(incidents), incidents.detected, Spans.of_runs(alarms))
+
+    def _list(self, incidents: Spans, detected: Floats, alarms: Spans) -> None:
+        def longer(was: Listed, new: Spans, detected: Floats) -> Listed:
+            if not len(new):
+                return was
+            return was.plus(listed(new, detected, self.roster.names, MOST_LISTED)).latest(MOST_LISTED)
+
+        self.incidents, self.alarms = (
+            longer(self.incidents, incidents, detected),
+            longer(self.alarms, alarms, alarms.start),
+        )
+
+    def _log(self, new: Logs) -> None:
+        self.logs = added(self.logs, new)
+        for field, log in self.logs.items():
+            if len(log) > 2 * self._pooled_rows.get(field, 0) + _LOG_SLACK:
+                self.logs[field] = log.pooled(self.seen.newest if self.seen.events else float(log.time.max()))
+                self._pooled_rows[field] = len(self.logs[field])
+
+    def _on_trial(self) -> "Stream":
+        """A copy that has followed the held events too."""
+        trial = copy.copy(self)
+        trial._pooled_rows = dict.fromkeys(self.logs, 2**62)
+        trial._follow(self.held)
+        if self.has_ranges:
+            trial.kept = trial.kept.plus(Spans.blank(), Spans.of_runs(trial.followed.alarms))
+        return trial
+
+    def _judge(self, ranges: Sequence[Range], segments: Mapping[str, int]) -> tuple[list[Range], Spans, Floats, Logs]:
+        """Those that have begun and are not closed; those of them that were watched; and their verdicts."""
+        entities, newest = self.followed.entities, self.seen.newest
+        wanted = (each for each in ranges if each.key not in self.kept.closed and each.start <= newest)
+        own, spans = matching.placed(wanted, self.roster.numbers)
+        spans = spans.where(matching.were_watched(spans, entities, self.seen.watched))
+        return own, spans, *self.kept.judge_ranges(spans, Estimated(entities, self.logs, self.seen), segments, newest)
+
+    def _close(
+        self, ranges: Sequence[Range], every: Sequence[Range], flags: Mask, alarms: Mask, segments: Mapping[str, int]
+    ) -> None:
+        """Counts for good these ranges, and the chosen flags and alarms."""
+        if not self.has_ranges:
+            return
+        own, judged, detected, logs = self._on_trial()._judge(ranges, segments)
+        _, spans = matching.placed(every, self.roster.numbers)
+        false_alarms, of_alarms = self.kept.where(flags, alarms).judge_alarms(spans, segments)
+        self._log(added(logs, of_alarms))
+        self._list(judged, detected, false_alarms)
+        self.kept = structs.replace(
+            self.kept.where(~flags, ~alarms), closed=self.kept.closed | {each.key for each in own}
+        )
+
+
+def _are_held(entity: Codes, is_recent: Mask, room: int) -> Mask:
+    """Of events in order: each entity's newest few, and all from the first that came lately, within `room`."""
+    starts, rows = run_starts(entity), np.arange(len(entity))
+    stops = np.append(starts[1:], len(entity))
+    first = np.minimum(np.minimum.reduceat(np.where(is_recent, rows, len(rows)), starts), stops - _HELD_EVENTS)
+    first = np.maximum(first, stops - max(room // len(starts), _FEWEST_HELD))
+    return np.asarray(rows >= first.repeat(stops - starts))
