@@ -24,6 +24,7 @@ from tests.sources.kafka.segments import record_counts, segment
 
 EVENTS = 2_000_000
 FILE_EVENTS = 5_000_000
+ENTITIES = 100_000
 LARGE_EVENTS = 3500
 ROUNDS = 2
 BROKER_JVM = ["-Xmx1g"]
@@ -164,6 +165,32 @@ def shapes(broker, scale):
     table(["Scrapes under full load", "Median", "p99"], [row])
 
 
+def incidents(broker, scale):
+    load, expected = workload.of_entities(round(5 * EVENTS * scale), ENTITIES)
+    topic, ranges = filled(broker, load.values), broker.create_topic(1)  # Dealt in turn, an entity keeps its partition.
+    start = time.time() - 3600
+    broker.produce(
+        ranges,
+        [b'{"entity": "host-%06d", "start": %f, "end": %f}' % (each, start, start + 7200) for each in range(1000)],
+    )
+
+    def turn(wanted, *flags):
+        def run():
+            drained = ours(broker, topic, load.counts, flags=flags)
+            found = [drained.result["metrics"].get(name) for name in ("incidents_caught", "incidents", "false_alarms")]
+            assert found[-len(wanted) :] == wanted, found
+            return drained.rate, drained.peak_memory
+
+        return run
+
+    contenders = {
+        "Incidents off": turn([None]),
+        "From labels": turn(expected, "--entity", "host"),
+        "From 1,000 ranges": turn([1000, 0], "--entity", "host", "--incidents-topic", ranges),
+    }
+    compare(f"{ENTITIES:,} entities", *in_turns(contenders))
+
+
 def seconds_from_event_to_gauge(broker, client):
     topic, producer, delays = broker.create_topic(4), Producer(broker.client_config(linger_ms=0)), []
     pauses = np.random.default_rng(0).random(21)
@@ -195,7 +222,7 @@ def memory(broker, scale):
     table([f"Peak memory on {events:,} zstd records of 900 kB", *CLIENTS], rows)
 
 
-SECTIONS = {each.__name__: each for each in (small, wide, threes, join, files, shapes, latency, memory)}
+SECTIONS = {each.__name__: each for each in (small, wide, threes, join, files, shapes, incidents, latency, memory)}
 SECTIONS["frames"] = lambda _, scale: frames.main(round(FILE_EVENTS * scale))
 SECTIONS["accuracy"] = lambda *_: accuracy.main()
 

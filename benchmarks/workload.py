@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
+from scipy.ndimage import label
 from scipy.special import expit
 
 REGIONS = 100
@@ -58,6 +59,28 @@ def with_features(events):
         for value, each in zip(load.values, cycle(features))
     ]
     return Workload(values, load.counts)
+
+
+def of_entities(events, entities):
+    """Each entity in turn. 2% of the events lie in incidents of four. A quarter of those are flagged, and 0.5% of
+    the others. Also gives the incidents caught, the incidents and the false alarms.
+    """
+    random, rounds = np.random.default_rng(0), events // entities
+    actual = np.zeros((rounds, entities), dtype=int)
+    actual[: (rounds - 1) // 5 * 5].reshape(-1, 5, entities)[:, :4] = (
+        random.random(((rounds - 1) // 5, 1, entities)) < 0.025
+    )
+    predicted = (random.random(actual.shape) < np.where(actual, 0.25, 0.005)).astype(int)
+    predicted[-1] = 0
+    load = _workload(random, actual.ravel(), predicted.ravel(), (predicted + random.random(actual.shape)).ravel() / 2)
+    values = [b'%s, "host": "host-%06d"}' % (value[:-1], row % entities) for row, value in enumerate(load.values)]
+    (incidents, count), (alarms, alarm_count) = (label(each, [[0, 1, 0]] * 3) for each in (actual, predicted))
+    both = (actual & predicted) > 0
+    return Workload(values, load.counts), [
+        len(np.unique(incidents[both])),
+        count,
+        alarm_count - len(np.unique(alarms[both])),
+    ]
 
 
 def labels_apart(load):

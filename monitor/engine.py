@@ -49,7 +49,7 @@ class Engine:
     def take_ranges(self, chunk: Records | Rows, now: float) -> None:
         assert self.ranges is not None
         sieve, ranges = self.ranges.read(chunk, now)
-        refused = [row for row, each in ranges.items() if not self.ledger.add_range(each, now)]
+        refused = [row for row, each in ranges.items() if not self.ledger.add_range(each)]
         sieve.reject(refused, "too_many_ranges", f"{MOST_RANGES:,} ranges have not ended: give their `end`")
         self.ledger.rejections.add(sieve.rejections, now)
 

@@ -135,11 +135,12 @@ def _read_ranges(engine: Engine, given: Input, warn: Callable[[str], None]) -> N
                 sieve.reject([row], "invalid_range", "it has no `start`")
             elif (was := held.get(new.key)) and (was.model, was.entity) != (new.model, new.entity):
                 replaced.append(sieve.position(row))
-            ledger.add_range(new, now)
+            ledger.add_range(new)
         for fault in sieve.rejections:
             raise _unusable(given, f"{fault.position}: {fault.detail}", "incidents")
 
-    _read(engine, given, reader.keys, take, [("--incidents", "start"), ("--incidents", "end")], iter)
+    needed: Named = [("--incidents", "start"), ("--incidents", "end")]
+    _read(engine, given, reader.keys, take, needed, iter, Roles(na_is_text=frozenset(reader.entity_fields)))
     if replaced:
         words = (
             "replaces a range of another entity or model, which has the same `id`. If both stand, give each its own."
@@ -181,12 +182,12 @@ def _read(
     take: Callable[[Records | Rows, float], None],
     named: Named,
     chunks_of: ChunksOf,
+    roles: Roles | None = None,
 ) -> None:
     now = engine.ledger.since
     with ExitStack() as stack:
         if isinstance(given, str):
-            roles = Roles.of(engine.ledger.settings)
-            file = stack.enter_context(InputFile(given, wanted, roles=roles))
+            file = stack.enter_context(InputFile(given, wanted, roles=roles or Roles.of(engine.ledger.settings)))
             if file.columns is not None:
                 check_columns(file.name, file.columns, file.found, named)
             chunks = chunks_of(file)

@@ -33,7 +33,8 @@ class RangeReader:
             own = listed(getattr(settings.fields, name) or [])
             return [name, *(path for path in own if not path.startswith("@") and EACH not in path.split("."))]
 
-        self._names = {"id": ["id"], "model": paths("model"), "entity": paths("entity")}
+        self.entity_fields = paths("entity")
+        self._names = {"id": ["id"], "model": paths("model"), "entity": self.entity_fields}
         self._zone, self._date_order = ZoneInfo(settings.timezone), settings.date_order
         plain = structs.replace(settings, protobuf=None, decode={}, skip={})  # Those three describe events.
         fields = ["start", "end", *(path for own in self._names.values() for path in own)]

@@ -30,7 +30,9 @@ _USUAL_UNLABELLED = 100
 
 
 class Seen(
-    StoredValue, rename=stored_as("events labelled positive unnamed last_label after_labels watched"), frozen=True
+    StoredValue,
+    rename=stored_as("events labelled positive unnamed last_label after_labels watched fields_since"),
+    frozen=True,
 ):
     """The events that were followed."""
 
@@ -42,6 +44,8 @@ class Seen(
     after_labels: int = 0
     watched: Spans = field(default_factory=Spans.blank)
     """When the model had events. A silence of over a week is left out, or one wrong date would dilute a rate."""
+    fields_since: dict[str, float] = field(default_factory=dict)
+    """For a segment field that was added later, the time after which it has everything."""
 
     @property
     def newest(self) -> float:
@@ -108,7 +112,6 @@ class Cut(NamedTuple):
 class Unjudged(NamedTuple):
     """The ranges of a model that are in no figure, or that deserve a second look."""
 
-    judged: int = 0
     unwatched: int = 0
     too_old: int = 0
     strays: Sequence[Range] = ()

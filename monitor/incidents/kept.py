@@ -4,13 +4,14 @@ import math
 from collections.abc import Collection, Mapping
 
 import numpy as np
-from msgspec import structs
+from msgspec import field, structs
 
 from monitor.codec import StoredValue, stored_as
 from monitor.incidents import matching
 from monitor.incidents.findings import Seen
 from monitor.incidents.matching import WHOLE_MODEL
 from monitor.incidents.outcomes import Kind, Logs, Outcomes, added, edges_by_age
+from monitor.incidents.ranges import Range
 from monitor.incidents.tables import Entities, Spans
 from monitor.stats.arrays import Floats, Mask, ratio
 
@@ -48,7 +49,9 @@ class Estimated:
         return sizes
 
 
-class Kept(StoredValue, rename=stored_as("flags alarms flags_since alarms_since closed too_old"), frozen=True):
+class Kept(
+    StoredValue, rename=stored_as("flags alarms flags_since alarms_since closed lingering too_old"), frozen=True
+):
     flags: Spans
     alarms: Spans
     flags_since: float = -math.inf
@@ -57,6 +60,8 @@ class Kept(StoredValue, rename=stored_as("flags alarms flags_since alarms_since 
     """Alarms that ended earlier are counted for good, so a range that began earlier comes too late."""
     closed: frozenset[str] = frozenset()
     """The keys of the ranges that are not judged again."""
+    lingering: Spans = field(default_factory=Spans.blank)
+    """Those of them that touch an alarm which is still kept."""
     too_old: int = 0
 
     def plus(self, flags: Spans, alarms: Spans) -> "Kept":
@@ -81,12 +86,18 @@ class Kept(StoredValue, rename=stored_as("flags alarms flags_since alarms_since 
 
     def judge_alarms(self, ranges: Spans, fields: Collection[str]) -> tuple[Spans, Logs]:
         """The false ones, and their outcomes."""
+        ranges = ranges.plus(self.lingering)
         false_alarms = self.alarms.where(~matching.touch(ranges, self.alarms))
         inside = self.flags.where(matching.touch(ranges, self.flags))
         taken_back = {
             each: Outcomes.rows(Kind.FLAGGED_OUTSIDE, inside.segment(each), inside.end, 0, -1) for each in fields
         }
         return false_alarms, added(matching.false_alarms_in(fields, false_alarms), taken_back)
+
+    def refuses(self, new: Range, was: Range | None) -> bool:
+        """A range that was known in time has kept its alarms."""
+        was_known = was and (was.entity, was.model) == (new.entity, new.model) and was.start <= new.start
+        return new.key in self.closed or (new.start < self.alarms_since and not was_known)
 
     def where(self, flags: Mask, alarms: Mask) -> "Kept":
         return structs.replace(self, flags=self.flags.where(flags), alarms=self.alarms.where(alarms))
@@ -98,9 +109,9 @@ def _events_taken_back(ranges: Spans, traffic: Estimated, segments: Mapping[str,
     whole = ranges.where(ranges.entity == WHOLE_MODEL)
     sizes, own = traffic.of_entities(ranges.where(~matching.touch(whole, ranges)))
     logs = {}
-    for field, count in segments.items():
+    for name, count in segments.items():
         each = matching.in_each_segment(whole, count)
-        logs[field] = Outcomes.rows(Kind.OUTSIDE, own.segment(field), own.end, own.end - own.start, -sizes).plus(
-            Outcomes.rows(Kind.OUTSIDE, each.entity, each.end, each.end - each.start, -traffic.of_segments(field, each))
+        logs[name] = Outcomes.rows(Kind.OUTSIDE, own.segment(name), own.end, own.end - own.start, -sizes).plus(
+            Outcomes.rows(Kind.OUTSIDE, each.entity, each.end, each.end - each.start, -traffic.of_segments(name, each))
         )
     return logs

@@ -6,17 +6,14 @@ all the same: the findings are what was followed for good, and then the held eve
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
-from msgspec import structs
 
-from monitor.incidents import matching, traces
+from monitor.incidents import traces
 from monitor.incidents.findings import Findings, Seen, Trace, Unjudged, listed, simultaneous
-from monitor.incidents.kept import Estimated, Kept
 from monitor.incidents.outcomes import Kind, Logs, Outcomes, added
-from monitor.incidents.ranges import Range
 from monitor.incidents.roster import UNNAMED, Roster
 from monitor.incidents.runs import Followed, follow, in_order
 from monitor.incidents.tables import Entities, Listed, Points, Runs, Spans
@@ -30,14 +27,13 @@ _LOG_SLACK = 1000
 
 
 class Stream:
-    """Every table is replaced and never changed, so findings and checkpoints can share them."""
+    """Its labels give the incidents. Every table is replaced and never changed, so that it can be shared."""
 
-    def __init__(self, fields: Sequence[str], gap: float, has_ranges: bool) -> None:
-        self._fields, self._gap, self.has_ranges = fields, gap, has_ranges
+    def __init__(self, fields: Sequence[str], gap: float) -> None:
+        self._fields, self._gap = fields, gap
         self.roster, self.seen = Roster(), Seen()
         self.held = Points.blank(0, fields).replaced(arrived=no_floats())
         self.followed = Followed.blank(0, fields)
-        self.kept = Kept(Spans.blank(0, fields), Spans.blank(0, fields))
         self.logs: Logs = {field: Outcomes.blank() for field in ("", *fields)}
         self.incidents = self.alarms = listed(Spans.blank(), no_floats(), (), None)
         """The latest that have ended."""
@@ -46,10 +42,18 @@ class Stream:
         self.simultaneous = 0
         self._pooled_rows: dict[str, int] = {}
 
-    def number(self, names: Sequence[str]) -> Codes:
-        """Gives new entities their numbers, as far as there is room."""
+    def number(self, names: Sequence[str], idle_before: float) -> Codes:
+        """Gives new entities their numbers, as far as there is room.
+
+        A backlog may bring more than fit, long before the clock finds any idle. Then their events' times decide.
+        """
         if len(new := np.flatnonzero((numbers := self.roster.known(names)) < 0)):
             wanted = list(map(names.__getitem__, new.tolist()))
+            if len(self.roster.numbers) + len(set(wanted)) > MOST_ENTITIES:
+                idle = self.idle(dated_before=idle_before)
+                idle[numbers[numbers >= 0]] = False
+                if idle.any():
+                    self.release(idle)
             self.roster.admit(wanted, MOST_ENTITIES)
             numbers[new], entities = self.roster.known(wanted), self.followed.entities
             more = Entities.blank(len(self.roster) - len(entities), self._fields)
@@ -108,57 +112,40 @@ class Stream:
         self._count(incidents.where(ending[0]), alarms.where(ending[1]))
         return bool(len(ready) or ending[0].any() or ending[1].any())
 
-    def release(self, chosen: Mask, ranges: Sequence[Range], segments: Mapping[str, int]) -> None:
+    def release(self, chosen: Mask) -> None:
         """Forgets these entities, and keeps what they counted for."""
         self.end_runs(chosen)
-        kept, numbers = self.kept, np.flatnonzero(chosen).astype(np.int32)
-        own = [each for each in ranges if (at := self.roster.numbers.get(each.entity or "")) is not None and chosen[at]]
-        self._close(
-            [each for each in own if each.entity],
-            ranges,
-            chosen[kept.flags.entity],
-            chosen[kept.alarms.entity],
-            segments,
-        )
-        blank = Entities.blank(1, self._fields).arrays
+        numbers, blank = np.flatnonzero(chosen).astype(np.int32), Entities.blank(1, self._fields).arrays
         self.followed = self.followed._replace(entities=self.followed.entities.updated(numbers, **blank))
         self.traces = {number: each for number, each in self.traces.items() if not chosen[number]}
         self.roster.release(numbers)
 
-    def forget(self, flags: float, alarms: float, ranges: Sequence[Range], segments: Mapping[str, int]) -> None:
-        """Lets go of the flags and alarms before these times. Ranges that ended before `alarms` stay as judged."""
-        kept, ended = self.kept, [each for each in ranges if each.end < alarms]
-        # A range that goes on keeps the alarms that caught it.
-        _, going_on = matching.placed((each for each in ranges if each.end >= alarms), self.roster.numbers)
-        old = (kept.alarms.end < alarms) & ~matching.touch(going_on, kept.alarms)
-        self._close(ended, ranges, kept.flags.end < flags, old, segments)
-        since = {"flags_since": max(flags, kept.flags_since), "alarms_since": max(alarms, kept.alarms_since)}
-        self.kept = structs.replace(self.kept, **since)
+    def expire(self, arrived_before: float) -> bool:
+        """Whether any entity was idle."""
+        if is_any := bool((idle := self.idle(arrived_before=arrived_before)).any()):
+            self.release(idle)
+        return is_any
 
     def change_tables(self, change: Callable[[Any], Any]) -> None:
         """For segments that merge, and fields that come or go."""
         self.held, self.followed = change(self.held), Followed(*map(change, self.followed))
-        self.kept = structs.replace(self.kept, flags=change(self.kept.flags), alarms=change(self.kept.alarms))
 
-    def findings(self, ranges: Sequence[Range], strays: Sequence[Range], segments: Mapping[str, int]) -> Findings:
-        trial, names, unjudged = self._on_trial(), self.roster.names, None
+    def findings(self) -> Findings:
+        trial = self._on_trial()
         _, incidents, alarms = trial.followed
-        if self.has_ranges:
-            own, judged, detected, logs = trial._judge(ranges, segments)
-            false_alarms, of_alarms = trial.kept.judge_alarms(matching.placed(ranges, self.roster.numbers)[1], segments)
-            logs, unended = added(trial.logs, logs, of_alarms), [each for each in own if math.isinf(each.end)]
-            unjudged = Unjudged(len(judged), len(own) - len(judged), self.kept.too_old, strays, unended)
-            trial._list(judged, detected, false_alarms)
-        else:
-            caught = incidents.where(~np.isnan(incidents.detected))
-            logs = added(
-                trial.logs, {each: Outcomes.of_runs(each, caught, alarms[:0], no_floats()) for each in self.logs}
-            )
-            lasting = Spans.of_runs(incidents).replaced(end=np.full(len(incidents), np.inf))
-            trial._list(lasting, incidents.detected, lasting[:0])
-        traced = {names[number] or UNNAMED: Trace(each.time, each.score) for number, each in trial.traces.items()}
-        found = trial.incidents, trial.alarms, self.left_out, trial.simultaneous
-        return Findings(logs, self.seen, *found, unjudged, traced.get, sorted(traced))
+        caught = incidents.where(~np.isnan(incidents.detected))
+        trial._log({field: Outcomes.of_runs(field, caught, alarms[:0], no_floats()) for field in self.logs})
+        lasting = Spans.of_runs(incidents).replaced(end=np.full(len(incidents), np.inf))
+        trial._list(lasting, incidents.detected, lasting[:0])
+        return trial._found(None)
+
+    def _found(self, ranges: Unjudged | None) -> Findings:
+        names = self.roster.names
+        traced = {names[number] or UNNAMED: Trace(each.time, each.score) for number, each in self.traces.items()}
+        lists = self.incidents, self.alarms
+        return Findings(
+            self.logs, self.seen, *lists, self.left_out, self.simultaneous, ranges, traced.get, sorted(traced)
+        )
 
     def _follow(self, points: Points) -> None:
         if not len(points):
@@ -167,15 +154,10 @@ class Stream:
         chosen = {Kind.OUTSIDE: ~inside, Kind.FLAGGED_OUTSIDE: ~inside & points.flagged}
         self._log(Outcomes.of_events(self.logs, points, chosen, self.seen.newest))
         self.traces, self.simultaneous = traces.extended(self.traces, points), self.simultaneous + simultaneous(points)
-        if self.has_ranges:
-            self.kept = self.kept.plus(Spans.of_points(points.where(points.flagged)), Spans.blank())
         self._count(incidents, alarms)
 
     def _count(self, incidents: Runs, alarms: Runs) -> None:
         """These have ended."""
-        if self.has_ranges:
-            self.kept = self.kept.plus(Spans.blank(), Spans.of_runs(alarms))
-            return
         alarms = alarms.where(alarms.before == alarms.after)
         over = np.fmin(alarms.following + self._gap, self.followed.entities.last[alarms.entity])
         self._log({field: Outcomes.of_runs(field, incidents, alarms, over) for field in self.logs})
@@ -199,37 +181,12 @@ class Stream:
                 self.logs[field] = log.pooled(self.seen.newest if self.seen.events else float(log.time.max()))
                 self._pooled_rows[field] = len(self.logs[field])
 
-    def _on_trial(self) -> "Stream":
-        """A copy that has followed the held events too."""
+    def _on_trial(self) -> Self:
+        """A copy that has followed the held events too. It lasts a moment, so its logs are not worth pooling."""
         trial = copy.copy(self)
         trial._pooled_rows = dict.fromkeys(self.logs, 2**62)
         trial._follow(self.held)
-        if self.has_ranges:
-            trial.kept = trial.kept.plus(Spans.blank(), Spans.of_runs(trial.followed.alarms))
         return trial
-
-    def _judge(self, ranges: Sequence[Range], segments: Mapping[str, int]) -> tuple[list[Range], Spans, Floats, Logs]:
-        """Those that have begun and are not closed; those of them that were watched; and their verdicts."""
-        entities, newest = self.followed.entities, self.seen.newest
-        wanted = (each for each in ranges if each.key not in self.kept.closed and each.start <= newest)
-        own, spans = matching.placed(wanted, self.roster.numbers)
-        spans = spans.where(matching.were_watched(spans, entities, self.seen.watched))
-        return own, spans, *self.kept.judge_ranges(spans, Estimated(entities, self.logs, self.seen), segments, newest)
-
-    def _close(
-        self, ranges: Sequence[Range], every: Sequence[Range], flags: Mask, alarms: Mask, segments: Mapping[str, int]
-    ) -> None:
-        """Counts for good these ranges, and the chosen flags and alarms."""
-        if not self.has_ranges:
-            return
-        own, judged, detected, logs = self._on_trial()._judge(ranges, segments)
-        _, spans = matching.placed(every, self.roster.numbers)
-        false_alarms, of_alarms = self.kept.where(flags, alarms).judge_alarms(spans, segments)
-        self._log(added(logs, of_alarms))
-        self._list(judged, detected, false_alarms)
-        self.kept = structs.replace(
-            self.kept.where(~flags, ~alarms), closed=self.kept.closed | {each.key for each in own}
-        )
 
 
 def _are_held(entity: Codes, is_recent: Mask, room: int) -> Mask:

@@ -56,6 +56,14 @@ def touch(ranges: Spans, spans: Spans) -> Mask:
     return ~(np.isnan(own) & np.isnan(whole))
 
 
+def first_flags(flags: Spans, ranges: Spans) -> Floats:
+    """When each range was first flagged: by its entity, or by any if it is the whole model's. NaN if never."""
+    is_whole, detected = ranges.entity == WHOLE_MODEL, first_overlap(flags, ranges)
+    if is_whole.any():
+        detected[is_whole] = first_overlap(as_whole(flags), ranges.where(is_whole))
+    return detected
+
+
 def placed(ranges: Iterable[Range], numbers: Mapping[str, int]) -> tuple[list[Range], Spans]:
     """The ranges of the whole model, and of the entities that it has."""
     own = [each for each in ranges if each.entity is None or each.entity in numbers]
@@ -77,9 +85,8 @@ def judged(
 
     A range of the whole model is an incident in each segment that had events then, for that segment's flags to catch.
     """
-    is_whole, detected = ranges.entity == WHOLE_MODEL, np.full(len(ranges), np.nan)
+    is_whole, detected = ranges.entity == WHOLE_MODEL, first_flags(flags, ranges)
     whole, (sizes, own) = ranges.where(is_whole), traffic.of_entities(ranges.where(~is_whole))
-    detected[is_whole], detected[~is_whole] = first_overlap(as_whole(flags), whole), first_overlap(flags, own)
 
     def counted(code: Codes, spans: Spans, at: Floats, size: Floats, may_miss: Mask | bool = True) -> Outcomes:
         counts = ~np.isnan(at) | (has_ended(spans.end) & may_miss)

@@ -1,7 +1,7 @@
 """True incidents that are given as ranges of time."""
 
 import math
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container
 
 from msgspec import structs
 
@@ -36,6 +36,8 @@ class Ranges:
 
     def __init__(self) -> None:
         self.by_key: dict[str, Range] = {}
+        self.entities: dict[str, Container[str]] = {}
+        """By model."""
 
     def put(self, new: Range) -> bool:
         """Whether that changes anything. Partitions are read in turns, so the later record may have come first."""
@@ -47,14 +49,20 @@ class Ranges:
     def of(self, model: str) -> list[Range]:
         return [each for each in self.by_key.values() if each.model in (None, model) and not each.is_withdrawn]
 
-    def strays(self, entities: Mapping[str, Container[str]]) -> Iterable[Range]:
-        """Those that name a model or an entity which has had no event. `entities` are by model."""
-        for each in (each for each in self.by_key.values() if not each.is_withdrawn):
-            rosters = [own for name, own in entities.items() if each.model in (None, name)]
-            if not any(each.entity is None or each.entity in own for own in rosters):
-                yield each
+    def strays(self, model: str) -> list[Range]:
+        """Those that may have been meant for this model, and name a model or an entity which has had no event."""
 
-    def oldest(self, now: float) -> list[Range]:
-        """The tenth that ended first, to make room."""
-        ended = [each for each in self.by_key.values() if each.is_withdrawn or each.end < now]
+        def is_stray(each: Range) -> bool:
+            rosters = (own for name, own in self.entities.items() if each.model in (None, name))
+            return not any(each.entity is None or each.entity in own for own in rosters)
+
+        meant = (each for each in self.by_key.values() if each.model == model or each.model not in self.entities)
+        return [each for each in meant if not each.is_withdrawn and is_stray(each)]
+
+    def has_room_for(self, new: Range) -> bool:
+        return new.key in self.by_key or len(self.by_key) < MOST_RANGES
+
+    def oldest(self, newest: float) -> list[Range]:
+        """The tenth that ended first, to make room. `newest` is the latest event's time."""
+        ended = [each for each in self.by_key.values() if each.is_withdrawn or each.end < newest]
         return sorted(ended, key=lambda each: each.written if each.is_withdrawn else each.end)[: MOST_RANGES // 10]

@@ -19,10 +19,15 @@ class Roll(StoredValue, rename=stored_as("names"), frozen=True):
 
 
 class Roster:
-    def __init__(self, names: Iterable[str | None] = ()) -> None:
-        self.names = list(names)
+    def __init__(self) -> None:
+        self.names: list[str | None] = []
+        self.numbers: dict[str, int] = {}
+        self._free: list[int] = []
         self._roll: Roll | None = None
-        self.numbers = {name: number for number, name in enumerate(self.names) if name is not None}
+
+    def restore(self, roll: Roll) -> None:
+        self.names, self._roll = list(roll.names), roll
+        self.numbers.update((name, number) for number, name in enumerate(self.names) if name is not None)
         self._free = [number for number, name in enumerate(self.names) if name is None]
 
     def __len__(self) -> int:

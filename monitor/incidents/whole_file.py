@@ -96,7 +96,7 @@ class WholeFile:
             return cuts_of(points, self._merit, peaks, outside, is_false, self._gap, self._sign)
 
         unended = [each for each in own if each.end == np.inf and each.start <= newest]
-        unjudged = Unjudged(len(ranges), len(every) - len(ranges), 0, strays, unended)
+        unjudged = Unjudged(len(every) - len(ranges), 0, strays, unended)
         logs = added(logs, matching.false_alarms_in(self._sizes, alarms))
         return self._findings(logs, outside, ranges, detected, alarms, unjudged, cache(cuts))
 

@@ -64,12 +64,15 @@ class IncidentView:
 
     def outcomes(self, field: str) -> Outcomes:
         log = self.findings.logs[field]
-        return log.where((log.kind != Kind.FALSE_ALARM) | (log.time <= self.settled))
+        return log.where(
+            ((log.kind != Kind.FALSE_ALARM) | (log.time <= self.settled)) & (log.time > self._since(field))
+        )
 
     def counted(self, field: str, window: str) -> Counted:
         """For a time window, or `all`."""
         if (field, window) not in self._counted:
             since = -math.inf if window == ALL else self._edge((self.end or 0) - self.settings.time_windows[window])
+            since = max(since, self._since(field))
             watched = self.findings.seen.seconds_until([since, max(self.judged_until, since)])
             days = float(watched[1] - watched[0]) / _DAY if since < self.settled else None
             own = self.outcomes(field).between(since, math.inf)
@@ -89,7 +92,7 @@ class IncidentView:
     @cached_property
     def advice(self) -> list[dict[str, float | bool | None]]:
         """For a file: for each number of incidents caught, the strictest threshold, and what it would have cost."""
-        if self.spoiler not in (None, "no_predictions") or self.doubts.spoil("roc_auc", self.code) or self.code is None:
+        if self.spoiler not in (None, "no_predictions") or self.doubts.spoil("roc_auc", self.code):
             return []
         whole, rows = self.counted("", ALL).of(0), []
         limits = {
@@ -138,7 +141,7 @@ class IncidentView:
         if self.code is None or own.unknown_positive:
             return "no_positive_class" if self.code is None else "unknown_class"
         if ranges is not None:
-            is_lost = ranges.strays and not (ranges.judged or ranges.unwatched or len(self.findings.incidents))
+            is_lost = ranges.strays and not (ranges.unwatched or len(self.findings.incidents))
             return "unmatched_ranges" if is_lost else None
         # With no negative label, nothing would ever end an incident.
         return "no_incident_truth" if seen.positive == seen.labelled < seen.events else None
@@ -169,7 +172,7 @@ class IncidentView:
         if self.spoiler == "no_incident_truth":
             lead = "Only incidents have labels, so none ever ends" if seen.labelled else "No event has a label"
             yield "no_incident_truth", f"{lead}, and there are no figures by incident. If you have their times, {give}."
-        elif self.spoiler == "no_predictions" and not self.doubts.notices:
+        elif self.spoiler == "no_predictions" and self.diagnosis.settings.threshold is None:
             yield "no_flags", "The events have no prediction, so there are no figures by incident: set `threshold`."
         elif not self.spoiler and (bare := seen.events - seen.labelled) > _MANY_UNLABELLED * seen.events:
             words = "An alarm among them counts as false, unless an incident is under way or the labels have stopped."
@@ -218,6 +221,9 @@ class IncidentView:
         if old := [each.start for each in ranges.unended if each.start < self.judged_until]:
             words = "While it is open, no alarm there is false: give its `end`."
             yield "open_range", f"A range that began at {moment(min(old))} has no end. {words}"
+
+    def _since(self, field: str) -> float:
+        return self.findings.seen.fields_since.get(field, -math.inf)
 
     def _edge(self, time: float, side: int = 0) -> float:
         """Old outcomes are pooled, so a window begins and ends where a cell does."""

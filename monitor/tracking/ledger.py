@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config.settings import MAX_SEGMENT_VALUES, Settings, seconds_in
 from monitor.events.batch import Batch
-from monitor.incidents.ranges import MOST_RANGES, Range, Ranges
+from monitor.incidents.ranges import Range, Ranges
 from monitor.stats.arrays import Codes, Floats, Ints, groups
 from monitor.stats.columns import Names
 from monitor.stats.events import SEGMENT, Events
@@ -141,25 +141,28 @@ class Ledger:
         for accumulator in model.accumulators.values():
             accumulator.retract(retraction)
 
-    def add_range(self, new: Range, now: float) -> bool:
+    def add_range(self, new: Range) -> bool:
         """False if there is no room. The oldest make way, and stay counted as they were."""
         ranges = self.conditions.ranges
         assert ranges is not None
-        if self.live and new.key not in ranges.by_key and len(ranges.by_key) >= MOST_RANGES:
-            if not (oldest := ranges.oldest(now)):
+        if self.live and not ranges.has_room_for(new):
+            if not (
+                oldest := ranges.oldest(max((each.state.latest for each in self.models.values()), default=-math.inf))
+            ):
                 return False
             for model in self.models.values():
                 model.accumulator(Incidents).close_ranges(oldest)
             for each in oldest:
                 del ranges.by_key[each.key]
+        was = ranges.by_key.get(new.key)
         for model in self.models.values() if ranges.put(new) else ():
             model.writes += 1
-            model.accumulator(Incidents).note_range(new)
+            model.accumulator(Incidents).note_range(new, was)
         return True
 
     def expire_entities(self, now: float) -> None:
-        for name in self.conditions.followers if self.live else ():
-            self.models[name].writes += self.models[name].accumulator(Incidents).expire(now)
+        for model in self.models.values() if self.live and self.conditions.followers else ():
+            model.writes += model.accumulator(Incidents).expire(now)
 
     def note_matches(self, model: Model, repeats: int, predicted: Codes, delays: Floats, time: float) -> None:
         """How many of its predictions the join left out, and how long the labels of others took."""

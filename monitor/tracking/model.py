@@ -1,8 +1,8 @@
 """One model in the ledger, and what its accumulators have in common."""
 
-import dataclasses
 import math
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar, cast
 
 from msgspec import field
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _NO_CLASS = -2
 
 
-@dataclasses.dataclass
+@dataclass
 class Conditions:
     """What all the models of a ledger share."""
 
@@ -34,8 +34,8 @@ class Conditions:
     joins_labels: bool
     ranges: Ranges | None = None
     """The true incidents, if they do not come from labels."""
-    followers: dict[str, Container[str]] = dataclasses.field(default_factory=dict)
-    """The entities of each model that is judged by incident."""
+    followers: int = 0
+    """How many models are judged by incident."""
     labels_match_nothing: bool = False
     replaces_predictions: bool = False
     """The threshold decides, even where an event has a prediction."""
