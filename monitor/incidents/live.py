@@ -40,29 +40,42 @@ class Stream:
         self.traces: traces.Traces = {}
         self.left_out: dict[str, int] = {}
         self.simultaneous = 0
+        self._is_due = np.zeros(0, dtype=bool)
+        """By entity: whether it has events that were numbered, and not yet added."""
         self._pooled_rows: dict[str, int] = {}
 
-    def number(self, names: Sequence[str], idle_before: float) -> Codes:
-        """Gives new entities their numbers, as far as there is room.
+    def number(self, names: Sequence[str], idle_before: float, most: float) -> Codes:
+        """Gives new entities their numbers, up to `most`. These stay theirs until the next `add`.
 
         A backlog may bring more than fit, long before the clock finds any idle. Then their events' times decide.
         """
-        if len(new := np.flatnonzero((numbers := self.roster.known(names)) < 0)):
+        numbers = self.roster.known(names)
+        self._is_due[numbers[numbers >= 0]] = True
+        if len(new := np.flatnonzero(numbers < 0)):
             wanted = list(map(names.__getitem__, new.tolist()))
-            if len(self.roster.numbers) + len(set(wanted)) > MOST_ENTITIES:
-                idle = self.idle(dated_before=idle_before)
-                idle[numbers[numbers >= 0]] = False
-                if idle.any():
-                    self.release(idle)
-            self.roster.admit(wanted, MOST_ENTITIES)
-            numbers[new], entities = self.roster.known(wanted), self.followed.entities
-            more = Entities.blank(len(self.roster) - len(entities), self._fields)
-            self.followed = self.followed._replace(entities=entities.plus(more))
+            if (
+                len(self.roster.numbers) + len(set(wanted)) > most
+                and (idle := self.idle(dated_before=idle_before)).any()
+            ):
+                self.release(idle)
+            self.roster.admit(wanted, most)
+            numbers[new] = self.roster.known(wanted)
+            self.make_room()
+            self._is_due[numbers[numbers >= 0]] = True
         return numbers
+
+    def make_room(self) -> None:
+        """For all the entities of the roster."""
+        entities, size = self.followed.entities, len(self.roster)
+        self.followed = self.followed._replace(
+            entities=entities.plus(Entities.blank(size - len(entities), self._fields))
+        )
+        self._is_due = np.append(self._is_due, np.zeros(size - len(self._is_due), dtype=bool))
 
     def add(self, points: Points, now: float, room: int) -> None:
         """`room` is how many events may be held."""
-        entities = self.followed.entities
+        entities = self.followed.entities.updated(self._is_due, arrived=now)
+        self.followed, self._is_due = self.followed._replace(entities=entities), np.zeros_like(self._is_due)
         faults = {"too_many_entities": points.entity < 0, "no_time": np.isnan(points.time)}
         faults["out_of_order"] = points.time < entities.last.take(points.entity)
         is_left_out = np.zeros(len(points), dtype=bool)
@@ -77,9 +90,6 @@ class Stream:
             self._log(Outcomes.of_events(self.logs, lost, {Kind.LEFT_OUT: np.ones(len(lost), dtype=bool)}, at))
         if len(points):
             self.note(points.entity, np.where(points.flagged | (points.truth > 0), points.time, -np.inf))
-            arrived = entities.arrived.copy()
-            arrived[points.entity] = now
-            self.followed = self.followed._replace(entities=entities.replaced(arrived=arrived))
             points = self.held.plus(points.replaced(arrived=np.full(len(points), now)))
             order = in_order(points)
             is_held = _are_held(points.entity[order], points.arrays["arrived"][order] > now - _HELD_SECONDS, room)
@@ -99,7 +109,7 @@ class Stream:
         entities = self.followed.entities
         last = entities.last.copy()
         last[self.held.entity] = self.held.time
-        return (entities.arrived < arrived_before) & (last < dated_before) & np.isfinite(last)
+        return (entities.arrived < arrived_before) & (last < dated_before) & (entities.arrived > 0) & ~self._is_due
 
     def end_runs(self, chosen: Mask) -> bool:
         """Ends the incidents and alarms of these entities, and says whether there was anything to do."""

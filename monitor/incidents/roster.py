@@ -1,16 +1,18 @@
 """The numbers that a model gives to its entities."""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 
 import numpy as np
 
 from monitor.codec import StoredValue, stored_as
-from monitor.stats.arrays import Codes
+from monitor.stats.arrays import Codes, no_ints
 from monitor.stats.events import NONE
 
 UNNAMED = ""
 """Events that name no entity are one series."""
+
+_SLOTS_PER_NAME = 8
+_NO_HASH = -1  # Python never gives it.
 
 
 class Roll(StoredValue, rename=stored_as("names"), frozen=True):
@@ -24,6 +26,7 @@ class Roster:
         self.numbers: dict[str, int] = {}
         self._free: list[int] = []
         self._roll: Roll | None = None
+        self._slots, self._hashes = np.zeros(0, dtype=np.int32), no_ints()
 
     def restore(self, roll: Roll) -> None:
         self.names, self._roll = list(roll.names), roll
@@ -41,8 +44,21 @@ class Roster:
         return self._roll
 
     def known(self, names: Sequence[str]) -> Codes:
-        """NONE for a new one."""
-        return np.fromiter(map(self.numbers.get, names, repeat(NONE)), np.int32, len(names))
+        """NONE for a new one.
+
+        A large dict misses the processor's cache several times for each name, so a table of 64-bit hashes goes first.
+        """
+        if len(self._slots) < _SLOTS_PER_NAME * (len(self.names) + 1):
+            size = 2 ** (_SLOTS_PER_NAME * (len(self.names) + 1)).bit_length()
+            self._slots, self._hashes = np.zeros(size, dtype=np.int32), np.full(size // _SLOTS_PER_NAME, _NO_HASH)
+        hashes = np.fromiter(map(hash, names), np.int64, len(names))
+        slots = hashes & len(self._slots) - 1
+        numbers = self._slots.take(slots)
+        missed = np.flatnonzero(self._hashes.take(numbers) != hashes)
+        numbers[missed] = [self.numbers.get(names[row], NONE) for row in missed.tolist()]
+        found = missed[numbers[missed] != NONE]
+        self._slots[slots[found]], self._hashes[numbers[found]] = numbers[found], hashes[found]
+        return numbers
 
     def admit(self, names: Iterable[str], most: float = np.inf) -> None:
         for name in dict.fromkeys(names):
@@ -54,6 +70,7 @@ class Roster:
                 self.names[number], self._roll = name, None
 
     def release(self, numbers: Codes) -> None:
+        self._slots = self._slots[:0]
         for number in numbers.tolist():
             del self.numbers[self.names[number]]
             self.names[number], self._roll = None, None

@@ -83,7 +83,7 @@ class Entities(Table, frozen=True):
     first = Column[Floats](np.float64, np.inf)
     last = Column[Floats](np.float64, -np.inf)
     arrived = Column[Floats](np.float64)
-    """When its latest event came, by the clock."""
+    """When its latest event came, by the clock; 0 for a number that is free."""
 
 
 class Runs(Table, frozen=True):

@@ -7,7 +7,7 @@ from monitor.stats.arrays import Codes, Ints
 from monitor.stats.columns import Sparse
 from monitor.stats.events import NONE, Events
 from monitor.tracking.derivation import with_derived
-from monitor.tracking.incidents import ROW
+from monitor.tracking.incidents import Incidents
 from monitor.tracking.model import Model
 from monitor.tracking.vocabulary import SURPLUS, UNDECLARED, Classes, Use, refusal
 
@@ -34,9 +34,8 @@ def admit(model: Model, batch: Batch, rows: Ints) -> Events:
         sieve.reject_if_scores_were_lost(rows[is_bare & (scores.sizes == 0 if scores else True)])
     columns = {"actual": actual, "predicted": predicted, "scores": scores}
     events = Events.of(**own.columns | columns, arriving=np.ones(len(rows), dtype=bool)).where(sieve.kept[view])
-    if model.follows_incidents and model.conditions.joins_labels and not model.conditions.live:
-        model.rows += len(events)
-        events = events.replaced(**{ROW: np.arange(model.rows - len(events), model.rows, dtype=np.float64)})
+    if model.follows_incidents and len(events):
+        events = model.accumulator(Incidents).numbered(events)
     return with_derived(model, events)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from monitor import codec
 from monitor.codec import StoredValue, stored_as
 from monitor.config.settings import listed, overlap, seconds_in
+from monitor.incidents import live
 from monitor.incidents.findings import Findings, Seen
 from monitor.incidents.kept import Kept
 from monitor.incidents.live import Stream
@@ -27,7 +28,7 @@ from monitor.stats.events import NONE, SCORE, SEGMENT, Events
 from monitor.tracking.increment import Increment, OfEvents
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
 
-ROW = "row"
+_ROW = "row"
 """In a file whose labels are joined, a column that leads a label back to its event."""
 
 _MOST_HELD = 200_000  # By all models together.
@@ -64,7 +65,7 @@ class Incidents(Accumulator):
         self._file: list[Points] = []
         self._labels: list[Events] = []
         self._found: Findings | None = None
-        self._swept = -math.inf
+        self._swept, self._rows = -math.inf, 0
 
     @property
     def findings(self) -> Findings | None:
@@ -73,25 +74,35 @@ class Incidents(Accumulator):
             self._found = self._in_the_file() if self._file else self._stream.findings()
         return self._found
 
+    def numbered(self, events: Events) -> Events:
+        """With numbers for entities. It is for events that were just read, whose names are still in the cache."""
+        stream, conditions = self._stream, self.model.conditions
+        names = events.arrays["entity"].tolist() if "entity" in events.arrays else [UNNAMED]
+        entity = stream.number(
+            names, stream.seen.newest - self._idle, live.MOST_ENTITIES if conditions.live else math.inf
+        )
+        events = events.replaced(entity=np.broadcast_to(entity, len(events)))
+        if conditions.live or not conditions.joins_labels:
+            return events
+        self._rows += len(events)
+        return events.replaced(**{_ROW: np.arange(self._rows - len(events), self._rows, dtype=np.float64)})
+
     def add(self, increment: Increment) -> None:
         if not (self.model.follows_incidents and isinstance(increment, OfEvents)):
             return
-        stream, events, self._found = self._stream, increment.events.where(increment.events.arriving), None
-        if ROW in events.arrays:
+        events, self._found = increment.events.where(increment.events.arriving), None
+        if _ROW in events.arrays:
             self._labels.append(increment.events.where(~increment.events.arriving))
         if not len(events):
             return
-        names = events.arrays["entity"].tolist() if "entity" in events.arrays else [UNNAMED]
         if self.model.conditions.live:
-            entity = stream.number(names, idle_before=stream.seen.newest - self._idle)
-            stream.add(self._points(events, entity), increment.now, _MOST_HELD // self.model.conditions.followers)
+            self._stream.add(self._points(events), increment.now, _MOST_HELD // self.model.conditions.followers)
         else:
-            stream.roster.admit(names)
-            self._file.append(self._points(events, stream.roster.known(names)))
+            self._file.append(self._points(events))
 
     def retract(self, retraction: Retraction) -> None:
         """Live, incidents never rest on joined labels."""
-        if ROW in retraction.was.arrays:
+        if _ROW in retraction.was.arrays:
             self._labels.append(retraction.was.replaced(actual=retraction.actual))
 
     def merge_segments(self, field: str, codes: Codes) -> None:
@@ -150,6 +161,7 @@ class Incidents(Accumulator):
             elif part.kind == "kept" and isinstance(stream, RangedStream):
                 stream.kept = codec.decode(data, Kept)
         stream.change_tables(lambda table: table.with_fields(self._segments))
+        stream.make_room()
         return []
 
     def _terms(self) -> tuple[list[str], str, bool]:
@@ -161,14 +173,14 @@ class Incidents(Accumulator):
         were = [renamed.get(stored.positive, stored.positive), stored.has_ranges]
         return others == were and (entity == stored.entity or overlap(entity, stored.entity))
 
-    def _points(self, events: Events, entity: Codes) -> Points:
+    def _points(self, events: Events) -> Points:
         return Points.of(
-            entity=np.broadcast_to(entity, len(events)),
+            entity=events.arrays["entity"].astype(np.int32),
             time=events.time,
             truth=self._truth(events.actual),
             flagged=events.predicted == self.model.score_class,
             score=events.scores_of(SCORE),
-            **{name: each for name, each in events.arrays.items() if name == ROW or name.startswith(SEGMENT)},
+            **{name: each for name, each in events.arrays.items() if name == _ROW or name.startswith(SEGMENT)},
         )
 
     def _truth(self, actual: Codes) -> NDArray[np.int8]:
@@ -182,7 +194,7 @@ class Incidents(Accumulator):
         self._file = [points]
         if self._labels:
             labels = Events.concatenate(self._labels)
-            rows = points.arrays[ROW].searchsorted(labels.arrays[ROW])
+            rows = points.arrays[_ROW].searchsorted(labels.arrays[_ROW])
             points = points.updated(rows, truth=self._truth(labels.actual))
         sign = -1 if self.model.settings.score_direction == "lower" else 1
         file = WholeFile(points, self._stream.roster, self._segments, self._gap, sign)

@@ -138,8 +138,8 @@ class Model:
         stored = self.state.segments
         self.state.segments = {name: stored.get(name) or SegmentValues() for name in conditions.settings.segments}
         self.accumulators = {kind: kind(self) for kind in kinds}
-        self.has_replaced_predictions, self.untimed, self.rows = False, 0, 0
-        """These three are only for a file."""
+        self.has_replaced_predictions, self.untimed = False, 0
+        """These two are only for a file."""
         self.writes = self.reviews = 0
         """How often the ledger has changed it, and how often it was reviewed, so that an idle one costs nothing."""
 
