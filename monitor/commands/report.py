@@ -66,4 +66,6 @@ def _check(snapshot: Snapshot) -> int:
         return 1
     if any(verdict.obstacle in MISREADINGS for _, verdict in verdicts):
         raise MonitorError("An objective cannot be evaluated, since its model is either misread or broken.")
+    if blocked := [each for _, each in verdicts if each.obstacle and each.objective.is_by_incident]:
+        raise MonitorError(f"The check cannot pass while {describe(blocked[0])}")
     return 0
