@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.alerting.judges import Watch
+from monitor.alerting.objectives import RateTraffic
 from monitor.stats import coverage
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.confusion import HITS_AND_MISSES, Outcomes
@@ -13,6 +14,7 @@ from monitor.stats.count_window import FrozenNewest
 from monitor.stats.limits import Evidence
 from monitor.stats.metrics import Scored
 from monitor.stats.ranking import Ranking
+from monitor.stats.sequential import RateJudge, SequentialTest
 from monitor.stats.windows import Frozen
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts, Window
@@ -70,6 +72,14 @@ class Assessment:
     @property
     def may_be_judged(self) -> bool:
         return self.code is not None and not self.spoiler
+
+    @property
+    def flags_most(self) -> bool:
+        """Whether the latest events meet the limit only because most are flagged. A rate of events never does."""
+        return False
+
+    def traffic(self, test: SequentialTest, judge: RateJudge, segment: int) -> RateTraffic | None:
+        return RateTraffic(test, judge.effect, judge.pace) if judge.pace.trials else None
 
     def effect(self, segment: int) -> float:
         return self._diagnosis.effects.of(self._limit.metric, self.code or 0, self.watch.field, segment)

@@ -1,24 +1,33 @@
 """Objectives by incident. Their truth comes late and changes, so a review compares all of it with what was judged."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from monitor.alerting.assessment import Assessment, horizon_of
+from monitor.alerting.blind_spots import BlindSpots
 from monitor.alerting.judges import Judges
-from monitor.alerting.panel import Ended, Panel
+from monitor.alerting.objectives import RateTraffic
+from monitor.alerting.panel import Ended, errors_in, rows_of
+from monitor.config.settings import seconds_in
 from monitor.incidents.outcomes import CELLS, Kind, edges_by_age
 from monitor.stats.arrays import Floats, Ints, groups
-from monitor.stats.limits import TRIALS_PER_DAY
-from monitor.stats.sequential import RateJudge, SequentialTest, Step
+from monitor.stats.limits import TRIALS_PER_DAY, Evidence
+from monitor.stats.sequential import Pace, RateJudge, SequentialTest
 from monitor.stats.steps import Steps
+from monitor.stats.windows import Frozen
 from monitor.tracking.incident_view import IncidentView
+from monitor.tracking.windows import ALL
 
 _TRIALS_PER_SECOND = TRIALS_PER_DAY / 86400
 _STEPS_IN_A_FILE = 20_000
 _LATE_SECONDS = 300  # What is no older than this is simply taken late.
+_SHEET_PAUSE, _LONGEST_SHEET = 2, 60
+_TELLING_ERRORS = 3  # A window in which the limit allows fewer is too thin to vouch for a model.
+_HYSTERESIS = 20  # Added truth ends a breach once it leaves so many times less evidence than a page takes.
 
 
 class IncidentAssessment(Assessment):
@@ -27,21 +36,59 @@ class IncidentAssessment(Assessment):
     def __init__(self, incidents: IncidentView, *arguments: Any) -> None:
         self.incidents = incidents
         super().__init__(*arguments)
-        self.checks_coverage = False
+        self.checks_coverage, self.plainly_holds = False, {}
+        self.has_ranges = incidents.findings.ranges is not None
         if self.code is None and (code := incidents.code) is not None:
             self.code, self.class_ = code, incidents.diagnosis.classes[code]
+
+    @property
+    def may_be_judged(self) -> bool:
+        """Flagging most events hides errors, but those that still show are real."""
+        found = self.incidents.findings
+        return self.spoiler in (None, "always_flagging") and found.has_times and math.isfinite(self.until)
+
+    @property
+    def until(self) -> float:
+        return self.incidents.judged_until if self._limit.is_per_day else self.incidents.findings.seen.newest
+
+    @cached_property
+    def blind_spots(self) -> BlindSpots:
+        return BlindSpots(self.incidents.findings.logs[""], self.incidents.findings.seen.newest)
+
+    @property
+    def flags_most(self) -> bool:
+        return bool(self.incidents.findings.seen.events and self.blind_spots.flags_most[-1])
 
     def effect(self, segment: int) -> float:
         return 1.0
 
     def obstacle(self, segment: int) -> str | None:
-        return self.spoiler
+        judge = self.watch.panel.rates.get(segment)
+        return None if self.now and self.may_be_judged and judge and judge.breach else self.spoiler
+
+    def current(self, segment: int) -> dict[str, Frozen]:
+        """None, if even the fullest meets the limit only for want of trials. Then `all` speaks."""
+        every = self.rates(segment)
+        windows = {name: each for name, each in super().current(segment).items() if name in every}
+        fullest = max((every[name] for name in windows), key=lambda each: each.trials, default=Evidence())
+        is_thin = self._limit.meets(fullest) and 0 < self._limit.allowed * fullest.trials < _TELLING_ERRORS
+        return {} if self.now and is_thin else windows
+
+    def traffic(self, test: SequentialTest, judge: RateJudge, segment: int) -> RateTraffic | None:
+        """A judge's own pace rests on about a week, which may hold one incident or none."""
+        found, trials = self.incidents.findings, float(self._counts[ALL][1][segment])
+        if not (trials and found.has_times):
+            return None
+        if self._limit.is_per_day:
+            wait = seconds_in(self.incidents.settings.incidents.settle) * self.has_ranges
+            return RateTraffic(test, 1.0, Pace(1, _TRIALS_PER_SECOND, 1), wait)
+        seconds = float(found.seen.seconds_until(found.seen.newest))
+        return RateTraffic(test, 1.0, Pace(seconds, trials, trials)) if seconds else None
 
     @property
     def gets_labels(self) -> bool:
         """Incidents are rare, so while the truth comes at all, old ones speak for the model."""
-        state = self.model.state
-        last = state.last_label if self.incidents.findings.ranges is None else state.last_event
+        last = self.model.state.last_event if self.has_ranges else self.model.state.last_label
         return bool(self.now and last and self.now - last < horizon_of(self.model))
 
     @cached_property
@@ -63,47 +110,79 @@ class IncidentAssessment(Assessment):
 
 def judge_incidents(assessment: IncidentAssessment) -> None:
     """New trials are taken. Where older ones have changed, the past is judged again."""
-    incidents, watch, judges = assessment.incidents, assessment.watch, assessment.model.accumulator(Judges)
-    until = incidents.judged_until if watch.limit.is_per_day else incidents.findings.seen.newest
-    if assessment.spoiler or not (incidents.findings.has_times and math.isfinite(until)):
+    if not assessment.may_be_judged or _must_wait(assessment):
         return
-    present, edges = _trials(assessment, until)
+    watch, judges, now = assessment.watch, assessment.model.accumulator(Judges), assessment.now
     panel, test = watch.panel, judges.test_of(watch)
-    was = panel.log.pooled(edges.searchsorted(panel.log.time))
-    both = Steps.concatenate([Steps(was.segment, was.time, -was.hits, -was.trials), present])
+    present, edges = _trials(assessment)
+    both = Steps.concatenate([Steps(panel.log.segment, panel.log.time, -panel.log.hits, -panel.log.trials), present])
     change = both.pooled(edges.searchsorted(both.time))
     change, panel.log = change.where((change.hits != 0) | (change.trials != 0)), present
     for segment, rows in groups(change.segment):
-        judge = panel.rates.setdefault(segment, RateJudge(clustering=None, effect=1.0))
-        new = _steps(test, change[rows])
-        if any(time < judge.time - _LATE_SECONDS or errors < 0 or trials < 0 for time, errors, trials in new):
-            before, after = (_steps(test, each.where(each.segment == segment)) for each in (was, present))
-            judges.note(watch, _correct(panel, segment, test, before, after, assessment.now or until))
-            continue
-        for time, errors, trials in new:
-            if ended := judge.take(test, time, errors, max(trials, errors, 1)):
-                judges.note(watch, [Ended(segment, ended, judge.time)])
+        judge, new = panel.rates.setdefault(segment, RateJudge.untempered()), change[rows]
+        stood, endings = judge.breach, []
+        is_late = new.time.min() < judge.time - _LATE_SECONDS or new.hits.min() < 0 or new.trials.min() < 0
+        if is_past := is_late or (not test.limit.is_per_day and (new.hits > new.trials).any()):
+            own = present.where(present.segment == segment)
+            judge = panel.rates[segment] = _judged_again(assessment, judge, test, own, new, edges)
+        else:
+            endings = _take(assessment, judge, test, new, segment)
+        if now and (is_past or assessment.has_ranges):  # Such truth is old when it comes: date what it decides at now.
+            endings = [Ended(segment, stood, now)] if stood and not judge.breach else []
+            judge.recovered = now if endings else judge.recovered
+            if judge.breach:
+                judge.breach.started = stood.started if stood else now
+        judges.note(watch, endings)
 
 
-def _correct(
-    panel: Panel, segment: int, test: SequentialTest, before: list[Step], after: list[Step], now: float
+def _must_wait(assessment: IncidentAssessment) -> bool:
+    """While the labels have stopped, or a sheet of ranges is coming in. A part of one is no fair sample."""
+    watch, now, ranges = assessment.watch, assessment.now, assessment.model.conditions.ranges
+    if not (now and ranges):
+        has_stopped = math.isfinite(assessment.incidents.settled)
+        return has_stopped and watch.panel.log.time.max(initial=0) == assessment.until
+    is_coming = any(abs(now - each.written) < _SHEET_PAUSE for each in ranges.by_key.values())
+    watch.waits_since = min(watch.waits_since, now) if is_coming else math.inf
+    if is_coming and now - watch.waits_since < _LONGEST_SHEET:
+        return True
+    watch.waits_since = math.inf
+    return False
+
+
+def _take(
+    assessment: IncidentAssessment, judge: RateJudge, test: SequentialTest, steps: Steps, segment: int = 0
 ) -> list[Ended]:
-    """A breach ends only as it would for corrected labels. One that the new past shows begins now."""
-    judge = panel.rates[segment]
-    if judge.breach:
-        ended = judge.correct(test, before, after, now)
-        return [Ended(segment, ended, now)] if ended else []
-    panel.rates[segment] = retold = judge.replayed(test, after)
-    retold.recovered = judge.recovered
-    if retold.breach:
-        retold.breach.started = now
-    return []
+    endings = []
+    for time, errors, trials in rows_of(test, steps):
+        if judge.breach and not errors and assessment.blind_spots.hide(time, outages=test.limit.is_per_day):
+            continue
+        # A false alarm at the very start, or one that comes late, has no time of its own.
+        if ended := judge.take(test, time, errors, max(trials, errors)):
+            endings.append(Ended(segment, ended, judge.time))
+    return endings
 
 
-def _trials(assessment: IncidentAssessment, until: float) -> tuple[Steps, Floats]:
+def _judged_again(
+    assessment: IncidentAssessment, judge: RateJudge, test: SequentialTest, steps: Steps, change: Steps, edges: Floats
+) -> RateJudge:
+    """Where truth is only added, a page and a recovery both stand, or postmortems in no order would make it flap."""
+    errors = int(errors_in(test, change).sum())
+    loses_catches = not test.limit.is_per_day and change.hits.sum() < 0
+    since = -math.inf if loses_catches else judge.settled
+    if math.isfinite(since):  # The cell in which the recovery began also holds the end of the breach.
+        steps = steps.where(edges.searchsorted(steps.time) > edges.searchsorted(since))
+    retold, eagerness = RateJudge.untempered(), _HYSTERESIS if judge.breach and errors >= 0 else 1
+    _take(assessment, retold, replace(test, share=test.share / eagerness), steps)
+    retold.ratios = tuple(each / eagerness for each in retold.ratios)
+    has_ended = judge.breach and not retold.breach
+    retold.settled, retold.recovered = max(retold.settled, since) if has_ended else since, judge.recovered
+    return retold
+
+
+def _trials(assessment: IncidentAssessment) -> tuple[Steps, Floats]:
     """All of them by cell, and where the cells end. Live they widen with age."""
     log, seen = assessment.incidents.outcomes(assessment.watch.field), assessment.incidents.findings.seen
-    is_per_day = assessment.watch.limit.is_per_day
+    is_per_day, until = assessment.watch.limit.is_per_day, assessment.until
     log = log.where(log.kind == Kind.FALSE_ALARM if is_per_day else log.kind <= Kind.MISSED)
     if assessment.now is None:
         own = np.unique(log.time)
@@ -119,10 +198,3 @@ def _trials(assessment: IncidentAssessment, until: float) -> tuple[Steps, Floats
         nothing = np.zeros(len(ends), dtype=np.int64)
         steps = Steps.concatenate([steps, Steps(nothing, ends, nothing, watched).where(watched > 0)])
     return steps.pooled(edges.searchsorted(steps.time)), edges
-
-
-def _steps(test: SequentialTest, steps: Steps) -> list[Step]:
-    """A false alarm at the very start, or one that comes late, has no time of its own."""
-    errors = steps.hits if test.limit.is_max else steps.trials - steps.hits
-    trials = np.where(steps.trials < 0, steps.trials, np.maximum(steps.trials, errors))
-    return list(zip(steps.time.tolist(), errors.tolist(), trials.tolist(), strict=True))

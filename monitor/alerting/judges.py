@@ -18,7 +18,7 @@ from monitor.stats.arrays import Codes, Floats
 from monitor.stats.bursts import Bursts
 from monitor.stats.confusion import HITS_AND_MISSES, RATE_OUTCOMES
 from monitor.stats.limits import Limit
-from monitor.stats.sequential import Breach, SequentialTest
+from monitor.stats.sequential import Breach, RateJudge, SequentialTest
 from monitor.stats.steps import Steps
 from monitor.stats.time_window import MAX_CLOCK_LEAD, FrozenPanes
 from monitor.tracking.increment import Increment, OfEvents
@@ -69,6 +69,8 @@ class Watch:
     limit: Limit
     field: str
     panel: Panel = dataclasses.field(default_factory=Panel)
+    waits_since: float = math.inf
+    """For a sheet of ranges to be complete."""
 
     @property
     def trial(self) -> str | None:
@@ -132,6 +134,8 @@ class Judges(Accumulator):
         for watch in (each for each in self.watches if each.field == field):
             for segment in gone:
                 self.note(watch, watch.panel.end(segment, values.last[segment]))
+                if watch.objective.is_by_incident:
+                    watch.panel.put_behind(segment, int(codes[segment]))
             watch.panel.forget(gone)
 
     def batch_ends(self, now: float, read_up_to: float) -> dict[str, Floats]:
@@ -205,6 +209,10 @@ class Judges(Accumulator):
                 for segment, alarm in own.panel.alarms.items()
             )
         self._start_from_windows()
+        for watch in (each for each in self.watches if each.objective.is_by_incident):
+            # A new judge finds all the incidents so far in its past, whose breaches paged nobody.
+            for segment in range(len(self._names[watch.field])):
+                watch.panel.rates.setdefault(segment, RateJudge.untempered(self.model.state.latest))
         return []
 
     def _start_from_windows(self) -> None:

@@ -10,6 +10,7 @@ from monitor.alerting.assessment import Assessment
 from monitor.alerting.judges import Judges
 from monitor.config.settings import seconds_in
 from monitor.stats.arrays import Floats
+from monitor.stats.events import OTHER_SEGMENT
 from monitor.stats.steps import Steps
 from monitor.tracking.ledger import Ledger
 
@@ -46,8 +47,12 @@ def retire(assessment: Assessment, ledger: Ledger, now: float) -> None:
     is_retired = ledger.is_retired(model, now) if ledger.live else state.latest + idle < (ledger.end(now) or 0)
     for segment in watch.panel.breaches():
         last = state.segments[watch.field].last[segment] if watch.field else state.latest
+        if watch.objective.is_by_incident and assessment.breakdown.values[segment] == OTHER_SEGMENT:
+            last = state.segments[watch.field].pooled_until
         if is_retired:
             time = ((state.last_event or now) if ledger.live else min(last, state.latest)) + idle
         elif (time := last + idle) >= min(state.latest, now):
             continue
         model.accumulator(Judges).note(watch, watch.panel.end(segment, time))
+        if watch.objective.is_by_incident:
+            watch.panel.put_behind(segment, segment)

@@ -42,10 +42,12 @@ class RateTraffic(NamedTuple):
     test: SequentialTest
     effect: float
     pace: Pace
+    wait: float = 0.0
+    """The seconds until an error counts."""
 
     def seconds_to_page(self, rate: float) -> float:
         per_trial = self.pace.seconds / self.pace.trials
-        return max(
+        return self.wait + max(
             self.test.trials_to_page(rate, self.effect, per_trial) * per_trial, self.pace.seconds / self.pace.batches
         )
 
@@ -85,6 +87,8 @@ class Verdict(NamedTuple):
     """For an unevaluable objective, a key of OBSTACLES."""
     is_deferred: bool = False
     """It waits because the monitor is catching up."""
+    flags_most: bool = False
+    """It is doubtful because flagging most events would meet the limit as well."""
     since: float | None = None
     onset: float | None = None
     """For a breach: the change began after this time."""

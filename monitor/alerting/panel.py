@@ -71,7 +71,7 @@ class Panel(
                 judge.breach.started = judge.time
 
     def mature_until(self, test: SequentialTest) -> float:
-        seconds = self.maturity.seconds(self.log.time, _errors(test, self.log)) if self.maturity.hours else 0
+        seconds = self.maturity.seconds(self.log.time, errors_in(test, self.log)) if self.maturity.hours else 0
         return float(self.log.time.max(initial=0)) - seconds if seconds else math.inf
 
     def ready(self, ends: Floats, keeps_log: bool) -> Steps:
@@ -93,7 +93,7 @@ class Panel(
 
     def judge(self, test: SequentialTest, steps: Steps, discounts: Floats | None) -> Iterator[Ended]:
         """`steps` are in order of segment and time. `discounts` is the share of each segment's errors that stands."""
-        errors = _errors(test, steps)
+        errors = errors_in(test, steps)
         starts = _flawless_runs(steps, errors, test) if len(steps) > _MANY_STEPS else np.arange(len(steps))
         segments, times = steps.segment[starts], np.maximum.reduceat(steps.time, starts)
         standing = np.add.reduceat(errors, starts) * (1 if discounts is None else discounts[segments])
@@ -110,9 +110,9 @@ class Panel(
             each.where((each.time < until) & (each.time >= self.logged_since)) for each in (self.added, self.removed)
         )
         self.added, self.removed = (each.where(each.time >= until) for each in (self.added, self.removed))
-        if (found := int(_errors(test, added).sum() - _errors(test, removed).sum())) > 0:
+        if (found := int(errors_in(test, added).sum() - errors_in(test, removed).sum())) > 0:
             newest = float(self.log.time.max(initial=added.time.max()))
-            self.maturity.note(newest, found, newest - added.time[_errors(test, added) > 0])
+            self.maturity.note(newest, found, newest - added.time[errors_in(test, added) > 0])
         # Where trials must mature, only this can find a recovery.
         maturing = list(self.breaches()) if math.isfinite(test.mature_until) else []
         corrected = np.unique(np.concatenate((added.segment, removed.segment, np.array(maturing, dtype=np.int64))))
@@ -122,7 +122,7 @@ class Panel(
             was = was.pooled(was.time)
             parts.append(was.amended(*(each.where(each.segment == segment) for each in (added, removed))))
             discount = 1 if discounts is None else float(discounts[segment])
-            before, after = (_rows(test, each, discount) for each in (was, parts[-1]))
+            before, after = (rows_of(test, each, discount) for each in (was, parts[-1]))
             if ended := self.rates.setdefault(segment, RateJudge()).correct(test, before, after, now):
                 yield Ended(segment, ended, now)
         self.log = Steps.concatenate(parts)
@@ -141,6 +141,12 @@ class Panel(
             if breach.started <= time:
                 yield Ended(segment, breach, time)
 
+    def put_behind(self, segment: int, heir: int) -> None:
+        """A retired segment's incidents stay counted, as `heir`'s. They must not page when its past is judged again."""
+        judge = self.rates.setdefault(heir, RateJudge.untempered())
+        if segment in self.rates and not judge.breach:
+            judge.settled = max(judge.settled, self.rates[segment].time)
+
     def forget(self, segments: list[int]) -> None:
         for segment in segments:
             self.rates.pop(segment, None)
@@ -158,7 +164,7 @@ class Panel(
             judge.rewind(now)
 
 
-def _errors(test: SequentialTest, steps: Steps) -> Ints:
+def errors_in(test: SequentialTest, steps: Steps) -> Ints:
     return steps.hits if test.limit.is_max else steps.trials - steps.hits
 
 
@@ -169,6 +175,6 @@ def _flawless_runs(steps: Steps, errors: Ints, test: SequentialTest) -> Ints:
     return run_starts(steps.segment, np.cumsum(errors > 0), errors > 0, np.floor(taken * test.variance))
 
 
-def _rows(test: SequentialTest, steps: Steps, discount: float) -> list[Step]:
-    errors = _errors(test, steps) * discount
+def rows_of(test: SequentialTest, steps: Steps, discount: float = 1) -> list[Step]:
+    errors = errors_in(test, steps) * discount
     return list(zip(steps.time.tolist(), errors.tolist(), steps.trials.tolist(), strict=True))

@@ -26,7 +26,7 @@ class Verdicts:
 
     def of_rate(self, segment: int) -> Verdict:
         assessment, judge, alarms = self._assessment, self._panel.rates.get(segment, _NEW_JUDGE), self._panel.alarms
-        traffic = RateTraffic(self._test, judge.effect, judge.pace) if judge.pace.trials else None
+        traffic = assessment.traffic(self._test, judge, segment)
         plain = assessment.plainly_holds.get(segment)
         if plain and self._decides and not (judge.breach or judge.recovered or segment in alarms):
             return self._verdict(segment, "holds", *plain, assessment.effect(segment), traffic)
@@ -55,7 +55,7 @@ class Verdicts:
         meets = self._limit.meets(since[window])
         return self._verdict(
             segment,
-            "holds" if meets else "doubtful",
+            "holds" if meets and not assessment.flags_most else "doubtful",
             window,
             since[window],
             effect,
@@ -63,6 +63,7 @@ class Verdicts:
             recovered=judge.recovered,
             cut_at=None if since[window] is held[window] else "recovery",
             missed_in=self._missed_in(every, effect) if meets else None,
+            flags_most=meets and assessment.flags_most,
         )
 
     def of_area(self, segment: int, is_due: bool) -> Verdict:

@@ -46,6 +46,8 @@ def _standing(verdict: Verdict) -> str:
         if verdict.missed_in and not verdict.recovered:
             return f"is met by {seen}, but is missed in the window {verdict.missed_in}"
         return f"is not breached: {seen}"
+    if verdict.flags_most:
+        return f"is doubtful: {seen}, but most of the latest events outside incidents are flagged"
     if verdict.limit.meets(verdict.evidence):
         return f"is doubtful: {seen}, but the latest events would page"
     return f"is doubtful: {seen}, and at best {verdict.bound:.4g}. That is not yet enough for a breach"
@@ -53,7 +55,7 @@ def _standing(verdict: Verdict) -> str:
 
 def _size(limit: Limit, evidence: Evidence) -> str:
     if limit.is_per_day:
-        return f" ({evidence.errors:,.0f} in {span(evidence.trials / TRIALS_PER_DAY * _UNITS['day'])})"
+        return f" a day ({evidence.errors:,.0f} in {span(evidence.trials / TRIALS_PER_DAY * _UNITS['day'])})"
     if limit.metric == "incident_recall":
         return f" ({evidence.trials - evidence.errors:,.0f} of {evidence.trials:,.0f} caught)"
     return f" over {evidence.trials:,.0f} events" if limit.metric in RATE_OUTCOMES else ""
@@ -63,9 +65,10 @@ def _sensitivity(verdict: Verdict) -> str:
     if verdict.state == "breached" or not (sensitivity := verdict.sensitivity):
         return ""
     value, seconds = sensitivity
+    unit = " a day" * verdict.limit.is_per_day
     verb = "page" if verdict.objective.severity in (None, "critical") else "be a breach"
     outcome = f"would not {verb}" if math.isinf(seconds) else f"would {verb} in about {span(seconds)}"
-    return f" At this traffic, a {'rise' if verdict.limit.is_max else 'fall'} to {value:.10g} {outcome}."
+    return f" At this traffic, a {'rise' if verdict.limit.is_max else 'fall'} to {value:.10g}{unit} {outcome}."
 
 
 def span(seconds: float) -> str:

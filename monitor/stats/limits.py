@@ -39,6 +39,13 @@ class Limit:
     def is_per_day(self) -> bool:
         return self.metric.endswith("_per_day")
 
+    @property
+    def tolerated(self) -> float:
+        """So many errors never page, however close together: one, by incident, or what the limit allows in a day."""
+        if not self.allowed:
+            return 0
+        return max(self.value, 1) if self.is_per_day else self.metric == "incident_recall"
+
     def as_error_rate(self, value: float) -> float:
         return value / TRIALS_PER_DAY if self.is_per_day else value if self.is_max else 1 - value
 

@@ -14,7 +14,7 @@ from msgspec import field
 
 from monitor.codec import Stored, stored_as
 from monitor.stats.clustering import Clustering
-from monitor.stats.limits import Evidence, Limit, with_odds_times
+from monitor.stats.limits import TRIALS_PER_DAY, Evidence, Limit, with_odds_times
 from monitor.stats.time_window import MAX_CLOCK_LEAD
 
 # By odds, so that they suit any limit. For 0.2 they give 0.23, 0.29, 0.39, 0.6 and 0.996.
@@ -22,9 +22,10 @@ _ALTERNATIVES = (1.2, 1.6, 2.6, 6, 1000)
 # With under 40 effective trials an interval only a dead model can be seen, so that alternative gets more weight.
 _QUIET_TRIALS, _QUIET_BOOST = 40, 3.5
 _MOST_WEIGHT = 0.002  # Or else one miss would page for a very quiet model.
+_MOST_WEIGHT_PER_ERROR = 0.02  # The same for a count a day, whose trials are only time: for each error that is due.
 _FIRST_SECONDS = 60
 _BROKEN_AT_FIRST = 0.002  # Each R starts here, since a new model is likelier to be broken than one that has served.
-_OVERWHELMING = 50
+_OVERWHELMING, _MOST_RATIO = 50, 1e100
 _PACE_SECONDS = 7 * 86400
 _FIRST_EFFECT, _FADES_OVER = 10, 80
 _HINT, _FADES_AFTER_A_HINT = 1.8, 3000
@@ -45,7 +46,7 @@ class SequentialTest:
     limit: Limit
     interval: float
     """Seconds between the false pages of a model that is on the limit."""
-    share: int = 1
+    share: float = 1
     """Among how many judges that budget is divided."""
     mature_until: float = math.inf
     """Later trials have errors still to be found, so they show no recovery."""
@@ -59,6 +60,17 @@ class SequentialTest:
         """The error rate of the nearest alternative."""
         return with_odds_times(self.limit.allowed, _ALTERNATIVES[0])
 
+    @cached_property
+    def shortest_recovery(self) -> float:
+        """In trials. A count a day needs a whole day, and time enough for one error to be due, within the interval."""
+        if not self.limit.is_per_day:
+            return 0
+        return TRIALS_PER_DAY * max(1, min(1 / (self.limit.value or 1), self.interval / 86400))
+
+    @cached_property
+    def _most_weight(self) -> float:
+        return _MOST_WEIGHT_PER_ERROR * self.limit.allowed * self.limit.is_per_day or _MOST_WEIGHT
+
     def assumed_effect(self, clustering: Clustering) -> float:
         """What stands in for the design effect until it can be measured.
 
@@ -70,7 +82,7 @@ class SequentialTest:
 
     def weights(self, seconds: float, effect: float) -> list[float]:
         """Each alternative's share of w, for a trial that took so long."""
-        whole = min(seconds / self.interval, _MOST_WEIGHT)
+        whole = min(seconds / self.interval, self._most_weight)
         own = whole / self.share / len(_ALTERNATIVES)
         return [own] * (len(_ALTERNATIVES) - 1) + [own * (1 + _QUIET_BOOST * min(whole * effect * _QUIET_TRIALS, 1))]
 
@@ -79,7 +91,7 @@ class SequentialTest:
         gains = [rate * tilt - cost for tilt, cost in _log_ratios(self.limit.allowed, effect)]
         weights = self.weights(seconds_per_trial, effect)
         needed = (math.log1p(gain / weight) / gain for gain, weight in zip(gains, weights, strict=True) if gain > 0)
-        return max(min(needed, default=math.inf), 1 / rate)
+        return max(min(needed, default=math.inf), (math.floor(self.limit.tolerated) + 1) / rate)
 
 
 class Pace(NamedTuple):
@@ -133,6 +145,11 @@ class RateJudge(
     """When that was."""
     recovered: float | None = None
     breach: Breach | None = None
+
+    @staticmethod
+    def untempered(time: float = -math.inf) -> "RateJudge":
+        """For trials that are whole runs already."""
+        return RateJudge(clustering=None, effect=1.0, time=time)
 
     def take(self, test: SequentialTest, time: float, errors: float, trials: float) -> Breach | None:
         """Takes trials whose order is unknown, the last of them at `time`. Returns the breach that they end."""
@@ -229,11 +246,12 @@ class RateJudge(
             gain = min(errors * tilt - trials * cost, _OVERWHELMING)
             growth = math.expm1(gain)
             starts = growth / -math.expm1(-gain / trials) if gain else trials
-            ratios.append(ratio * (growth + 1) + weight * starts)
+            ratios.append(min(ratio * (growth + 1) + weight * starts, _MOST_RATIO))
         self.ratios = tuple(ratios)
         if sum(ratios) >= 1 and not test.limit.meets(self.excursion):
-            before = (self.clustering.interrupted(), self.effect) if self.clustering else None
-            self.breach = Breach(self.time, self.time, self.excursion, before=before)
+            if self.excursion.errors > test.limit.tolerated:
+                before = (self.clustering.interrupted(), self.effect) if self.clustering else None
+                self.breach = Breach(self.time, self.time, self.excursion, before=before)
         elif self.excursion.errors <= test.slightest * self.excursion.trials:
             self.onset, self.excursion = self.time, Evidence()
 
@@ -252,6 +270,8 @@ class RateJudge(
             kept = math.exp(-breach.recent.trials / (_LEVEL_MEMORY * unit))
             breach.level = breach.recent.plus(breach.level.errors * kept, breach.level.trials * kept)
             breach.turn, breach.recent, breach.late = self.time, Evidence(), Evidence()
+            return False
+        if breach.recent.trials < test.shortest_recovery:
             return False
         if test.limit.meets(self.excursion):  # All that has come since the onset no longer tells against it.
             return True
