@@ -47,7 +47,7 @@ def retire(assessment: Assessment, ledger: Ledger, now: float) -> None:
     is_retired = ledger.is_retired(model, now) if ledger.live else state.latest + idle < (ledger.end(now) or 0)
     for segment in watch.panel.breaches():
         last = state.segments[watch.field].last[segment] if watch.field else state.latest
-        if watch.objective.is_by_incident and assessment.breakdown.values[segment] == OTHER_SEGMENT:
+        if assessment.breakdown.values[segment] == OTHER_SEGMENT:
             last = state.segments[watch.field].pooled_until
         if is_retired:
             time = ((state.last_event or now) if ledger.live else min(last, state.latest)) + idle

@@ -8,10 +8,10 @@ from msgspec import field, structs
 
 from monitor.codec import StoredValue, stored_as
 from monitor.incidents import matching
-from monitor.incidents.findings import Seen
 from monitor.incidents.matching import WHOLE_MODEL
 from monitor.incidents.outcomes import Kind, Logs, Outcomes, added, edges_by_age
 from monitor.incidents.ranges import Range
+from monitor.incidents.seen import Seen
 from monitor.incidents.tables import Entities, Spans
 from monitor.stats.arrays import Floats, Mask, ratio
 

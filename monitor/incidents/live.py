@@ -12,10 +12,11 @@ from typing import Any, Self
 import numpy as np
 
 from monitor.incidents import traces
-from monitor.incidents.findings import Findings, Seen, Trace, Unjudged, listed, simultaneous
+from monitor.incidents.findings import Findings, Trace, Unjudged, listed, simultaneous
 from monitor.incidents.outcomes import Kind, Logs, Outcomes, added
 from monitor.incidents.roster import UNNAMED, Roster
-from monitor.incidents.runs import Followed, follow, in_order
+from monitor.incidents.runs import Followed, false_ones, follow, in_order
+from monitor.incidents.seen import Seen
 from monitor.incidents.tables import Entities, Listed, Points, Runs, Spans
 from monitor.stats.arrays import Codes, Floats, Mask, no_floats, run_starts
 
@@ -168,8 +169,7 @@ class Stream:
 
     def _count(self, incidents: Runs, alarms: Runs) -> None:
         """These have ended."""
-        alarms = alarms.where(alarms.before == alarms.after)
-        over = np.fmin(alarms.following + self._gap, self.followed.entities.last[alarms.entity])
+        alarms, over = false_ones(alarms, self.followed.entities, self._gap, self.seen)
         self._log({field: Outcomes.of_runs(field, incidents, alarms, over) for field in self.logs})
         self._list(Spans.of_runs(incidents), incidents.detected, Spans.of_runs(alarms))
 

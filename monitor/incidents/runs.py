@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.incidents.seen import Seen
 from monitor.incidents.tables import Entities, Points, Runs
-from monitor.stats.arrays import Ints, Mask, run_starts
+from monitor.stats.arrays import Floats, Ints, Mask, run_starts
 
 
 class Followed(NamedTuple):
@@ -87,6 +88,12 @@ def follow(was: Followed, points: Points, gap: float) -> Step:
         runs_of(points.flagged, was.alarms, gap),
     )
     return Step(Followed(entities, incidents, alarms), ended_incidents, ended_alarms, inside)
+
+
+def false_ones(alarms: Runs, entities: Entities, gap: float, seen: Seen) -> tuple[Runs, Floats]:
+    """Of alarms that have ended, by the labels; and when each was over, and so known to be false."""
+    alarms = alarms.where((alarms.before == alarms.after) & seen.has_truth(alarms.start))
+    return alarms, np.fmin(alarms.following + gap, entities.last[alarms.entity])
 
 
 def _inside(was: Followed, points: Points, starts: Ints) -> Mask:

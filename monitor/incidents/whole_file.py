@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from monitor.incidents import matching
 from monitor.incidents.advice import cuts_of, highest, spans_between
-from monitor.incidents.findings import Cut, Findings, Seen, Trace, Unjudged, listed, simultaneous
+from monitor.incidents.findings import Cut, Findings, Trace, Unjudged, listed, simultaneous
 from monitor.incidents.matching import WHOLE_MODEL, keys_of
 from monitor.incidents.outcomes import Kind, Logs, Outcomes, added
 from monitor.incidents.ranges import Range
 from monitor.incidents.roster import UNNAMED, Roster
-from monitor.incidents.runs import Followed, follow, in_order
+from monitor.incidents.runs import Followed, false_ones, follow, in_order
+from monitor.incidents.seen import Seen
 from monitor.incidents.tables import Points, Spans
 from monitor.stats.arrays import Floats, Ints, Mask, run_starts
 
@@ -53,8 +54,7 @@ class WholeFile:
         )
 
     def by_labels(self) -> Findings:
-        incidents, alarms = self._incidents, self._alarms.where(self._alarms.before == self._alarms.after)
-        over = np.fmin(alarms.following + self._gap, self._entities.last[alarms.entity])
+        incidents, (alarms, over) = self._incidents, false_ones(self._alarms, self._entities, self._gap, self._seen)
         logs = {field: Outcomes.of_runs(field, incidents, alarms, over) for field in self._sizes}
 
         def cuts() -> list[Cut]:
@@ -63,7 +63,7 @@ class WholeFile:
             so_far, time = np.append(0, np.cumsum(self._inside)), self._points.time
 
             def is_false(first: Ints, last: Ints) -> Mask:
-                return np.asarray((so_far[last + 1] == so_far[first]) & (time[last] < self._seen.labelled_until))
+                return np.asarray((so_far[last + 1] == so_far[first]) & self._seen.has_truth(time[first]))
 
             return cuts_of(self._points, self._merit, peaks, ~self._inside, is_false, self._gap, self._sign)
 

@@ -175,7 +175,9 @@ class IncidentView:
         elif self.spoiler == "no_predictions" and self.diagnosis.settings.threshold is None:
             yield "no_flags", "The events have no prediction, so there are no figures by incident: set `threshold`."
         elif not self.spoiler and (bare := seen.events - seen.labelled) > _MANY_UNLABELLED * seen.events:
-            words = "An alarm among them counts as false, unless an incident is under way or the labels have stopped."
+            words = (
+                "An alarm among them counts as false, unless an incident is under way, or the labels are away for long."
+            )
             yield "unlabelled_events", f"{bare:,} of {seen.events:,} events have no label. {words}"
         if found.left_out:
             causes = "; ".join(f"{count:,} {LEFT_OUT[reason]}" for reason, count in found.left_out.items())

@@ -12,7 +12,7 @@ from monitor import codec
 from monitor.codec import StoredValue, stored_as
 from monitor.config.settings import listed, overlap, seconds_in
 from monitor.incidents import live
-from monitor.incidents.findings import Findings, Seen
+from monitor.incidents.findings import Findings
 from monitor.incidents.kept import Kept
 from monitor.incidents.live import Stream
 from monitor.incidents.live_ranges import RangedStream
@@ -20,6 +20,7 @@ from monitor.incidents.outcomes import Outcomes
 from monitor.incidents.ranges import Range
 from monitor.incidents.roster import UNNAMED, Roll
 from monitor.incidents.runs import Followed
+from monitor.incidents.seen import Seen
 from monitor.incidents.tables import Entities, Listed, Points, Runs
 from monitor.incidents.traces import Traced
 from monitor.incidents.whole_file import WholeFile

@@ -230,3 +230,15 @@ def test_events_without_a_prediction_are_pointed_out_among_others():
     driver = Driver(live=False).send(events((1, 1, 0.9), (1, None, 0.1), (0, 0, 0.1)) * 10)
     assert driver.notices()["missing_predictions"].startswith("10 of 30 events have no prediction")
     assert Driver(live=False).send(events((1, None, 0.9), (0, None, 0.1))).notices() == {}
+
+
+def test_the_pooled_segment_pages_like_any_other():
+    objective = {"metric": "recall", "min": 0.8, "per_segment": True}
+    monitor = Driver(objectives=[objective], segments=["zone"], max_segment_values=1)
+    for zone, predicted in (("a", 1), ("b", 0)) * 3:
+        monitor.send(
+            [{"actual": 1, "predicted": predicted, "zone": zone}, {"actual": 0, "predicted": 0, "zone": zone}] * 100
+        )
+        monitor.wait(600).snapshot()
+    states = {each["segment"]["zone"]: each["state"] for each in monitor.report()["objectives"]}
+    assert states == {"a": "holds", "__other__": "breached"}

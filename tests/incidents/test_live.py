@@ -222,9 +222,16 @@ def test_a_long_trace_thins_out_and_keeps_its_spikes():
     assert len(trace.time) <= 3000 and trace.time[trace.score > 0.5].tolist() == [START - DAY + 100]
 
 
-def test_alarms_after_the_labels_stop_are_not_called_false():
-    monitor = Driver(fields=FIELDS).send(story(".f.c.") + story(".f." * 50, start=START - 900, actual=None))
-    assert counts(monitor) == (1, 1, 1) and counts(monitor, "5m") == (0, 0, None)
+@pytest.mark.parametrize("batch", [7, 1000])
+def test_alarms_and_time_without_labels_do_not_count(batch):
+    first, second = story(".f.c.", start=START - 9 * HOUR, step=900), story(".f...", start=START - HOUR, step=900)
+    bare = story(".f." * 80, start=START - 7 * HOUR, step=60, actual=None)
+    monitor = Driver(fields=FIELDS, windows=["6h"]).send(first + bare, batch)
+    assert counts(monitor) == (1, 1, 1) and counts(monitor, "6h") == (0, 0, None)
+    monitor.wait(100).send(second, batch)
+    whole = Driver(live=False, fields=FIELDS).send(second + bare + first)
+    for each in (monitor, whole):
+        assert counts(each) == (1, 1, 2) and each.result()["metrics"]["false_alarms_per_day"] == pytest.approx(24)
 
 
 def test_one_wrong_date_does_not_dilute_the_rate_of_false_alarms():

@@ -1,0 +1,103 @@
+"""How many events a model has had followed, and when it had events and labels."""
+
+import math
+from typing import Any
+
+import numpy as np
+from msgspec import field, structs
+from numpy.typing import ArrayLike
+
+from monitor.codec import StoredValue, stored_as
+from monitor.incidents.matching import first_overlap, merged
+from monitor.incidents.tables import Points, Spans
+from monitor.stats.arrays import Floats, Mask
+from monitor.stats.events import NONE
+
+_LONGEST_SILENCE = 7 * 86400
+_GAP_EVENTS, _GAP_SECONDS = 100, 600
+
+
+class Seen(
+    StoredValue,
+    rename=stored_as("events labelled positive unnamed last_label after_labels gaps watched fields_since"),
+    frozen=True,
+):
+    """The events that were followed."""
+
+    events: int = 0
+    labelled: int = 0
+    positive: int = 0
+    unnamed: int = 0
+    last_label: float = -math.inf
+    after_labels: int = 0
+    gaps: Spans = field(default_factory=Spans.blank)
+    """When many events went without a label."""
+    watched: Spans = field(default_factory=Spans.blank)
+    """When the model had events. A silence of over a week is left out, or one wrong date would dilute a rate."""
+    fields_since: dict[str, float] = field(default_factory=dict)
+    """For a segment field that was added later, the time after which it has everything."""
+
+    @property
+    def newest(self) -> float:
+        return float(self.watched.end[-1]) if len(self.watched) else -math.inf
+
+    @property
+    def labelled_until(self) -> float:
+        """Infinite unless the labels have stopped."""
+        return self.last_label if _is_a_gap(self.after_labels, self.newest - self.last_label) else math.inf
+
+    def plus(self, points: Points, unnamed: int | None) -> "Seen":
+        """`unnamed` is the number of the entity with no name, if there is one."""
+        time, is_labelled = points.time, points.truth != NONE
+        if not len(time):
+            return self
+        moments = np.unique(time) if np.ptp(time) > _LONGEST_SILENCE else np.array([time.min(), time.max()])
+        return structs.replace(
+            self._plus_labels(time, is_labelled),
+            events=self.events + len(time),
+            labelled=self.labelled + int(np.count_nonzero(is_labelled)),
+            positive=self.positive + int(np.count_nonzero(points.truth > 0)),
+            unnamed=self.unnamed + (0 if unnamed is None else int(np.count_nonzero(points.entity == unnamed))),
+            watched=merged(self.watched.plus(_spans(moments, moments)), _LONGEST_SILENCE),
+        )
+
+    def has_truth(self, time: Floats) -> Mask:
+        """Whether labels were coming then. If not, an alarm may have been true or false."""
+        return np.isnan(first_overlap(self.gaps, _spans(time, time))) & (time <= self.labelled_until)
+
+    def seconds_until(self, time: ArrayLike) -> Floats:
+        """For how long the model had been watched by then, outside the gaps in its labels."""
+        watched = _seconds_within(self.watched.start, self.watched.end, time)
+        first, last = (
+            _seconds_within(self.watched.start, self.watched.end, each) for each in (self.gaps.start, self.gaps.end)
+        )
+        return watched - _seconds_within(first, last, watched)
+
+    def _plus_labels(self, time: Floats, is_labelled: Mask) -> "Seen":
+        is_new = time > self.last_label
+        bare, labels = np.sort(time[is_new & ~is_labelled]), time[is_new & is_labelled]
+        if not len(labels):
+            return structs.replace(self, after_labels=self.after_labels + len(bare))
+        last, gaps = float(labels.max()), self.gaps
+        if self.after_labels + len(bare) > _GAP_EVENTS:
+            labels = np.append(self.last_label, np.sort(labels))
+            between = np.diff(bare.searchsorted(labels), prepend=-self.after_labels)
+            between[1] += between[0]
+            rows = np.flatnonzero(_is_a_gap(between[1:], np.diff(labels)))
+            gaps = gaps.plus(_spans(np.nextafter(labels[rows], np.inf), np.nextafter(labels[rows + 1], -np.inf)))
+        return structs.replace(self, last_label=last, after_labels=int(np.count_nonzero(bare > last)), gaps=gaps)
+
+
+def _is_a_gap(events: Any, seconds: Any) -> Any:
+    return (events > _GAP_EVENTS) & (seconds > _GAP_SECONDS)
+
+
+def _spans(start: Floats, end: Floats) -> Spans:
+    return Spans.blank(len(start)).replaced(start=start, end=end)
+
+
+def _seconds_within(start: Floats, end: Floats, until: ArrayLike) -> Floats:
+    """Of spans that are in order, and do not overlap."""
+    totals = np.cumsum(end - start)
+    knots = np.column_stack((start, end)).ravel(), np.column_stack((totals - (end - start), totals)).ravel()
+    return np.asarray(np.interp(np.asarray(until), *knots) if len(start) else np.zeros(np.shape(until)))
