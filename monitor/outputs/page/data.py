@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.alerting.objectives import Verdict
-from monitor.outputs.page import rates, reasons, scores
+from monitor.outputs.page import incidents, rates, reasons, scores
 from monitor.outputs.page.selection import Menu, View, model_named, selection_of
+from monitor.outputs.page.timeline import live_story
 from monitor.outputs.report import Json, overview
-from monitor.snapshot import Snapshot
+from monitor.snapshot import ModelView, Snapshot
 from monitor.tracking.window_metrics import WindowMetrics
 
 _LIVE_CUTS = 500
@@ -23,33 +24,40 @@ _WEAKEST_CLASSES = 10
 def live_data(snapshot: Snapshot, wanted: Mapping[str, str]) -> Json:
     """`wanted` is the page's URL query, with the `threshold` at which its slider stands."""
     if not snapshot.models:
-        return frame(snapshot, []) | {"selection": None, "scopes": [], "views": []}
+        return frame(snapshot, []) | {"selection": None, "scopes": [], "views": [], "stories": []}
     menu = Menu(model_named(snapshot, wanted.get("model")), live=True)
     view, held = menu.view(wanted), []
     with suppress(ValueError):
         held = list(filter(math.isfinite, [float(wanted.get("threshold", ""))]))
+    stories = live_story(menu.model, wanted.get("entity"))
+    entity = {"entity": stories[0]["timelines"][0]["entity"]} if stories else {}
     return frame(snapshot, [menu]) | {
-        "selection": view.selection,
-        "scopes": [scope_data(view.result)],
+        "selection": view.selection | entity,
+        "stories": stories,
+        "scopes": [scope_data(menu.model, view.result)],
         "views": [view_data(snapshot, view, _LIVE_CUTS, held)],
     }
 
 
 def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
     """What does not depend on the window, segment or class. Only the models of `menus` are told in full."""
+    summary = overview(replace(snapshot, models=[menu.model for menu in menus]))
+    del summary["incidents"]  # These two can be long, and the page has its own choice of each.
+    for model in summary["models"]:
+        del model["incident_thresholds"]
     return {
-        "overview": overview(replace(snapshot, models=[menu.model for menu in menus])),
+        "overview": summary,
         "models": [
             {"name": model.name, "breached": bool(model.standing.breaches), "last_event": model.last_event}
             for model in snapshot.models
         ],
-        "menus": [menu.as_json() for menu in menus],
+        "menus": [menu.as_json() | {"incident_advice": incidents.advice(menu.model)} for menu in menus],
         "confidence": snapshot.settings.confidence,
         "window_seconds": snapshot.settings.time_windows,
     }
 
 
-def scope_data(result: WindowMetrics) -> Json:
+def scope_data(model: ModelView, result: WindowMetrics) -> Json:
     """What a window of a model or segment shows for all its classes."""
     return {
         "selection": selection_of(result),
@@ -58,6 +66,7 @@ def scope_data(result: WindowMetrics) -> Json:
         "withheld": reasons.why_withheld(result),
         "why_no_counts": reasons.why_no_counts(result),
         "figures": result.model_figures,
+        "incidents": incidents.by_incident(model, result),
         "class_count": len(result.codes),
         "matrix": _matrix(result) if len(result.matrix_codes) <= _LARGEST_MATRIX else None,
         "confusions": _commonest_confusions(result),
@@ -69,6 +78,7 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
     result, code = view.result, view.code
     if code is None:
         return {"selection": view.selection, "figures": {}, "reasons": {}}
+    breach = view.breach
     advice, calibration = result.thresholds(code), result.calibration(code)
     since_change = _since_change(view, code)
     offered = [*(advice or {}).values(), ((since_change or {}).get("advice") or {}).get("meets_objectives")]
@@ -81,7 +91,10 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
         "segments": rates.worst_segments(view, code),
         "advice": advice,
         "since_change": since_change,
-        "how_bad": view.breach and _how_bad(view.breach),
+        "how_bad": breach and _how_bad(breach),
+        "commonest_entity": (
+            incidents.commonest_entity(view.model, breach) if breach and breach.objective.is_by_incident else None
+        ),
         "cuts": scores.cuts(result, code, most_cuts, advised + held),
         "distribution": scores.distribution(result, code),
         "reliability": calibration and [each.tolist() for each in calibration.reliability()],
@@ -91,7 +104,9 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
 def _since_change(view: View, code: int) -> Json | None:
     """What answers for a breach whose start is known: only the events that came after it."""
     breach = view.breach
-    if breach is None or (onset := breach.since if breach.onset is None else breach.onset) is None:
+    if breach is None or breach.objective.is_by_incident:
+        return None
+    if (onset := breach.since if breach.onset is None else breach.onset) is None:
         return None
     model, (field, _) = view.model.since(onset), view.result.segment
     results = [model.result(field, view.result.place, window) for window in model.breakdowns[field].windows]
@@ -115,7 +130,7 @@ def _since_change(view: View, code: int) -> Json | None:
 def _how_bad(breach: Verdict) -> Json:
     """A window that reaches back before the change makes it look milder."""
     worst = breach.since_onset or breach
-    return {"value": worst.value, "bound": worst.bound, "cut_at": worst.cut_at}
+    return {"metric": breach.objective.metric, "value": worst.value, "bound": worst.bound, "cut_at": worst.cut_at}
 
 
 def weakest_classes(result: WindowMetrics) -> list[int]:

@@ -28,6 +28,8 @@ _SCRIPTS = (
     "segments.js",
     "threshold.js",
     "curves.js",
+    "timeline.js",
+    "incidents.js",
     "record.js",
     "health.js",
     "sources.js",

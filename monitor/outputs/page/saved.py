@@ -11,6 +11,7 @@ from monitor.outputs.page.data import frame, scope_data, view_data, weakest_clas
 from monitor.outputs.page.document import saved_document
 from monitor.outputs.page.rates import ranked_segments
 from monitor.outputs.page.selection import Menu, View, model_named
+from monitor.outputs.page.timeline import saved_stories
 from monitor.snapshot import Snapshot
 from monitor.text import printable
 from monitor.tracking.segments import WHOLE
@@ -30,7 +31,7 @@ def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
             break
         scope = view.result.model, view.result.segment, view.result.window
         if scope not in scopes:
-            scopes[scope] = msgspec.Raw(msgspec.json.encode(scope_data(view.result)))
+            scopes[scope] = msgspec.Raw(msgspec.json.encode(scope_data(view.model, view.result)))
             size += len(scopes[scope])
         if (key := (*scope, view.code)) not in views:
             views[key] = msgspec.Raw(msgspec.json.encode(view_data(snapshot, view, _CUTS, [])))
@@ -45,6 +46,7 @@ def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
             "opening_model": model_named(snapshot, None).name,
             "possible_views": sum(len(menu.results) * max(len(menu.codes), 1) for menu in menus),
         },
+        "stories": list(saved_stories(snapshot.models)),
         "scopes": list(scopes.values()),
         "views": list(views.values()),
     }
@@ -69,9 +71,9 @@ def _by_importance(menu: Menu) -> Iterator[View]:
     yield from _in_turns(
         [
             (
-                View(model, menu.results[each.segment, ALL], menu.codes[each.class_])
+                View(model, menu.results[each.segment, ALL], menu.codes[each.class_ or ""])
                 for each in model.standing.breaches
-                if each.class_
+                if each.class_ in menu.codes
             ),
             (View(model, overall, code) for code in classes),
             (View(model, result, opening.code) for result in segments),

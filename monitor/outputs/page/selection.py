@@ -1,6 +1,6 @@
 """What the page can show of a model, and what it opens on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,8 @@ from monitor.snapshot import ModelView, Snapshot
 from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import WindowMetrics
 from monitor.tracking.windows import ALL
+
+_ENOUGH_INCIDENTS = 10
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,17 @@ class View:
     @property
     def breach(self) -> Verdict | None:
         """The one that the page answers for."""
-        return next(
-            (each for each in self.verdicts if each.state == "breached" and each.segment == self.result.segment), None
+        return _leading(
+            each for each in self.verdicts if each.state == "breached" and each.segment == self.result.segment
         )
 
     @property
     def selection(self) -> Json:
         return selection_of(self.result) | {"class": self.class_}
+
+
+def _leading(breaches: Iterable[Verdict]) -> Verdict | None:
+    return min(breaches, key=lambda each: not each.objective.is_by_incident, default=None)
 
 
 def selection_of(result: WindowMetrics) -> Json:
@@ -73,6 +79,12 @@ class Menu:
     def codes(self) -> dict[str, int]:
         return {self.model.diagnosis.classes[code]: code for code in self.results[WHOLE, ALL].codes}
 
+    @property
+    def has_figures_by_event(self) -> bool:
+        """Where ranges are the truth, nothing is amiss if there are no labels."""
+        incidents = self.model.incidents
+        return incidents is None or incidents.findings.ranges is None or self.model.diagnosis.counts.labelled > 0
+
     def as_json(self) -> Json:
         return {
             "model": self.model.name,
@@ -82,12 +94,13 @@ class Menu:
             ],
             "classes": list(self.codes),
             "segments": self.segments,
+            "by_event": self.has_figures_by_event,
             "opening": self.view({}).selection,
         }
 
     def view(self, wanted: Mapping[str, str]) -> View:
         """What was not asked for, or does not exist, is chosen so as to show a breach if there is one."""
-        breach = next(iter(self.model.standing.breaches), None)
+        breach = _leading(self.model.standing.breaches)
         segment = Segment(wanted.get("field", ""), wanted.get("segment", ""))
         if segment not in self.segments:
             segment = breach.segment if breach and "window" not in wanted else WHOLE
@@ -104,7 +117,8 @@ class Menu:
     def _window_showing(self, breach: Verdict) -> str:
         """The shortest time window that misses the objective: segments share its span, as in no count window."""
         limit, overall = breach.limit, self.results[WHOLE, ALL]
-        seconds = overall.settings.time_windows
+        # A short window misses an objective by incident on next to no evidence.
+        seconds = {} if breach.objective.is_by_incident else overall.settings.time_windows
         for window in sorted(seconds, key=seconds.__getitem__):
             figures = self.results[breach.segment, window].class_figures.get(self.codes[breach.class_ or ""], {})
             value = figures.get(limit.metric)
@@ -113,11 +127,20 @@ class Menu:
         return breach.window if breach.window in self.windows else ALL
 
     def _usual_window(self) -> str:
+        """The first with labels. Incidents are rare: for them, the longest time window if it tells enough, or `all`."""
+        if self.model.incidents:
+            seconds = self.model.settings.time_windows
+            longest = max(seconds, key=seconds.__getitem__, default=ALL) if self.live else ALL
+            figures = self.results[WHOLE, longest].incident_figures
+            tells_enough = (figures["incidents"] or 0) >= _ENOUGH_INCIDENTS and figures["false_alarms"] is not None
+            return longest if tells_enough else ALL
         return next((each for each in self.windows if self.live and self.results[WHOLE, each].counts.labelled), ALL)
 
     def _usual_class(self) -> int | None:
         """The positive class, or else the one that is missed most often."""
         if self.model.diagnosis.positive is not None:
             return self.model.diagnosis.positive
+        if self.model.incidents and self.model.incidents.code in self.codes.values():
+            return self.model.incidents.code
         missed = self.results[WHOLE, ALL].counts.fn
         return max(self.codes.values(), key=lambda code: missed[code], default=None)

@@ -4,7 +4,9 @@ const SINCE_CHANGE = "since the change began";
 const ENOUGH_TO_SAY_NO = 20;
 
 function showAnswers(shown) {
-  const breach = shown.view && shown.ownObjectives.find((each) => each.state === "breached");
+  const breach = shown.ownObjectives.find(
+    (each) => each.state === "breached" && each.metric === shown.view?.how_bad?.metric,
+  );
   const answer = (id, question, [brief, ...detail]) => tile({ id }, question, brief, detail);
   fill(
     byId("answers"),
@@ -22,7 +24,9 @@ function showAnswers(shown) {
 
 function howBad(breach, { view }) {
   const { value, bound, cut_at: cutAt } = view.how_bad;
-  const brief = el("span", { class: "mark breached" }, `${shortName(breach.metric)} ${rate(value)}`);
+  const isPerDay = breach.metric === "false_alarms_per_day";
+  const words = isPerDay ? `${rate(value)} false alarms a day` : `${shortName(breach.metric)} ${rate(value)}`;
+  const brief = el("span", { class: "mark breached" }, words);
   const span = { onset: SINCE_CHANGE, recovery: "since it last recovered" }[cutAt] ?? windowName(breach.window);
   const atBest = `Allowing for chance, it is ${rate(bound)} at best (${span}).`;
   return [brief, `It should be ${goalOf(breach)}. ${atBest}`];
@@ -50,8 +54,10 @@ function sinceWhen(breach, { changes, data, selection }) {
 const isAbout = (one, other) =>
   ["model", "class", "metric", "segment"].every((key) => JSON.stringify(one[key]) === JSON.stringify(other[key]));
 
-function where(breach, { view, selection }) {
+function where(breach, shown) {
+  const { view, selection } = shown;
   if (selection.field) return [segmentName(selection), "This segment has an objective of its own."];
+  if (BY_INCIDENT.includes(breach.metric)) return whereByIncident(breach, shown);
   if (!view.segments) return ["No segments", prose("Set `segments` to break the figures down by a field.")];
   if (breach.metric === "flag_rate")
     return ["Not known", prose("An objective with `per_segment` judges each segment's flag rate.")];
@@ -72,7 +78,9 @@ function where(breach, { view, selection }) {
 
 const tooEarly = () => ["Cannot tell yet", `Too few labelled events are known to have come ${SINCE_CHANGE}.`];
 
-function mend(breach, { view, scope, selection }) {
+function mend(breach, shown) {
+  const { view, scope, selection } = shown;
+  if (BY_INCIDENT.includes(breach.metric)) return mendByIncident(shown);
   if (![...RATES, "flag_rate"].includes(breach.metric))
     return ["No", `${METRIC_NAMES[breach.metric]} does not depend on the threshold.`];
   if (!view.advice && !view.since_change?.advice) return ["Cannot tell", prose(view.reasons.roc_auc)];
@@ -94,7 +102,7 @@ function mend(breach, { view, scope, selection }) {
   }
   const button = thresholdButton(cut.threshold, String(cut.threshold), true);
   const gives = `${rate(cut.recall)}, FPR ${rate(cut.false_positive_rate)}, precision ${rate(cut.precision)}`;
-  const alone = selection.field && ` ${SEGMENT_ALONE}`;
+  const alone = [selection.field && ` ${SEGMENT_ALONE}`, scope.incidents && ` ${BY_EVENT_ALONE}`];
   return cut.sure
     ? [["Yes, at ", button], `Recall ${gives}${span}.`, partly, alone]
     : ["Cannot tell yet", "At ", button, `: recall ${gives}${span}. That is too close to be sure.`, partly, alone];

@@ -11,7 +11,7 @@ const chartSizes = new ResizeObserver((entries) => {
   for (const { target } of entries) if (target.layout && target.offsetWidth) Plotly.Plots.resize(target);
 });
 
-// `content` is a reason why there is no chart, or {traces, layout, legend}.
+// `content` is a reason why there is no chart, or {traces, layout, legend}, and perhaps what `doubleClick` does.
 function showChart(id, selection, heading, content) {
   const figure = byId(id);
   if (!figure.firstChild) {
@@ -25,7 +25,7 @@ function showChart(id, selection, heading, content) {
   fill(below, chart.hidden ? why(content) : el("p", { class: "legend note" }, content.legend));
   chart.setAttribute("aria-label", caption.textContent);
   if (chart.hidden || !window.Plotly) return;
-  const config = { displayModeBar: false, showTips: false, doubleClick: "reset" };
+  const config = { displayModeBar: false, showTips: false, doubleClick: content.doubleClick ?? "reset" };
   Plotly.react(chart, content.traces, themed(content.layout, queryOf(selection)), config);
 }
 

@@ -5,7 +5,7 @@ const AREAS = ["roc_auc", "pr_auc"];
 function showFigures({ selection, scope, view, objectiveOn }) {
   fill(
     byId("subject"),
-    selection.class === null ? "No class yet" : ["Class ", named(selection.class)],
+    selection.class === null ? "No class yet" : [scope.incidents ? "By event: class " : "Class ", named(selection.class)],
     selection.field && [" where ", segmentName(selection)],
     `, ${windowName(selection.window)} `,
     el(
@@ -55,6 +55,12 @@ function showEveryFigure({ scope, view }) {
   };
   fill(
     details.lastElementChild,
-    el("div", { class: "row" }, list("This class", view.figures), list("All classes", scope.figures)),
+    el(
+      "div",
+      { class: "row" },
+      scope.incidents && list("By incident", scope.incidents.figures),
+      list("This class", view.figures),
+      list("All classes", scope.figures),
+    ),
   );
 }

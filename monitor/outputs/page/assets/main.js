@@ -16,7 +16,8 @@ function render() {
   showObjectives(onShow);
   showAnswers(onShow);
   showNotices(onShow, selectionInUrl());
-  byId("view").hidden = !onShow.view;
+  showIncidents(onShow);
+  byId("view").hidden = !(onShow.view && onShow.menu.by_event);
   byId("background").hidden = false;
   showBreaches(onShow);
   showChanges(onShow);
@@ -24,7 +25,7 @@ function render() {
   showHealth(onShow);
   showEveryFigure(onShow);
   showFooter(onShow);
-  if (onShow.view)
+  if (!byId("view").hidden)
     [showFigures, showConfusion, showSegments, showTrends, showThreshold].forEach((show) => show(onShow));
 }
 
@@ -70,6 +71,8 @@ function accept(data, selection) {
 function followUrl() {
   asked = selectionInUrl();
   if (asked.model !== onShow?.selection?.model || asked.class !== onShow?.selection?.class) heldThreshold = null;
+  if (asked.model !== onShow?.selection?.model) triedThreshold = listedOutcome = null;
+  choices += 1;
   refresh({ chosen: true });
 }
 
@@ -89,6 +92,11 @@ byId("selectors").addEventListener("change", ({ target }) => {
   go(queryOf("model" in part ? part : { ...onShow.selection, ...part }));
 });
 
+byId("entity").addEventListener("change", ({ target }) => {
+  target.dataset.chosen = target.value;
+  go(queryOf({ ...onShow.selection, ...JSON.parse(target.value), at: null }));
+});
+
 byId("slider").addEventListener("input", ({ target }) => {
   holdThreshold(onShow.view.cuts.threshold[sliderPosition(onShow, target.valueAsNumber)]);
 });
@@ -100,6 +108,19 @@ document.addEventListener("click", (event) => {
   if ("selects" in control.dataset) go(control.getAttribute("href"));
   else holdThreshold(Number(control.dataset.threshold));
   if ("reveals" in control.dataset) byId("slider").focus();
+});
+
+// The whole of a row in the list stands for its link.
+document.addEventListener("click", ({ target, ctrlKey, metaKey, shiftKey }) => {
+  const row = target.closest("#incident-list tr")?.querySelector("a");
+  const { outcome, tries } = target.closest("[data-outcome], [data-tries]")?.dataset ?? {};
+  if (ctrlKey || metaKey || shiftKey) return;
+  if (row && !row.contains(target)) go(row.getAttribute("href"));
+  if (isDefined(outcome)) listedOutcome = outcome;
+  if (tries) triedThreshold = Number(tries) === triedThreshold ? null : Number(tries);
+  if (isDefined(outcome ?? tries)) showIncidents(onShow);
+  if (row || tries || target.closest("[data-reveals-timeline]"))
+    byId("timeline-card").scrollIntoView({ block: "nearest" });
 });
 
 // A redraw would pull the slider or a zoom box from under the pointer.

@@ -11,7 +11,10 @@ const MOST_SEGMENT_OBJECTIVES = 4;
 const NEWS_SECONDS = 86400;
 
 function showObjectives(shown) {
-  const [state, words] = headline(shown);
+  const lead = incidentLead(shown);
+  const isAllThereIs = lead && !shown.objectives.length;
+  const [state, words] = isAllThereIs ? ["waiting", lead] : headline(shown);
+  card("lead", !isAllThereIs && lead);
   byId("status").className = `card ${state}`;
   fill(byId("headline"), state !== "waiting" && `${SIGNS[state]} `, words);
   fill(byId("objectives"), shown.selection ? objectiveRows(shown) : el("li", {}, emptyState(shown.data.overview)));
@@ -44,7 +47,7 @@ function emptyState({ rejected }) {
   return el("p", {}, lead, example, ". To see how a topic is read, run ", el("code", {}, "monitor check"), ".");
 }
 
-function objectiveRows({ objectives, ownObjectives, selection, data }) {
+function objectiveRows({ objectives, ownObjectives, selection, data, scope }) {
   const row = (state, ...words) =>
     el(
       "li",
@@ -61,9 +64,11 @@ function objectiveRows({ objectives, ownObjectives, selection, data }) {
     ),
   );
   const elsewhere = data.models.filter((each) => each.breached && each.name !== selection.model);
+  const toSet = scope?.incidents
+    ? "`objectives` on `incident_recall` or `false_alarms_per_day`"
+    : "`objectives`, or --min-recall and --max-fpr";
   return [
-    !objectives.length &&
-      el("li", {}, el("p", {}, prose("Nothing is judged until you set `objectives`, or --min-recall and --max-fpr."))),
+    !objectives.length && el("li", {}, el("p", {}, prose(`Nothing is judged until you set ${toSet}.`))),
     ordered
       .filter((each) => !unlisted.has(each))
       .map((each) => {

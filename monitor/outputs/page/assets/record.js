@@ -10,7 +10,8 @@ function showBreaches({ data, selection }) {
     .map((each) => {
       const place = Object.entries(each.segment).map(([field, segment]) => [", ", segmentName({ field, segment })]);
       const lasted = each.ended === null ? "not ended" : duration(each.ended - each.started);
-      return { cells: [[shortName(each.metric), " of ", named(each.class), place], clock(each.started), lasted, rate(each.worst)] };
+      const ofClass = !BY_INCIDENT.includes(each.metric) && [" of ", named(each.class)];
+      return { cells: [[shortName(each.metric), ofClass, place], clock(each.started), lasted, rate(each.worst)] };
     });
   card(
     "breaches",

@@ -1,6 +1,7 @@
-// The model, window, class and segment on show. They live in the URL.
+// The model, window, class, segment and entity on show, and the incident or alarm that is zoomed to.
+// They live in the URL.
 
-const SELECTION_KEYS = ["model", "window", "class", "field", "segment"];
+const SELECTION_KEYS = ["model", "window", "class", "field", "segment", "entity", "at"];
 
 // In a notebook's frame the page has no URL that it may change.
 let queryInFrame = location.protocol === "about:" ? "" : null;
@@ -33,12 +34,15 @@ function shownIn(data, selection) {
   const ofModel = (each) => each.model === selection?.model;
   const objectives = overview.objectives.filter(ofModel);
   const own = objectives.filter((each) => isPartOf({ ...selectionOf(each), window: selection.window }, selection));
+  const inSegment = ({ field, segment }) => isPartOf({ field, segment }, selection);
   return {
     data,
     selection,
     objectives,
     ownObjectives: own,
     objectiveOn: (metric) => own.find((each) => each.metric === metric),
+    incidentObjectiveOn: (metric) => objectives.find((each) => each.metric === metric && inSegment(selectionOf(each))),
+    story: data.stories.find(ofModel),
     model: overview.models.find((each) => each.name === selection?.model),
     menu: data.menus.find(ofModel),
     changes: overview.changes.filter(ofModel),
@@ -60,7 +64,7 @@ function showSelectors({ data, menu, selection }) {
   );
   showSelector(
     "class",
-    menu.classes.map((name) => [{ class: name }, name]),
+    (menu.by_event ? menu.classes : []).map((name) => [{ class: name }, name]),
     selection,
   );
   showSelector(
@@ -85,8 +89,8 @@ function showSelector(id, options, selection) {
 
 // Says so when the URL names something that does not exist.
 function missingFrom(wanted, selection) {
-  const missing = ["model", "window", "class", "segment"].filter(
-    (key) => wanted[key] && wanted[key] !== selection[key],
-  );
-  return missing.map((key) => [`There is no ${key} `, named(wanted[key]), " here, so another is shown."]);
+  const keys = ["model", "window", "class", "segment", ...("entity" in selection ? ["entity"] : [])];
+  const missing = keys.filter((key) => wanted[key] && wanted[key] !== selection[key]);
+  const noun = (key) => (key === "entity" ? "timeline of" : key);
+  return missing.map((key) => [`There is no ${noun(key)} `, named(wanted[key]), " here, so another is shown."]);
 }

@@ -12,14 +12,14 @@ async function askMonitor(wanted) {
     throw new Error(isExplained ? (await response.text()).trim() : `it answers with status ${response.status}`);
   }
   const data = await response.json();
-  return [data, data.selection];
+  return [data, data.selection && { ...data.selection, at: wanted.at }];
 }
 
 function readSaved(wanted) {
   const menuOf = (model) => savedData.menus.find((each) => each.model === model);
   const menu = menuOf(wanted.model) ?? menuOf(savedData.saved.opening_model);
   const { opening, windows, classes, segments } = menu;
-  const selection = { ...opening };
+  const selection = { ...opening, at: wanted.at };
   if (wanted.window) Object.assign(selection, { field: null, segment: null });
   if (windows.includes(wanted.window)) selection.window = wanted.window;
   if (classes.includes(wanted.class)) selection.class = wanted.class;
@@ -27,5 +27,7 @@ function readSaved(wanted) {
     Object.assign(selection, { field: wanted.field, segment: wanted.segment });
   }
   if (selection.field && !menu.segment_windows.includes(selection.window)) selection.window = "all";
+  const entities = savedData.stories.find((each) => each.model === menu.model)?.entities.map(([name]) => name);
+  if (entities) selection.entity = entities.includes(wanted.entity) ? wanted.entity : entities[0];
   return [savedData, selection];
 }

@@ -12,6 +12,7 @@ const GOALS = {
 };
 
 const SEGMENT_ALONE = "This advice is for this segment alone: on the whole model it may miss an objective.";
+const BY_EVENT_ALONE = "This advice counts every event: by incident it may give far more false alarms.";
 
 // The threshold that the reader chose; null until then.
 let heldThreshold = null;
@@ -56,6 +57,7 @@ function onlyPartlyScored({ cuts }, { labelled }) {
 
 function showThreshold(shown) {
   const { view, selection, model, scope, objectiveOn } = shown;
+  fill(byId("threshold-subject"), `Would another threshold serve better${scope.incidents ? " by event" : ""}?`);
   byId("threshold").hidden = !view.cuts;
   card(
     "threshold-note",
@@ -92,7 +94,7 @@ function restName({ menu, selection }) {
   return menu.classes.length === 2 ? menu.classes.find((name) => name !== selection.class) : "any other";
 }
 
-function showAdvice({ view, objectiveOn, ownObjectives, selection }, trial) {
+function showAdvice({ view, objectiveOn, ownObjectives, selection, scope }, trial) {
   const { advice, figures, cuts } = view;
   const rates = (values) => RATES.map((metric) => judged(values[metric], objectiveOn(metric)));
   const rows = Object.entries(GOALS)
@@ -111,7 +113,7 @@ function showAdvice({ view, objectiveOn, ownObjectives, selection }, trial) {
   const exact = (value) => el("code", {}, String(value));
   card(
     "advice",
-    title("Advice ", el("small", {}, "choose a goal to try its threshold")),
+    title(scope.incidents ? "Advice by event " : "Advice ", el("small", {}, "choose a goal to try its threshold")),
     listTable("Advice", ["Goal", ...RATES.map(shortName), "Threshold"], rows),
     range &&
       note(
@@ -120,10 +122,12 @@ function showAdvice({ view, objectiveOn, ownObjectives, selection }, trial) {
         " to ",
         exact(range.highest),
         " meet the objectives",
+        scope.incidents && " by event",
         ownObjectives.some((each) => each.metric.endsWith("_auc")) && " that depend on one",
         range.sure ? "." : ", but none by enough to be sure that it will go on doing so.",
         view.since_change && " This window may hold events from before the breach.",
       ),
     selection.field && note(SEGMENT_ALONE),
+    scope.incidents && note(BY_EVENT_ALONE),
   );
 }

@@ -1,13 +1,17 @@
 // Rates through the window, with their bounds, objectives, breaches and detected changes.
 
 function showTrends(shown) {
-  const { view, scope, selection } = shown;
+  const { view, scope, selection, objectiveOn } = shown;
   byId("trends").hidden = Boolean(scope.why_no_counts);
   if (scope.why_no_counts) return;
   for (const metric of RATES) {
     const [id, trend] = [`${metric}-trend`, view.trends?.rates[metric]];
     const heading = `${METRIC_NAMES[metric]} over time`;
-    if (trend?.at.length) showChart(id, selection, heading, trendChart(shown, metric, trend));
+    const changes = shown.changes.filter(
+      (each) => each.metric === metric && each.class === selection.class && !selection.field,
+    );
+    const source = { trends: view.trends, changes, objective: objectiveOn(metric) };
+    if (trend?.at.length) showChart(id, selection, heading, trendChart(source, metric));
     else if (trend || metric !== "precision")
       showChart(id, selection, heading, trend ? view.reasons[metric] : whyNoTrends(shown));
     else byId(id).hidden = true;
@@ -21,17 +25,18 @@ function whyNoTrends({ scope, selection }) {
     : "This window keeps no history.";
 }
 
-function trendChart({ view, changes, selection, objectiveOn }, metric, trend) {
-  const { timed, counts_every_event: countsEveryEvent } = view.trends;
-  const place = (at) => (timed ? `${dateTime(Math.floor(at))}${(at % 1).toFixed(3).slice(1)}` : at);
-  const everyPlace = Object.values(view.trends.rates).flatMap((each) => each.at);
+function trendChart({ trends, changes, objective }, metric) {
+  const { timed, counts_every_event: countsEveryEvent, rates } = trends;
+  const trend = rates[metric];
+  const place = (at) => (timed ? onDateAxis(at) : at);
+  const everyPlace = Object.values(rates).flatMap((each) => each.at);
   const [first, last] = [Math.min(...everyPlace), Math.max(...everyPlace)];
   const x = trend.at.map(place);
   const y = trend.hits.map((hits, index) => hits / trend.trials[index]);
-  const objective = objectiveOn(metric);
+  const isPerDay = metric === "false_alarms_per_day";
+  const among = (trials) => (isPerDay ? `in ${duration(trials * 86400)}` : `of ${count(trials)}`);
 
   const detected = changes
-    .filter((each) => each.metric === metric && each.class === selection.class && !selection.field)
     .map((each) => (timed ? each.time : countsEveryEvent ? each.event : null))
     .filter((at) => isDefined(at) && at >= first && at <= last);
   const shapes = detected.map((at) => upright(place(at), "ink", "dot"));
@@ -52,7 +57,7 @@ function trendChart({ view, changes, selection, objectiveOn }, metric, trend) {
     mode: "lines+markers",
     line: { color: colour("right"), width: 2 },
     marker: { size: x.length > 30 ? 3 : 6 },
-    text: y.map((value, index) => `${rate(value)} (${count(trend.hits[index])} of ${count(trend.trials[index])})`),
+    text: y.map((value, index) => `${rate(value)} (${count(trend.hits[index])} ${among(trend.trials[index])})`),
     hovertemplate: "%{text}<extra></extra>",
   };
   if (x.length === 1) {
@@ -63,7 +68,7 @@ function trendChart({ view, changes, selection, objectiveOn }, metric, trend) {
     };
   }
   // An unseen trace sets the extent. A range would do so too, but would undo the reader's zoom whenever it changed.
-  const top = metric === "false_positive_rate" ? Math.max(...trend.upper, objective?.max ?? 0) : 1;
+  const top = isPerDay || metric === "false_positive_rate" ? Math.max(...trend.upper, objective?.max ?? 0) : 1;
   const extent = { x: [place(first), place(last)], y: [0, top], mode: "markers", opacity: 0, hoverinfo: "skip" };
   const xaxis = timed ? { type: "date" } : { type: "linear", title: "labelled events, in order of arrival" };
   if (first === last) Object.assign(xaxis, { tickvals: x, ticktext: [timed ? clock(last) : count(last)] });

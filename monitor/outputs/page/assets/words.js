@@ -16,7 +16,13 @@ const METRIC_NAMES = {
   accuracy: "Accuracy",
   flag_rate: "Flag rate",
   score_distribution: "Median score",
+  incident_recall: "Incident recall",
+  incident_f1: "Incident F1",
+  false_alarms: "False alarms",
+  false_alarms_per_day: "False alarms a day",
+  time_to_detect_seconds: "Time to detect",
 };
+const BY_INCIDENT = ["incident_recall", "false_alarms_per_day"];
 const RATES = ["recall", "false_positive_rate", "precision"];
 const WITHHELD = "Withheld: see the notice above.";
 const SIGNS = { breached: "✕", holds: "✓", unevaluable: "!", doubtful: "?", waiting: "…" };
@@ -31,6 +37,7 @@ const inSentence = (metric) => shortName(metric).replace(/^[A-Z](?=[a-z])/, (fir
 function rate(value) {
   if (!isDefined(value)) return "undefined";
   if (value === 0 || value === 1) return String(value);
+  if (value >= 100) return count(Math.round(value)); // A count a day has no ceiling.
   let digits = 3;
   while (Number(value.toPrecision(digits)) === 1) digits += 1;
   return value.toPrecision(digits);
@@ -43,6 +50,13 @@ function roughScore(value, digits = 4) {
 }
 
 const dateTime = (seconds) => ISO_LIKE.format(seconds * 1000);
+
+// Plotly knows no time zones, so it is given the time on the clock.
+function onDateAxis(seconds) {
+  const milliseconds = Math.round(seconds * 1000);
+  const whole = Math.floor(milliseconds / 1000);
+  return `${dateTime(whole)}.${String(milliseconds - 1000 * whole).padStart(3, "0")}`;
+}
 
 // Without the date, if it is today's.
 function clock(seconds) {
@@ -68,7 +82,7 @@ const segmentName = ({ field, segment }) => [named(field), " = ", named(segment)
 const limitsOf = ({ min, max }) => [min, max].filter(isDefined);
 const goalOf = ({ min, max }) =>
   [isDefined(min) && `at least ${min}`, isDefined(max) && `at most ${max}`].filter(Boolean).join(" and ");
-const meets = ({ min, max }, value) => value >= (min ?? 0) && value <= (max ?? 1);
+const meets = ({ min, max }, value) => value >= (min ?? 0) && value <= (max ?? Infinity);
 
 // A rate, with a sign for the side of its objective on which it lies. Only the monitor says "breached".
 function judged(value, objective) {
