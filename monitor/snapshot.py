@@ -127,6 +127,9 @@ class Snapshot:
 
     def notices(self, model: ModelView) -> dict[str, str]:
         by_incident = model.incidents.notices if model.incidents else {}
+        if self.service and (lack := self.service.source.lack):
+            words = "Until they can, no new incident counts, and its alarms will count as false."
+            by_incident = by_incident | {"no_incidents_topic": f"Ranges cannot be read: {lack}. {words}"}
         return {**model.doubts.notices, **by_incident, **self.export_notices.get(model.name, {})}
 
 

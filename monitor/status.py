@@ -27,6 +27,8 @@ class SourceStatus:
     """Offsets skipped because they could not be fetched or decompressed, since this process started."""
     resets: Mapping[str, int] = field(default_factory=dict)
     """Times each topic was found recreated or truncated, since this process started."""
+    lack: str | None = None
+    """Why the incidents topic cannot be read, while the others can."""
 
     @property
     def has_backlog(self) -> bool:

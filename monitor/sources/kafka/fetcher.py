@@ -26,6 +26,7 @@ class Fetcher:
     """Reads the topics' partitions, or `only` some of them, from where `start` says.
 
     Until it has connected, a refusal is raised from `poll`. After that, it is a problem like any other, and is retried.
+    The `optional` topic may be missing or leaderless: the others then still speak of the present.
     """
 
     def __init__(
@@ -37,12 +38,13 @@ class Fetcher:
         only: Collection[Partition] | None = None,
         has_connected: bool = False,
         delivery_bytes: int = BATCH_BYTES,
+        optional: str | None = None,
     ) -> None:
         self.progress = start
         """As of the last record that `poll` returned."""
         self._client = client
         self._heard_at = time.monotonic()
-        self._loop = _Loop(client, topics, start.snapshot(), notices, only, has_connected, delivery_bytes)
+        self._loop = _Loop(client, topics, start.snapshot(), notices, only, has_connected, delivery_bytes, optional)
         self._running = in_background(self._loop.run)
 
     def poll(self, timeout: float) -> Sequence[Records]:
@@ -75,11 +77,13 @@ class _Loop:
         only: Collection[Partition] | None,
         has_connected: bool,
         delivery_bytes: int,
+        optional: str | None,
     ) -> None:
         self.deliveries: Queue[Delivery] = Queue(1)
         self.stop = Event()
         self._client = client
         self._topics = topics
+        self._needed, self._optional = [each for each in topics if each != optional], optional
         self._progress = progress
         self._notices = notices
         self._only = only
@@ -105,7 +109,7 @@ class _Loop:
         topics = self._survey(admin)
         if not progress.ends:
             self._has_connected = True
-            self._set_problem(self._lack(topics))
+            self._set_problem(self._lack(topics, self._needed))
             self._deliver([])
             self.stop.wait(RETRY_SECONDS)
             return
@@ -128,7 +132,7 @@ class _Loop:
                     # Only a fetch shows that reading is allowed.
                     silent -= {topic for topic, _ in fetched.offsets}
                     self._has_connected |= not silent
-                    self._set_problem(self._lack(topics))
+                    self._set_problem(self._lack(topics, self._needed))
                 if fetched.offsets or is_survey_due:
                     self._deliver(fetched.records)
                 if fetched.is_last:
@@ -153,13 +157,17 @@ class _Loop:
             progress.offsets.setdefault(partition, start)
         progress.ends = {partition: end for partition, (_, end) in bounds.items()}
         progress.surveyed_at = asked_at
+        if self._optional:
+            was, progress.lack = progress.lack, self._lack(topics, [self._optional])
+            if progress.lack and not was:
+                self._notices.warn("lack", f"{progress.lack}; reading the other topics meanwhile")
         return topics
 
     def _is_mine(self, partition: Partition) -> bool:
         return self._only is None or partition in self._only
 
-    def _lack(self, topics: Mapping[str, Topic]) -> str | None:
-        for name in self._topics:
+    def _lack(self, topics: Mapping[str, Topic], names: Sequence[str]) -> str | None:
+        for name in names:
             if name not in topics:
                 return f"{missing_topic(name)} yet"
             for _, number in filter(self._is_mine, sorted(topics[name].leaderless)):

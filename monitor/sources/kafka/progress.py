@@ -33,6 +33,7 @@ class Progress:
     surveyed_at: float = -math.inf
     """When `ends` were asked for, on the monotonic clock."""
     problem: str | None = CONNECTING
+    lack: str | None = None
     missed: Counter[Partition] = field(default_factory=Counter)
     unreadable: Counter[Partition] = field(default_factory=Counter)
     resets: Counter[str] = field(default_factory=Counter)
@@ -68,6 +69,7 @@ class Progress:
         return SourceStatus(
             connected=not self.problem,
             problem=self.problem,
+            lack=self.lack,
             lag=lag,
             behind_since=behind_since,
             missed=dict(self.missed),

@@ -28,7 +28,8 @@ class TopicReader:
         client = client_for(settings)
         start = Progress.from_cursor(saved) if saved else Progress()
         room = _DENSE_BYTES if is_dense else BATCH_BYTES
-        self._fetcher = Fetcher(client, list(dict.fromkeys(topics)), start, Notices(), delivery_bytes=room)
+        topics, optional = list(dict.fromkeys(topics)), settings.incidents_topic
+        self._fetcher = Fetcher(client, topics, start, Notices(), delivery_bytes=room, optional=optional)
         self._committer = _Committer(client)
 
     def poll(self, timeout: float) -> Sequence[Records]:
