@@ -2,12 +2,13 @@
 
 import math
 import re
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from msgspec import structs
+from msgspec import json, structs
 
 from monitor.config.settings import Settings, listed
 from monitor.events.batch import Sieve
@@ -42,7 +43,9 @@ class RangeReader:
         self.keys = self._reader.keys
 
     def read(self, chunk: Records | Rows, arrival: float) -> Read:
-        """One with an id and no times withdraws the range of that id."""
+        """One with an id and no times withdraws the range of that id. So does a tombstone with the id for its key."""
+        if isinstance(chunk, Records):
+            chunk = replace(chunk, values=[_unless_tombstone(chunk, row) for row in range(len(chunk))])
         rows = self._reader.read(chunk)
         sieve, ranges = rows.sieve, {}
         names = [read_names(rows.at(paths), name, name_of, sieve).tolist() for name, paths in self._names.items()]
@@ -75,6 +78,12 @@ class RangeReader:
         if math.isnan(midnight):
             return midnight
         return (datetime.fromtimestamp(midnight, self._zone) + timedelta(days=1)).timestamp() - 0.001
+
+
+def _unless_tombstone(records: Records, row: int) -> bytes | None:
+    if (value := records.values[row]) is None and (key := records.key(row)):
+        return json.encode({"id": key.decode(errors="replace")})
+    return value
 
 
 def _is_day(value: object) -> bool:
