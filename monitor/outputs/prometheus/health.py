@@ -71,7 +71,11 @@ def _add_models(families: Families, snapshot: Snapshot, origin: Origin) -> None:
             labels,
             model.last_event or snapshot.since,
         )
-        has_ranges = model.incidents and model.incidents.findings.ranges and not snapshot.join
+        objectives = model.diagnosis.settings.objectives or []
+        wants_labels = snapshot.join or any(
+            not each.is_by_incident and each.metric != "flag_rate" for each in objectives
+        )
+        has_ranges = model.incidents and model.incidents.findings.ranges and not wants_labels
         families.gauge(
             "monitor_model_last_label_timestamp_seconds",
             "When the model's last labelled event was counted; until then, when its first event was.",
