@@ -37,8 +37,9 @@ class Loop:
     ) -> None:
         self._engine, self._saver, self._summaries, self._pulse = engine, saver, summaries, Pulse()
         self._feed = Feed(source, (summaries or engine).take, engine.decoder, self._pulse)
-        self._backlog, self._pace = Backlog(), Pace()
         self._started = time.time()
+        # New records may hold months of events, and a range looks missed until its entity's partition is read.
+        self._backlog, self._pace = Backlog(self._started if engine.ranges else 0.0), Pace()
 
     def run(self, listener: socket.socket, stop: Event) -> None:
         publisher, saver, feed = Publisher(listener, self._review(), self._pulse), self._saver, self._feed

@@ -57,10 +57,11 @@ class Pace:
 class Backlog:
     """Whether unread records still hide the present. They do at first, and a blip does not bring that back."""
 
-    def __init__(self) -> None:
-        self._last_current = -float("inf")
+    def __init__(self, hidden_until: float = 0.0) -> None:
+        """Unread records from before `hidden_until` hide it, however new they are."""
+        self._last_current, self._hidden_until = -float("inf"), hidden_until
 
     def hides_present(self, status: SourceStatus, now: float) -> bool:
-        if status.behind_since is None or now - status.behind_since < _BEHIND_SECONDS:
+        if status.behind_since is None or status.behind_since > max(now - _BEHIND_SECONDS, self._hidden_until):
             self._last_current = time.monotonic()
         return time.monotonic() - self._last_current > _BEHIND_PATIENCE
