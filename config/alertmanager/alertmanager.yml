@@ -48,14 +48,21 @@ inhibit_rules:
     equal: [job, model]
 
   - source_matchers:
-      - alertname =~ "Classifier(RecallLow|FalsePositiveRateHigh|PrecisionLow|FlagRateOutOfRange|RocAucLow|PrAucLow)"
+      - alertname = "ClassifierEventsUnfollowed"
+    target_matchers:
+      - alertname = "ClassifierObjectiveUnevaluable"
+      - reason = "unfollowed_events"
+    equal: [job, model]
+
+  - source_matchers:
+      - &breach alertname =~ "Classifier((Recall|Precision|RocAuc|PrAuc|IncidentRecall)Low|(FalsePositiveRate|FalseAlarms)High|FlagRateOutOfRange)"
       - field = ""
     target_matchers:
       - field != ""
     equal: [job, alertname, model, class, severity]
 
   - source_matchers:
-      - alertname =~ "Classifier(RecallLow|FalsePositiveRateHigh|PrecisionLow|FlagRateOutOfRange|RocAucLow|PrAucLow)"
+      - *breach
     target_matchers:
       - alertname = "ClassifierMetricDrift"
     equal: [job, model]

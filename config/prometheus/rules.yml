@@ -54,7 +54,7 @@ groups:
         expr: avg without (instance, pod) (classifier:objective_value:warning{metric="false_positive_rate"})
         labels: {severity: warning}
         annotations: &false_positive_rate
-          summary: A model raises more false alarms than its objective allows.
+          summary: A model flags more events wrongly than its objective allows.
           runbook: docs/runbooks.md#classifierfalsepositiveratehigh
           description: *breach
       - alert: ClassifierFalsePositiveRateHigh
@@ -109,6 +109,30 @@ groups:
         expr: avg without (instance, pod) (classifier:objective_value:critical{metric="pr_auc"})
         labels: {severity: critical}
         annotations: *pr_auc
+
+      - alert: ClassifierIncidentRecallLow
+        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="incident_recall"})
+        labels: {severity: warning}
+        annotations: &incident_recall
+          summary: A detector misses more incidents than its objective allows.
+          runbook: docs/runbooks.md#classifierincidentrecalllow
+          description: *breach
+      - alert: ClassifierIncidentRecallLow
+        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="incident_recall"})
+        labels: {severity: critical}
+        annotations: *incident_recall
+
+      - alert: ClassifierFalseAlarmsHigh
+        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="false_alarms_per_day"})
+        labels: {severity: warning}
+        annotations: &false_alarms_per_day
+          summary: A detector raises more false alarms a day than its objective allows.
+          runbook: docs/runbooks.md#classifierfalsealarmshigh
+          description: *breach
+      - alert: ClassifierFalseAlarmsHigh
+        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="false_alarms_per_day"})
+        labels: {severity: critical}
+        annotations: *false_alarms_per_day
 
       # It follows the last reading that spoke of the present, so a restart or a short backlog changes nothing.
       # `for` gives a breach with the same cause the time to mute it.
@@ -340,6 +364,9 @@ groups:
         expr: classifier_monitor_unreadable_events_total
         labels: {kind: unreadable}
       - {record: "classifier_monitor:counted", expr: classifier_monitor_unreadable_values_total, labels: {kind: value}}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_unfollowed_events_total
+        labels: {kind: unfollowed}
 
       # increase() misses what was counted before the first scrape, so a young process or series counts in full.
       - record: classifier_monitor:counted:increase15m
@@ -461,6 +488,51 @@ groups:
           runbook: docs/runbooks.md#classifiervaluesunreadable
           description: >-
             {{ humanizePercentage $value }} of the last 15 minutes' events count without their {{ $labels.field }}.
+
+      # Events with no usable time have alerts of their own.
+      - alert: ClassifierEventsUnfollowed
+        expr: |
+          max without (instance, pod, kind) (
+            (classifier_monitor:counted:increase15m{kind="unfollowed",reason!="no_time"} >= 5)
+              / ignoring (kind, model, reason) group_left classifier_monitor:counted:increase15m{kind="accepted"}
+          ) > 0.01
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Events are left out of incidents, so catches and false alarms may go unseen.
+          runbook: docs/runbooks.md#classifiereventsunfollowed
+          description: >-
+            {{ humanizePercentage $value }} of the last 15 minutes' events were left out of the incidents of model
+            {{ printf "%q" $labels.model }} ({{ $labels.reason }}).
+
+      # Ranges are few beside events, and each one counts.
+      - alert: ClassifierRangesRejected
+        expr: |
+          max without (instance, pod, kind) (
+            classifier_monitor:counted:increase15m{kind="rejected",reason=~"invalid_range|too_many_ranges"}
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: True incidents were rejected, so they count as neither caught nor missed.
+          runbook: docs/runbooks.md#classifierrangesrejected
+          description: >-
+            In the last 15 minutes, {{ printf "%.0f" $value }} of the ranges were rejected as {{ $labels.reason }}.
+
+      - alert: ClassifierRangesInDoubt
+        expr: |
+          max without (instance, pod) (
+            classifier_monitor_notice{kind=~"no_incidents_topic|unmatched_ranges|open_range"}
+              unless on (job, instance) classifier_monitor_catching_up == 1
+          )
+        for: 15m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: True incidents are unread, unmatched or left open, so the figures by incident may be wrong.
+          runbook: docs/runbooks.md#classifierrangesindoubt
+          description: >-
+            Model {{ printf "%q" $labels.model }} has the notice {{ $labels.kind }}. The monitor's page says what
+            mends it.
 
       - alert: ClassifierUndeclaredLabels
         expr: |

@@ -19,6 +19,10 @@ def last_events(when):
     return {LAST_EVENT: when, MODEL_EVENT: when, MODEL_LABEL: when}
 
 
+def unfollowed(model, reason):
+    return own("unfollowed_events_total", model=model, reason=reason)
+
+
 def counted_faults(name, counter, description, **labels):
     key, firing = own(counter, **labels), [alert(name, description, **labels)]
     return [
@@ -181,6 +185,71 @@ SCENARIOS = [
             ],
             56: [],
         },
+    ),
+    Scenario(
+        "ClassifierEventsUnfollowed",
+        "a twentieth of one model's events come too late; strays, and those with no time, are let be",
+        pair(
+            {
+                unfollowed("m", "out_of_order"): lambda minute: 50 * min(max(minute - 20, 0), 20),
+                unfollowed("m", "no_time"): lambda minute: 100 * minute,
+                unfollowed("n", "out_of_order"): lambda minute: 5 * minute,
+            }
+        ),
+        {
+            20: [],
+            40: [
+                alert(
+                    "ClassifierEventsUnfollowed",
+                    '5% of the last 15 minutes\' events were left out of the incidents of model "m" (out_of_order).',
+                    model="m",
+                    reason="out_of_order",
+                )
+            ],
+            56: [],
+        },
+    ),
+    Scenario(
+        "ClassifierRangesRejected",
+        "one range among many events",
+        pair({own("rejected_total", reason="invalid_range"): after(30), MALFORMED: after(20)}),
+        {
+            29: [],
+            30: [
+                alert(
+                    "ClassifierRangesRejected",
+                    "In the last 15 minutes, 1 of the ranges were rejected as invalid_range.",
+                    reason="invalid_range",
+                )
+            ],
+            46: [],
+        },
+    ),
+    *(
+        Scenario(
+            "ClassifierRangesInDoubt",
+            f"{kind} outlasts the backlog; ranges from before the events are let be",
+            pair(
+                {
+                    own("notice", model="m", kind=kind): during(0, 30, 1, None),
+                    own("notice", model="m", kind="unwatched_ranges"): 1,
+                    CATCHING_UP: during(0, 9),
+                }
+            ),
+            {
+                23: [],
+                25: [
+                    alert(
+                        "ClassifierRangesInDoubt",
+                        f'Model "m" has the notice {kind}. The monitor\'s page says what mends it.',
+                        model="m",
+                        kind=kind,
+                    )
+                ],
+                34: [],
+            },
+        )
+        for kind in ("no_incidents_topic", "unmatched_ranges", "open_range")
     ),
     Scenario(
         "ClassifierUndeclaredLabels",

@@ -10,6 +10,10 @@ OBJECTIVE_ALERTS = {
     "roc_auc": "ClassifierRocAucLow",
     "pr_auc": "ClassifierPrAucLow",
 }
+INCIDENT_ALERTS = {
+    "incident_recall": "ClassifierIncidentRecallLow",
+    "false_alarms_per_day": "ClassifierFalseAlarmsHigh",
+}
 CATCHING_UP = own("catching_up")
 AWKWARD = 'a"b\\c} or {{ .x }} %s (.*\n`'
 AWKWARD_QUOTED = r'"a\"b\\c} or {{ .x }} %s (.*\n`"'
@@ -69,7 +73,7 @@ SCENARIOS = [
                 6: [],
             },
         )
-        for metric, name in OBJECTIVE_ALERTS.items()
+        for metric, name in (OBJECTIVE_ALERTS | INCIDENT_ALERTS).items()
     ),
     *(
         Scenario(
@@ -87,7 +91,23 @@ SCENARIOS = [
                 ]
             },
         )
-        for metric, name in OBJECTIVE_ALERTS.items()
+        for metric, name in (OBJECTIVE_ALERTS | INCIDENT_ALERTS).items()
+    ),
+    Scenario(
+        "ClassifierFalseAlarmsHigh",
+        "a count a day is no share",
+        target(objective(1, "false_alarms_per_day", value=12.5)),
+        {
+            1: [
+                alert(
+                    "ClassifierFalseAlarmsHigh",
+                    'Model "m", class "1": false_alarms_per_day is 12.5, and 12.62 at best; the objective is 0.8.',
+                    model="m",
+                    class_="1",
+                    metric="false_alarms_per_day",
+                )
+            ]
+        },
     ),
     Scenario(
         "ClassifierRecallLow",

@@ -17,6 +17,7 @@ def breach(name="RecallLow", model="m", class_="1", **segment):
 SEGMENT = {"field": "region", "segment": "eu"}
 BLIND = ["MonitorDown", "MonitorAbsent", "MonitorDisconnected", "MonitorBehind", "NoWorkers"]
 OBJECTIVES = ["RecallLow", "FalsePositiveRateHigh", "PrecisionLow", "FlagRateOutOfRange", "RocAucLow", "PrAucLow"]
+OBJECTIVES += ["IncidentRecallLow", "FalseAlarmsHigh"]
 DRIFT, NO_LABELS, SILENT = (alert(name, model="m") for name in ("MetricDrift", "NoLabels", "ModelSilent"))
 FUTURE = alert("EventsFromFuture", model="m")
 
@@ -41,6 +42,11 @@ CASES = [
         FUTURE,
         [alert("ObjectiveUnevaluable", model="m", reason="no_current_window")],
         [alert("ObjectiveUnevaluable", model="m", reason="no_scores")],
+    ),
+    (
+        alert("EventsUnfollowed", model="m", reason="out_of_order"),
+        [alert("ObjectiveUnevaluable", model="m", reason="unfollowed_events")],
+        [alert("ObjectiveUnevaluable", model="m", reason="always_flagging"), breach("IncidentRecallLow")],
     ),
     *(
         (

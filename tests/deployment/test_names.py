@@ -19,13 +19,15 @@ FROM_PROMETHEUS = {"job", "instance", "pod", "alertname"}
 SERIES = r"\b((?:classifier|process)_\w+)(?![\w:])"
 
 
-def served(settings, events, labels=(), workers=None):
-    engine = engine_for(msgspec.convert(settings, Settings), NOW, joins_labels=bool(labels))
-    source = SourceStatus(lag={("t", 0): 0})
+def served(settings, events, labels=(), workers=None, ranges=()):
+    engine = engine_for(msgspec.convert(settings, Settings), NOW, joins_labels=bool(labels), has_ranges=bool(ranges))
+    source = SourceStatus(lag={("t", 0): 0}, lack="it has no leader" if ranges else None)
     service = ServiceStatus(NOW, source, catching_up=False, last_checkpoint=NOW, workers=workers)
     engine.take(Records("t", as_json(events), str), NOW)
     if labels:
         engine.take_labels(Records("labels", as_json(labels), str), NOW)
+    if ranges:
+        engine.take_ranges(Records("ranges", as_json(ranges), str), NOW)
     engine.fold(NOW)
     engine.review(NOW)
     snapshot = engine.snapshot(NOW, service)
@@ -51,6 +53,12 @@ def exported():
     samples += served(settings, events, labels=events)
     samples += served({"kafka": {"summary_topic": "summaries"}}, [])
     samples += served({"classes": ["cat", "dog"]}, [{"actual": "bird", "predicted": "cat"}])
+    by_incident = [{"metric": "incident_recall", "min": 0.8}, {"metric": "false_alarms_per_day", "max": 1}]
+    samples += served(
+        {"fields": {"timestamp": "at", "entity": "host"}, "objectives": by_incident},
+        [{"at": NOW - 86400 * day, "host": "a", "predicted": day % 2} for day in range(30, 0, -1)],
+        ranges=[{"start": NOW - 86400 * 20, "entity": host} for host in "ab"],
+    )
     found = defaultdict(lambda: defaultdict(set))
     for sample in samples:
         labels = found[sample.name]
@@ -93,6 +101,8 @@ def test_every_series_and_label_is_really_exported(name, exported):
         assert set(re.findall(r"(\w+)=", matchers)) - FROM_PROMETHEUS <= set(exported[series])
         for label, value in re.findall(r'(\w+)="(.*?)"', matchers):
             assert value in exported[series][label]
+        for label, values in re.findall(r'(\w+)=~"(.*?)"', matchers):
+            assert set(values.split("|")) <= exported[series][label]
 
     groupings = re.findall(r"\b(?:by|without|on|ignoring|group_left) \(([\w, ]*)\)", text)
     named = {*re.findall(r"\w+", " ".join(groupings)), *re.findall(r"(?:\$labels\.|\.Labels\.|\{\{(?=\w))(\w+)", text)}

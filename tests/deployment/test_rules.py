@@ -6,7 +6,8 @@ import pytest
 
 from tests.deployment import input_scenarios, model_scenarios, monitor_scenarios
 from tests.deployment.files import ALERTS, ROOT, RULES
-from tests.deployment.scenario import Scenario, alert, series, target
+from tests.deployment.scenario import MONITOR, Scenario, alert, now, own, series, target
+from tests.driver import START, Driver
 from tests.services import wait_until
 from tests.services.monitor import Service, settings_file
 from tests.services.prometheus import promtool
@@ -71,3 +72,42 @@ def test_real_models_page_on_evidence_and_only_then(tmp_path):
         breaches += [alert(names[each], model="wrong", class_="1", metric=each, **segment) for each in names]
     inverted = alert("ClassifierScoresWorseThanChance", model="wrong", class_="1")
     Scenario("", "", target(base=served), {0: breaches, 10: [*breaches, inverted]}).play(tmp_path)
+
+
+def test_real_detectors_with_ranges_and_no_labels_alert_only_for_their_faults(tmp_path):
+    by_incident = [
+        {"metric": "incident_recall", "min": 0.8},
+        {"metric": "incident_recall", "min": 0.8, "per_segment": True, "severity": "warning"},
+        {"metric": "false_alarms_per_day", "max": 2},
+    ]
+    driver = Driver(
+        kafka={"incidents_topic": "ranges"},
+        fields={"timestamp": "at"},
+        threshold=0.5,
+        segments=["region"],
+        objectives=by_incident,
+        models={"needs labels": {"objectives": [{"metric": "recall", "min": 0.8}]}},
+    )
+    hours = range(24 * 60)
+    flagged_every = {"healthy": 48, "needs labels": 48, "blind": len(hours), "noisy": 4}
+    times = [START - 3600 * (len(hours) - hour) for hour in hours]
+    for model, every in flagged_every.items():
+        scores = [0.9 if hour % every == 0 else hour % 7 / 20 for hour in hours]
+        driver.send(
+            [{"model": model, "at": at, "score": each, "region": "eu"} for at, each in zip(times, scores, strict=True)]
+        )
+    driver.send_ranges([{"start": at, "end": at + 60} for at in times[::48]])
+    served = {series(each.name, **each.labels): each.value for each in driver.series()}
+    # The scenario's clock starts at 0, and events keep coming.
+    served |= {key: now if "last_event" in key[0] else 0 for key in served if key[0].endswith("timestamp_seconds")}
+    process = {key: value for key, value in MONITOR.items() if "model" not in dict(key[1])}
+    assert served[own("unfollowed_events_total", model="healthy", reason="out_of_order")] == 0
+
+    missed = {"model": "blind", "class_": "1", "metric": "incident_recall"}
+    breaches = [
+        alert("ClassifierIncidentRecallLow", **missed),
+        alert("ClassifierIncidentRecallLow", **missed, field="region", segment="eu", severity="warning"),
+        alert("ClassifierFalseAlarmsHigh", model="noisy", class_="1", metric="false_alarms_per_day"),
+    ]
+    later = [*breaches, alert("ClassifierNoLabels", model="needs labels")]
+    Scenario("", "", target(base=served | process), {0: breaches, 120: later}, step=5).play(tmp_path)
