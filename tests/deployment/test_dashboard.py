@@ -1,4 +1,5 @@
 import json
+import time
 from collections import Counter
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -8,20 +9,38 @@ import pytest
 from tests.deployment.files import DASHBOARD, PANELS, ROOT, read
 from tests.deployment.grafana import Viewer
 from tests.services import wait_until
-from tests.services.monitor import Service
+from tests.services.monitor import Service, settings_file
 from tests.services.prometheus import Prometheus, scraping
 from tools.dashboard import render
 
 WELL_INTO_THE_FAULT = 20_000
+OF_INCIDENTS = [
+    "Incidents by window",
+    "Incidents caught and missed",
+    "Incident recall",
+    "False alarms a day",
+    "Time to detect",
+]
 
 
 def test_the_committed_json_is_current():
     assert DASHBOARD.read_text() == render(), "run `make dashboard`"
 
 
+def sensor_events():
+    """One a minute for a day. Of four incidents, three are caught after two minutes; there are six false alarms."""
+    start = time.time() - 86400
+    inside = {first + minute for first in (100, 300, 500, 700) for minute in range(10)}
+    flagged = {102, 302, 502, *range(800, 1400, 100)}
+    return [{"at": start + 60 * n, "actual": int(n in inside), "predicted": int(n in flagged)} for n in range(1441)]
+
+
 @pytest.fixture(scope="module")
-def stack(broker):
-    """The compose file's own commands and settings, `scale` profile included, and a second monitor."""
+def stack(broker, tmp_path_factory):
+    """The compose file's own commands and settings, `scale` profile included, and a second monitor.
+
+    Workers cannot follow incidents, so those have a monitor in a job of its own.
+    """
     topic, summaries = broker.create_topic(3), broker.create_topic()
     addresses = {"kafka:19092": broker.address, "summaries": summaries}
 
@@ -32,10 +51,16 @@ def stack(broker):
 
     with ExitStack() as running:
         processes = [service(name) for name in ("monitor", "monitor", "merger", "worker")]
-        prometheus = running.enter_context(Prometheus(scraping(*(each.address for each in processes))))
+        objectives = [{"metric": "incident_recall", "min": 0.7}, {"metric": "false_alarms_per_day", "max": 12}]
+        settings = {"fields": {"timestamp": "at"}, "objectives": objectives, "drift": {"enabled": False}}
+        sensors = Service("run", "--input", "-", "--config", settings_file(tmp_path_factory.mktemp("own"), **settings))
+        config = scraping(*(each.address for each in processes))
+        config["scrape_configs"] += [scraping(sensors.address)["scrape_configs"][0] | {"job_name": "sensors"}]
+        prometheus = running.enter_context(Prometheus(config))
         demo = service("demo", "--rate", 4000)
-        for each in (*processes, demo):
+        for each in (*processes, demo, sensors):
             running.push(each.start(wait=False))
+        sensors.write(sensor_events())
         wait_until(lambda: sum(broker.end_offsets(topic).values()) > WELL_INTO_THE_FAULT, 120)
         # At this pace one summary may hold both sides of the fault's start, so the merger may need more events.
         wait_until(lambda: prometheus.value("count(count by (instance) (classifier_drift))") == 3, 120)
@@ -43,12 +68,14 @@ def stack(broker):
         events = list(map(json.loads, broker.consume(topic)))
         everyone_has_all = f"count(classifier_monitor_events_total offset 2s == {len(events)})"
         wait_until(lambda: prometheus.value(everyone_has_all) == len(processes), 90)
+        wait_until(lambda: prometheus.value('classifier_predictions{job="sensors",window="all"}') == 1441)
         yield SimpleNamespace(prometheus=prometheus, events=events, monitors=processes[:3])
 
 
 @pytest.mark.parametrize("title", PANELS)
-def test_every_query_returns_data_from_the_demo(stack, title):
-    answers = Viewer(stack.prometheus).panel(title)
+def test_every_query_returns_data(stack, title):
+    choices = {"job": "sensors", "window": "all"} if title in OF_INCIDENTS else {}
+    answers = Viewer(stack.prometheus, **choices).panel(title)
     assert answers and all(answers)
     if any(step["id"] == "merge" for step in PANELS[title].get("transformations", [])):
         # Grafana's merge mixes up rows that lack a label.
@@ -62,6 +89,24 @@ def test_it_opens_on_the_positive_class_with_its_bounds_and_objective(stack):
     shown = viewer.figures("Recall", "figure")
     assert shown["lower bound",] < shown["recall",] < shown["upper bound",]
     assert (shown["recall",], shown["objective",]) == (pytest.approx(sum(caught) / len(caught)), 0.8)
+
+
+def test_incidents_are_shown_beside_their_objectives_and_a_count_a_day_is_no_share(stack):
+    viewer = Viewer(stack.prometheus, job="sensors", window="all")
+    by_chance = 1 - (1 - 6 / 1401) ** 10
+    for title, unit, expected in (
+        ("Incidents caught and missed", "short", {"caught": 3, "missed": 1}),
+        ("Incident recall", "percentunit", {"incident recall": 0.75, "by chance": by_chance, "objective": 0.7}),
+        ("False alarms a day", "short", {"false alarms a day": 6, "objective": 12}),
+        ("Time to detect", "s", {"median": 120}),
+    ):
+        assert {name: value for (name,), value in viewer.figures(title, "figure").items()} == pytest.approx(expected)
+        assert PANELS[title]["fieldConfig"]["defaults"]["unit"] == unit
+    assert viewer.figures("Incidents by window", "window", "figure")["all", "false alarms"] == 6
+    assert viewer.figures("How the objectives stand", "metric", "figure")["false_alarms_per_day", "objective"] == 12
+    for title, panel in PANELS.items():
+        if panel["fieldConfig"]["defaults"]["unit"] == "percentunit":
+            assert all(value <= 1 for answer in viewer.panel(title) for _, value in answer), title
 
 
 def test_three_monitors_and_a_worker_show_the_counts_of_one(stack):

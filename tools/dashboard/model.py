@@ -39,6 +39,57 @@ def objectives() -> list[Panel]:
     ]
 
 
+def incidents() -> list[Panel]:
+    def own(name: str, matchers: str = MODEL_WINDOW) -> str:
+        return f"classifier_{name}{{{matchers}}}"
+
+    def graph(title: str, description: str, unit: str, series: dict[str, str]) -> Panel:
+        description += " Incidents are rare, so select a long time window, or `all`."
+        panel = lines(title, description, unit, {"{{figure}}": of_one_monitor(named(series), "figure")}, width=6)
+        if "objective" in series:
+            styled(panel, "objective", "red", dashed=True)
+        return panel
+
+    def objective(metric: str) -> dict[str, str]:
+        return {"objective": own("objective", f'{MODEL}, metric="{metric}"')}
+
+    names = ["incidents", "incidents_caught", "false_alarms", "false_alarms_per_day", "incident_f1"]
+    return [
+        _table(
+            "Incidents by window",
+            "Empty unless incidents are on. The monitor's own page lists them, and draws each entity's scores.",
+            {_words(name): own(name, MODEL) for name in names},
+            ["window"],
+            width=24,
+        ),
+        graph(
+            "Incidents caught and missed",
+            "An incident is caught if a flag falls inside it.",
+            "short",
+            {"caught": own("incidents_caught"), "missed": f"{own('incidents')} - {own('incidents_caught')}"},
+        ),
+        graph(
+            "Incident recall",
+            "By chance is what random flags would catch at the same FPR. A recall near it shows no skill.",
+            SHARE,
+            {"incident recall": own("incident_recall"), "by chance": own("incident_recall_by_chance")}
+            | objective("incident_recall"),
+        ),
+        graph(
+            "False alarms a day",
+            "Of all entities together. With ranges, a window has none unless it is longer than `incidents.settle`.",
+            "short",
+            {"false alarms a day": own("false_alarms_per_day")} | objective("false_alarms_per_day"),
+        ),
+        graph(
+            "Time to detect",
+            "From a caught incident's start to its first flag.",
+            "s",
+            {"median": own("time_to_detect_seconds")},
+        ),
+    ]
+
+
 def counts() -> list[Panel]:
     errors = ["specificity", "false_negative_rate", "negative_predictive_value", "f1", "f_beta"]
     standardized = ["standardized_precision", "standardized_negative_predictive_value"]
