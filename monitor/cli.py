@@ -126,13 +126,17 @@ def report(
 
 @cli.command()
 @click.argument("file")
-@_takes(*_KAFKA)
+@_takes(*_KAFKA, "entity", "by-incident")
 def send(file: str, **flags: Any) -> None:
-    """Write a file's events to a Kafka topic: the first, if there are several."""
-    settings = settings_from(**flags)
-    from monitor.commands.send import send
+    """Write a file's events, or a sheet of incidents, to a Kafka topic: the first, if there are several."""
+    from monitor.commands.send import send_events, send_sheet
 
-    send(settings, file)
+    # The incidents topic cannot be a topic of events, so the settings would refuse the flag.
+    settings = settings_from(**{name: value for name, value in flags.items() if name != "topic"})
+    if flags["topic"] == (settings.kafka.incidents_topic,):
+        send_sheet(settings, file)
+    else:
+        send_events(settings_from(**flags), file)
 
 
 @cli.command()

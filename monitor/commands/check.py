@@ -1,4 +1,4 @@
-"""`monitor check`: how a topic's newest events would be read."""
+"""`monitor check`: how a topic's newest events, labels and ranges would be read."""
 
 import math
 import time
@@ -9,13 +9,16 @@ import click
 import msgspec
 import numpy as np
 
+from monitor.commands.run import check_incidents
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE, Batch, Labels
 from monitor.events.declared import shown
 from monitor.events.decoder import Decoder
 from monitor.events.faults import RegistryUnavailable
+from monitor.events.ranges import Read
 from monitor.events.records import Records
+from monitor.incidents.ranges import Range
 from monitor.sources.kafka.newest import newest_records
 from monitor.stats.columns import Columns
 from monitor.stats.events import MISSING_SEGMENT, NONE, SCORE, SEGMENT, Events
@@ -33,11 +36,12 @@ _OUTSIDE = ", which is not one of `classes`: add it there, or map it with `label
 
 
 def check(settings: Settings, count: int) -> int:
-    """Returns the exit status: 1 if any of the records would be rejected, or lose a value."""
+    """Returns the exit status: 1 if any of the records would be rejected or left out, or lose a value."""
+    check_incidents(settings)
     kafka = settings.kafka
     trial = _Trial(settings)
     click.echo("The settings are valid.")
-    for topic in dict.fromkeys(filter(None, [*kafka.topics, kafka.labels_topic])):
+    for topic in dict.fromkeys(filter(None, [*kafka.topics, kafka.labels_topic, kafka.incidents_topic])):
         records = newest_records(kafka, topic, count)
         _say("", f"The newest {len(records)} records of {topic}:" if len(records) else f"The topic {topic} is empty.")
         for row in range(len(records)):
@@ -46,7 +50,7 @@ def check(settings: Settings, count: int) -> int:
             except RegistryUnavailable as error:
                 raise MonitorError(str(error)) from None
     _say("", *trial.conclusions())
-    return int(trial.rejected + trial.unreadable > 0)
+    return int(trial.rejected + trial.unreadable + trial.unmatched > 0)
 
 
 def _say(*lines: str) -> None:
@@ -59,21 +63,27 @@ class _Trial:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._now = settings, time.time()
         joins_labels = bool(settings.kafka.labels_topic)
-        self._ledger = engine_for(settings, self._now).ledger
+        engine = engine_for(settings, self._now, has_ranges=bool(settings.kafka.incidents_topic))
+        self._ledger, self._ranges = engine.ledger, engine.ranges
         self._decoder = Decoder(settings, joins_labels)
-        self._accepted = self._skipped = self.rejected = self.unreadable = 0
+        self._accepted = self._skipped = self.rejected = self.unreadable = self.unmatched = 0
 
     def explain(self, record: Records) -> list[str]:
         kafka, decoder = self._settings.kafka, self._decoder
-        read: Batch | Labels
-        if record.origin != kafka.labels_topic:
+        read: Batch | Labels | Read
+        if self._ranges and record.origin == kafka.incidents_topic:
+            read = self._ranges.read(record, self._now)
+        elif record.origin != kafka.labels_topic:
             read = decoder.events(record, self._now)
         elif record.origin not in kafka.topics:
             read = decoder.labels(record, self._now)
         else:
             batch, labels = decoder.events_and_labels(record, self._now)
             read = labels if labels.ids or labels.sieve.rejections else batch
-        each = list(self._events(read) if isinstance(read, Batch) else self._labels(read))
+        if isinstance(read, Read):
+            each = [_lines(self._range(own)) for own in read.ranges.values()]
+        else:
+            each = list(self._events(read) if isinstance(read, Batch) else self._labels(read))
         lines = each[0] if len(read.sieve.kept) == 1 and each else list(_batch(each))
         for fault in [*read.sieve.losses(), *read.sieve.rejections]:
             place = fault.position.removeprefix(record.position(0)).removeprefix(", ")
@@ -96,6 +106,8 @@ class _Trial:
         yield f"{self._accepted} would be accepted, and {self.rejected} rejected."
         if self.unreadable:
             yield f"{self.unreadable} would count without a score or a time that cannot be read."
+        if self.unmatched:
+            yield f"{self.unmatched} of the ranges would be left out, since the events name no entity."
         if self._skipped:
             yield f"{self._skipped} would be skipped."
         yield from self._decoder.advice
@@ -111,6 +123,21 @@ class _Trial:
             words = f"{label!r}{_OUTSIDE if is_outside else ''}" if label else "none, so the record is passed over"
             yield [f"label      {words}", f"id         {labels.ids[row]!r}"]
 
+    def _range(self, own: Range) -> Iterator[tuple[str, str]]:
+        # A range's key is the spelling of its id, or else of a tuple.
+        yield "id", "none, so its model, entity and start tell it from others" if own.key[0] == "(" else own.key
+        if own.is_withdrawn:
+            yield "start", "none, so the range with this id is withdrawn"
+            return
+        yield "start", _utc(own.start) + "; in the future (check `timezone`)" * (own.start > self._now + MAX_CLOCK_LEAD)
+        yield "end", "none, so the range is open" if math.isinf(own.end) else _utc(own.end)
+        if own.entity and not self._settings.fields.entity:
+            self.unmatched += 1
+            yield "entity", f"{own.entity!r}, which no event can have: set `fields.entity`"
+        else:
+            yield "entity", repr(own.entity) if own.entity else "none, so the range is for the whole model"
+        yield "model", repr(own.model) if own.model else "none, so the range is for every model"
+
     def _events(self, batch: Batch) -> Iterator[list[str]]:
         """The lines for each event that is accepted. Only the first few have any."""
         rows = np.arange(len(batch.sieve.kept), dtype=np.float64)
@@ -125,7 +152,7 @@ class _Trial:
         for shown_before, (row, which, at) in enumerate(places):
             model, events = admitted[which]
             readings = self._readings(batch.columns[row : row + 1], model, events[at : at + 1])
-            yield [f"{name:<10} {words}" for name, words in readings] if shown_before < _EVENTS_SHOWN else []
+            yield _lines(readings) if shown_before < _EVENTS_SHOWN else []
 
     def _readings(self, read: Columns, model: Model, events: Events) -> Iterator[tuple[str, str]]:
         fields, classes = self._settings.fields, model.state.classes.names
@@ -142,7 +169,10 @@ class _Trial:
             {name: each.at(0) for name, each in read.names.items()},
         )
         yield "model", source(model.name, "model") if given["model"] else repr(model.name)
-        yield "actual", source(actual, "actual")
+        if fields.entity:
+            yield "entity", source(read.arrays["entity"][0] or None, "entity")
+        if actual is not None or not self._ranges:
+            yield "actual", source(actual, "actual")
         derived = predicted is not None and given["predicted"] is None
         yield "predicted", f"{predicted!r}, derived from the scores" if derived else source(predicted, "predicted")
         if events.class_scores:
@@ -163,12 +193,20 @@ class _Trial:
         if math.isnan(seconds):
             return "none, so the event is in no time window"
         origin = f"from `{shown(self._settings.fields.timestamp or '')}`" if own else "the record's time"
-        words = f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC, {origin}"
+        words = f"{_utc(seconds)}, {origin}"
         if seconds > self._now + MAX_CLOCK_LEAD:
             return f"{words}; in the future, so in no time window (check `timezone`)"
         if seconds < self._now - max(self._settings.time_windows.values(), default=math.inf):
             return f"{words}; older than every time window"
         return words
+
+
+def _lines(readings: Iterator[tuple[str, str]]) -> list[str]:
+    return [f"{name:<10} {words}" for name, words in readings]
+
+
+def _utc(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _batch(events: list[list[str]]) -> Iterator[str]:

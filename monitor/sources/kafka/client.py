@@ -116,7 +116,7 @@ class Sender(Protocol):
     def partition_count(self, topic: str) -> int:
         """Creates the topic if need be, where the broker allows it."""
 
-    def send(self, partition: Partition, values: Sequence[bytes]) -> None:
+    def send(self, partition: Partition, values: Sequence[bytes], keys: Sequence[bytes | None] = ()) -> None:
         """Queue values. Fails if an earlier one is known to be lost."""
 
     def flush(self) -> None: ...

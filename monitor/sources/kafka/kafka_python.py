@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 import kafka
@@ -251,11 +252,11 @@ class _Sender:
         with self._owner.translated():
             return len(self._producer.partitions_for(topic))
 
-    def send(self, partition: Partition, values: Sequence[bytes]) -> None:
+    def send(self, partition: Partition, values: Sequence[bytes], keys: Sequence[bytes | None] = ()) -> None:
         topic, number = partition
         with self._owner.translated():
-            for value in values:
-                self._producer.send(topic, value, partition=number).add_errback(self._note_loss)
+            for value, key in zip_longest(values, keys):
+                self._producer.send(topic, value, key, partition=number).add_errback(self._note_loss)
         self._check()
 
     def flush(self) -> None:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from itertools import accumulate, compress, pairwise
+from itertools import accumulate, compress, pairwise, zip_longest
 from operator import itemgetter
 from typing import Any
 from uuid import UUID
@@ -376,11 +376,11 @@ class _Sender:
                 raise self._owner.failure(found.error, topic)
             time.sleep(0.1)
 
-    def send(self, partition: Partition, values: Sequence[bytes]) -> None:
+    def send(self, partition: Partition, values: Sequence[bytes], keys: Sequence[bytes | None] = ()) -> None:
         topic, number = partition
         with self._owner.translated(topic):
-            for value in values:
-                self._producer.produce(topic, value, None, number)
+            for value, key in zip_longest(values, keys):
+                self._producer.produce(topic, value, key, number)
             self._producer.poll(0)
         self._check()
 

@@ -44,7 +44,7 @@ def encoded(form, table=EVENTS):
 
 def sent(chunks):
     """As `monitor send` writes them."""
-    return [json.loads(value) for chunk in chunks for value in _values(chunk)[0]]
+    return [json.loads(value) for chunk in chunks for value in _values(chunk, {}, is_sheet=False)[0].values()]
 
 
 @pytest.fixture
