@@ -9,12 +9,23 @@ from tests.services.monitor import as_json, monitor
 PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"
 
 
+def blocks(title, language):
+    section = PAGE.read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+    return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+
+
+def replay(session, **options):
+    """Runs each command of a console block, and holds it to the output shown. `...` stands for any lines."""
+    for command, shown in re.findall(r"^\$ monitor (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
+        done = monitor(*command.split(), **options)
+        pattern = "(?:.*\n)*".join(map(re.escape, shown.split("...\n")))
+        assert shown and re.match(pattern, done.stdout + done.stderr), done.stdout + done.stderr
+
+
 def recipe(title, folder, variant=0):
     """The flag for its settings, and its example records."""
-    section = PAGE.read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
-    settings = re.findall(r"```yaml\n(.*?)```", section, re.DOTALL)[variant]
-    (folder / "monitor.yml").write_text(settings)
-    lines = "".join(re.findall(r"```json\n(.*?)```", section, re.DOTALL)).splitlines()
+    (folder / "monitor.yml").write_text(blocks(title, "yaml")[variant])
+    lines = "".join(blocks(title, "json")).splitlines()
     return f"--config={folder / 'monitor.yml'}", list(map(json.loads, lines))
 
 
