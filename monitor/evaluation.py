@@ -13,6 +13,7 @@ from monitor.errors import MonitorError
 from monitor.events.batch import SKIPPED
 from monitor.events.declared import shown
 from monitor.events.paths import readings
+from monitor.events.ranges import BadSheet
 from monitor.events.records import Records, Rows
 from monitor.snapshot import ModelView, Snapshot
 from monitor.sources.files import InputFile, Roles
@@ -123,29 +124,23 @@ def _read_labels(engine: Engine, labels: Input, chunks_of: ChunksOf) -> dict[str
 
 
 def _read_ranges(engine: Engine, given: Input, warn: Callable[[str], None]) -> None:
-    """Each row weighs much, so one that cannot be read is an error."""
-    ledger, reader, replaced = engine.ledger, engine.ranges, []
-    assert reader and ledger.conditions.ranges
-    held = ledger.conditions.ranges.by_key
-
-    def take(chunk: Records | Rows, now: float) -> None:
-        sieve, ranges = reader.read(chunk, now)
-        for row, new in ranges.items():
-            if new.is_withdrawn and new.key not in held:
-                sieve.reject([row], "invalid_range", "it has no `start`")
-            elif (was := held.get(new.key)) and (was.model, was.entity) != (new.model, new.entity):
-                replaced.append(sieve.position(row))
-            ledger.add_range(new)
-        for fault in sieve.rejections:
-            raise _unusable(given, f"{fault.position}: {fault.detail}", "incidents")
-
+    reader, chunks = engine.ranges, list[Records | Rows]()
+    assert reader
     needed: Named = [("--incidents", "start"), ("--incidents", "end")]
-    _read(engine, given, reader.keys, take, needed, iter, Roles(na_is_text=frozenset(reader.entity_fields)))
-    if replaced:
-        words = (
-            "replaces a range of another entity or model, which has the same `id`. If both stand, give each its own."
-        )
-        warn(f"{replaced[0]} {words}" + f" So do {len(replaced) - 1:,} more rows." * (len(replaced) > 1))
+    _read(
+        engine,
+        given,
+        reader.keys,
+        lambda chunk, _: chunks.append(chunk),
+        needed,
+        iter,
+        Roles.of_a_sheet(reader.entity_fields),
+    )
+    try:
+        for each in reader.sheet(chunks, warn, is_whole=True):
+            engine.ledger.add_range(each)
+    except BadSheet as fault:
+        raise _unusable(given, str(fault), "incidents") from None
 
 
 def _unusable(given: Input, cause: str | None, wanted: str) -> MonitorError:

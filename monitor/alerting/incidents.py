@@ -25,7 +25,7 @@ from monitor.tracking.windows import ALL
 _TRIALS_PER_SECOND = TRIALS_PER_DAY / 86400
 _STEPS_IN_A_FILE = 20_000
 _LATE_SECONDS = 300  # What is no older than this is simply taken late.
-_SHEET_PAUSE, _LONGEST_SHEET = 2, 60
+_PAUSE, _LONGEST_SHEET, _LONGEST_HISTORY = 3, 60, 600
 _TELLING_ERRORS = 3  # A window in which the limit allows fewer is too thin to vouch for a model.
 _HYSTERESIS = 20  # Added truth ends a breach once it leaves so many times less evidence than a page takes.
 
@@ -136,14 +136,15 @@ def judge_incidents(assessment: IncidentAssessment) -> None:
 
 
 def _must_wait(assessment: IncidentAssessment) -> bool:
-    """While the labels have stopped, or a sheet of ranges is coming in. A part of one is no fair sample."""
-    watch, now, ranges = assessment.watch, assessment.now, assessment.model.conditions.ranges
-    if not (now and ranges):
+    """While the labels have stopped, or while a sheet or a history is coming in: a part of one is no fair sample."""
+    watch, now, ranges = assessment.watch, assessment.now, assessment.incidents.findings.ranges
+    if not (now and ranges and (given := assessment.model.conditions.ranges)):
         has_stopped = math.isfinite(assessment.incidents.settled)
         return has_stopped and watch.panel.log.time.max(initial=0) == assessment.until
-    is_coming = any(abs(now - each.written) < _SHEET_PAUSE for each in ranges.by_key.values())
-    watch.waits_since = min(watch.waits_since, now) if is_coming else math.inf
-    if is_coming and now - watch.waits_since < _LONGEST_SHEET:
+    has_sheet = any(abs(now - each.written) < _PAUSE for each in given.by_key.values())
+    longest = _LONGEST_HISTORY if abs(now - ranges.lagged_at) < _PAUSE else _LONGEST_SHEET * has_sheet
+    watch.waits_since = min(watch.waits_since, now)
+    if now - watch.waits_since < longest:
         return True
     watch.waits_since = math.inf
     return False

@@ -70,7 +70,7 @@ class Watch:
     field: str
     panel: Panel = dataclasses.field(default_factory=Panel)
     waits_since: float = math.inf
-    """For a sheet of ranges to be complete."""
+    """For a sheet of ranges, or a history of events, to be complete."""
 
     @property
     def trial(self) -> str | None:

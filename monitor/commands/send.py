@@ -12,14 +12,12 @@ from monitor.commands.progress import with_progress
 from monitor.config.settings import Field, Settings, listed
 from monitor.errors import MonitorError
 from monitor.evaluation import check_columns
-from monitor.events.declared import shown
 from monitor.events.decoder import Decoder
 from monitor.events.fields import FieldReader
 from monitor.events.payloads import MAX_RECORD_BYTES
-from monitor.events.ranges import RangeReader
+from monitor.events.ranges import BadSheet, RangeReader
 from monitor.events.readers import read_entities
 from monitor.events.records import Records, Rows, Times, Values, as_list
-from monitor.incidents.ranges import Range
 from monitor.sources.files import InputFile, Roles
 from monitor.sources.kafka.producer import Producer
 
@@ -52,28 +50,19 @@ def send_events(settings: Settings, path: str) -> None:
 
 
 def send_sheet(settings: Settings, path: str) -> None:
-    """To `kafka.incidents_topic`. Each row weighs much, so none is sent unless all can be read."""
+    """To `kafka.incidents_topic`. None is sent unless all can be read."""
     topic, reader = settings.kafka.incidents_topic or "", RangeReader(settings)
-    with InputFile(path, reader.keys, roles=Roles.of(settings), keep_others=True) as file:
+    with InputFile(path, reader.keys, roles=Roles.of_a_sheet(reader.entity_fields), keep_others=True) as file:
         if file.columns is not None:
             check_columns(
                 file.name, file.columns, file.found, [(f"--topic {topic}", "start"), (f"--topic {topic}", "end")]
             )
         chunks = list(file)
-    held: dict[str, Range] = {}
-    for chunk in chunks:
-        sieve, ranges = reader.read(chunk, 0)
-        for fault in sieve.rejections:
-            raise MonitorError(f"Nothing was sent. {fault.position}: {fault.detail}")
-        for row, new in ranges.items():
-            was, held[new.key] = held.get(new.key, new), new
-            if not new.is_withdrawn and (was.model, was.entity) != (new.model, new.entity):
-                words = "replaces a range of another entity or model, which has the same `id`"
-                log.warning("%s %s. If both stand, give each its own.", sieve.position(row), words)
-    if not held:
-        raise MonitorError(f"{file.name} holds no incidents.")
-    if (field := settings.fields.entity) and not any(each.entity or each.is_withdrawn for each in held.values()):
-        log.warning("No range has an `entity` or a `%s`, so each is for the whole model.", shown(field))
+    try:
+        if not reader.sheet(chunks, log.warning, is_whole=False):
+            raise MonitorError(f"{file.name} holds no incidents.")
+    except BadSheet as fault:
+        raise MonitorError(f"Nothing was sent. {fault}") from None
     with Producer(settings.kafka) as producer:
         router = _Router(settings, producer, topic, is_sheet=True)
         for chunk in chunks:

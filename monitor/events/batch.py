@@ -25,7 +25,7 @@ REASONS = {
     "unknown_class": "A label is not one of the declared `classes`.",
     "too_many_classes": "A label would pass the limit on classes.",
     "too_many_models": "A model would pass `max_models`.",
-    "invalid_range": "A true incident has no start, a time that cannot be read, or an end before its start.",
+    "invalid_range": "A true incident cannot be read, has no start, or ends before it starts.",
     "too_many_ranges": "A true incident would pass the limit on ranges, and none of those has ended.",
     "incompatible_summary": "A worker's summary is unreadable, newer, or was made under other settings.",
 }

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
@@ -22,6 +23,10 @@ from monitor.incidents.ranges import Range
 from monitor.text import excerpt, name_of
 
 
+class BadSheet(Exception):
+    pass
+
+
 class Read(NamedTuple):
     sieve: Sieve
     ranges: dict[int, Range]
@@ -36,6 +41,7 @@ class RangeReader:
 
         self.entity_fields = paths("entity")
         self._names = {"id": ["id"], "model": paths("model"), "entity": self.entity_fields}
+        self._has_entities = bool(settings.fields.entity)
         self._zone, self._date_order = ZoneInfo(settings.timezone), settings.date_order
         plain = structs.replace(settings, protobuf=None, decode={}, skip={})  # Those three describe events.
         fields = ["start", "end", *(path for own in self._names.values() for path in own)]
@@ -59,7 +65,31 @@ class RangeReader:
                 sieve.reject([row], "invalid_range", "its `end` is before its `start`")
             elif sieve.kept[row]:
                 ranges[row] = Range.of(id_, model, entity, start, math.inf if math.isnan(end) else end, time)
+        sieve.rejections[:] = (replace(each, reason="invalid_range") for each in sieve.rejections)
         return Read(sieve, ranges)
+
+    def sheet(self, chunks: Iterable[Records | Rows], warn: Callable[[str], None], is_whole: bool) -> list[Range]:
+        """Each row weighs much, so one that cannot be read raises BadSheet. A whole one can withdraw only its own."""
+        held: dict[str, Range] = {}
+        replaced = []
+        for chunk in chunks:
+            sieve, ranges = self.read(chunk, 0)
+            for row, new in ranges.items():
+                was, held[new.key] = held.get(new.key, new), new
+                if new.is_withdrawn and was is new and is_whole:
+                    sieve.reject([row], "invalid_range", "it has no `start`")
+                elif not new.is_withdrawn and (was.model, was.entity) != (new.model, new.entity):
+                    replaced.append(sieve.position(row))
+            for fault in sieve.rejections:
+                raise BadSheet(f"{fault.position}: {fault.detail}")
+        if replaced:
+            words = "replaces a range of another entity or model, which has the same `id`. If both stand, give each its own."
+            warn(f"{replaced[0]} {words}" + f" So do {len(replaced) - 1:,} more rows." * (len(replaced) > 1))
+        standing = [each for each in held.values() if not each.is_withdrawn]
+        if self._has_entities and standing and not any(each.entity for each in standing):
+            columns = " or ".join(map(repr, dict.fromkeys(self._names["entity"])))
+            warn(f"No incident names an entity in {columns}, so each is for the whole model, and any flag catches it.")
+        return list(held.values())
 
     def _times(self, rows: Unpacked, field: str) -> list[float]:
         if (values := rows.at(field)) is None:

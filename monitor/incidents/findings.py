@@ -55,6 +55,8 @@ class Unjudged(NamedTuple):
     too_old: int = 0
     strays: Sequence[Range] = ()
     unended: Sequence[Range] = ()
+    lagged_at: float = 0.0
+    """When, by the clock, an entity last sent events that left it far behind the others."""
 
 
 @dataclass(frozen=True, eq=False)

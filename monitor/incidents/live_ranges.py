@@ -17,6 +17,8 @@ from monitor.incidents.roster import UNNAMED
 from monitor.incidents.tables import Points, Runs, Spans
 from monitor.stats.arrays import Floats, Mask
 
+_FAR_BEHIND = 3600
+
 
 class RangedStream(Stream):
     def __init__(self, segments: Mapping[str, Sequence[str]], gap: float, ranges: Ranges, model: str) -> None:
@@ -66,7 +68,9 @@ class RangedStream(Stream):
         trial._list(judged, detected, false_alarms)
         strays = [each for each in self._ranges.strays(self._model) if each.key not in self.kept.closed]
         unended = [each for each in own if math.isinf(each.end)]
-        return trial._found(Unjudged(len(own) - len(judged), self.kept.too_old, strays, unended))
+        entities = trial.followed.entities
+        lagged_at = float(entities.arrived.max(where=entities.last < self.seen.newest - _FAR_BEHIND, initial=0))
+        return trial._found(Unjudged(len(own) - len(judged), self.kept.too_old, strays, unended, lagged_at))
 
     def _follow(self, points: Points) -> None:
         self.kept = self.kept.plus(Spans.of_points(points.where(points.flagged)), Spans.blank())

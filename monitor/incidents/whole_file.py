@@ -148,7 +148,7 @@ class WholeFile:
     def _trace(self, name: str) -> Trace | None:
         if (number := self._numbers.get(name)) is None:
             return None
-        own = self._points[slice(*self._points.entity.searchsorted([number, number + 1]).tolist())]
+        own = self._points[slice(*self._points.entity.searchsorted(np.array([number, number + 1], np.int32)).tolist())]
         own = own.where(~np.isnan(own.score))
         return Trace(own.time, own.score)
 

@@ -38,10 +38,10 @@ def _standing(verdict: Verdict) -> str:
         return "has no recent evidence" if verdict.traffic else "has no evidence yet"
     size = _size(verdict.limit, verdict.evidence)
     within = _CUTS[verdict.cut_at] if verdict.cut_at else f" in the window {verdict.window}"
-    seen = f"{verdict.value:.4g}{size}{within}"
+    seen = f"{_figure(verdict.value)}{size}{within}"
     if verdict.state == "breached":
-        worse = f". Since the change began it is {verdict.since_onset.value:.4g}" if verdict.since_onset else ""
-        return f"is breached: {seen}, and at best {verdict.bound:.4g}{worse}"
+        worse = f". Since the change began it is {_figure(verdict.since_onset.value)}" if verdict.since_onset else ""
+        return f"is breached: {seen}, and at best {_figure(verdict.bound)}{worse}"
     if verdict.state == "holds":
         if verdict.missed_in and not verdict.recovered:
             return f"is met by {seen}, but is missed in the window {verdict.missed_in}"
@@ -50,7 +50,11 @@ def _standing(verdict: Verdict) -> str:
         return f"is doubtful: {seen}, but most of the latest events outside incidents are flagged"
     if verdict.limit.meets(verdict.evidence):
         return f"is doubtful: {seen}, but the latest events would page"
-    return f"is doubtful: {seen}, and at best {verdict.bound:.4g}. That is not yet enough for a breach"
+    return f"is doubtful: {seen}, and at best {_figure(verdict.bound)}. That is not yet enough for a breach"
+
+
+def _figure(value: float | None) -> str:
+    return f"{value:,.0f}" if value and value >= 1000 else f"{value:.4g}"
 
 
 def _size(limit: Limit, evidence: Evidence) -> str:

@@ -53,7 +53,9 @@ def surely_skewed(seen: Outcomes) -> bool:
 
 def by_score(sketch: Sketch) -> Outcomes:
     """As if scores were flagged from the cut at which labelled events and predictions differ the most."""
-    counts = sketch.counts[:, np.argsort(sketch.low, kind="stable")].cumsum(axis=1, dtype=np.int64)
+    order = np.argsort(sketch.low, kind="stable")
+    ends_a_tie = np.append(sketch.low[order[1:]] != sketch.low[order[:-1]], True)  # No cut parts equal scores.
+    counts = sketch.counts[:, order].cumsum(axis=1, dtype=np.int64)[:, ends_a_tie]
     labelled, predictions = counts[POSITIVES] + counts[NEGATIVES], counts[PREDICTIONS]
     gaps = np.abs(labelled / max(labelled[-1], 1) - predictions / max(predictions[-1], 1))
     if gaps[cut := int(gaps.argmax())] < _LEAST_GAP:

@@ -155,6 +155,7 @@ def test_ranges_that_match_nothing_withhold_the_figures():
 @pytest.mark.parametrize(
     ("record", "words"),
     [
+        (b"{start", "record 0"),
         ({"end": START}, "no `start`"),
         ({"start": START, "end": START - 1}, "before its `start`"),
         ({"start": START, "end": "soon"}, "`end` 'soon' is not a time"),
@@ -244,3 +245,15 @@ def test_in_your_own_process_events_keep_the_order_of_their_calls():
     for each in story(".ic.f.i."):
         monitor.update(actual=each["actual"], predicted=each["predicted"])
     assert "Caught 1 of 2 incidents" in str(monitor.report())
+
+
+def test_a_history_that_is_read_a_partition_at_a_time_does_not_page():
+    monitor = Driver(fields=FIELDS, kafka=RANGES, objectives=[{"metric": "incident_recall", "min": 0.8}])
+    first, second = (story(".c.." * 30, host, START - 200 * HOUR, HOUR) for host in "ab")
+    ranges = [
+        {"host": each["host"], "start": each["time"], "end": each["time"]} for each in first + second if each["actual"]
+    ]
+    monitor.send_ranges(ranges).wait(10).send(first)
+    for start in range(0, len(second), 10):
+        assert monitor.send(second[start : start + 10]).wait(1).states() != ["breached"]
+    assert monitor.wait(5).states() == ["holds"] and monitor.report()["breaches"] == []

@@ -102,6 +102,11 @@ def test_ranges_that_are_left_out_are_announced(tmp_path):
     assert "line 5 replaces a range of another entity" in report.warnings[0]
 
 
+def test_a_sheet_whose_entities_are_not_found_is_warned_of(tmp_path):
+    [words] = with_sheet(tmp_path, "server,start,end\nNA,2026-03-02,2026-03-02\n").warnings
+    assert "No incident names an entity in 'entity' or 'host'" in words
+
+
 def test_a_sheet_by_entity_needs_the_events_entities(tmp_path):
     report = with_sheet(tmp_path, "entity,start,end\nNA,2026-03-02,2026-03-02\n", entity=None).to_dict()
     assert (

@@ -130,3 +130,11 @@ def test_thin_traffic_is_silent_and_evidence_pages(ordered):
     driver = Driver(objectives=OBJECTIVES[:1]).send(events(TP, FN, TN))
     assert driver.states() == ["doubtful"]
     assert driver.send(events(*ordered)).states() == ["breached"]
+
+
+def test_equal_scores_in_several_batches_do_not_look_like_biased_labels():
+    events = [
+        {"score": (0.1, 0.2, 0.3, 0.9)[row % 4], "actual": int(row % 5 == 0) if row < 500 else None}
+        for row in range(720)
+    ]
+    assert Driver(threshold=0.5).send(events, 100).notices() == {}

@@ -42,6 +42,10 @@ class Roles:
     """Segments, where NA may be North America; and the label fields, if the settings name NA as a label."""
 
     @staticmethod
+    def of_a_sheet(entity_fields: list[str]) -> "Roles":
+        return Roles(na_is_text=frozenset(entity_fields))
+
+    @staticmethod
     def of(settings: Settings) -> "Roles":
         fields, models = settings.fields, settings.for_each_model
         named = {*settings.label_map.actual, *settings.label_map.predicted}
