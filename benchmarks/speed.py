@@ -174,19 +174,22 @@ def incidents(broker, scale):
         [b'{"entity": "host-%06d", "start": %f, "end": %f}' % (each, start, start + 7200) for each in range(1000)],
     )
 
+    flagged = (each for row, each in enumerate(load.values) if row % ENTITIES < 1000 and b'"predicted": 1' in each)
+    caught = len({json.loads(each)["host"] for each in flagged})  # The ranges go on, so the others do not count yet.
+
     def turn(wanted, *flags):
         def run():
             drained = ours(broker, topic, load.counts, flags=flags)
             found = [drained.result["metrics"].get(name) for name in ("incidents_caught", "incidents", "false_alarms")]
-            assert found[-len(wanted) :] == wanted, found
+            assert found == wanted, found
             return drained.rate, drained.peak_memory
 
         return run
 
     contenders = {
-        "Incidents off": turn([None]),
+        "Incidents off": turn([None] * 3),
         "From labels": turn(expected, "--entity", "host"),
-        "From 1,000 ranges": turn([1000, 0], "--entity", "host", "--incidents-topic", ranges),
+        "From 1,000 ranges": turn([caught, caught, 0], "--entity", "host", "--incidents-topic", ranges),
     }
     compare(f"{ENTITIES:,} entities", *in_turns(contenders))
 

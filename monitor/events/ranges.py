@@ -83,7 +83,7 @@ class RangeReader:
             for fault in sieve.rejections:
                 raise BadSheet(f"{fault.position}: {fault.detail}")
         if replaced:
-            words = "replaces a range of another entity or model, which has the same `id`. If both stand, give each its own."
+            words = "replaces a range of another entity or model, with the same `id`. If both stand, give each its own."
             warn(f"{replaced[0]} {words}" + f" So do {len(replaced) - 1:,} more rows." * (len(replaced) > 1))
         standing = [each for each in held.values() if not each.is_withdrawn]
         if self._has_entities and standing and not any(each.entity for each in standing):

@@ -96,7 +96,7 @@ def test_real_detectors_with_ranges_and_no_labels_alert_only_for_their_faults(tm
         driver.send(
             [{"model": model, "at": at, "score": each, "region": "eu"} for at, each in zip(times, scores, strict=True)]
         )
-    driver.send_ranges([{"start": at, "end": at + 60} for at in times[::48]])
+    driver.send_ranges([{"start": at, "end": at + 60} for at in times[::48]]).wait(5)
     served = {series(each.name, **each.labels): each.value for each in driver.series()}
     # The scenario's clock starts at 0, and events keep coming.
     served |= {key: now if "last_event" in key[0] else 0 for key in served if key[0].endswith("timestamp_seconds")}

@@ -128,7 +128,10 @@ def test_a_faulty_sheet_or_the_wrong_topic_sends_nothing(broker, configure, tmp_
 
 @pytest.mark.parametrize(
     "column, words",
-    [("host", "line 3 replaces a range of another entity"), ("server", "No range has an `entity` or a `host`")],
+    [
+        ("host", "line 3 replaces a range of another entity"),
+        ("server", "No incident names an entity in 'entity' or 'host'"),
+    ],
 )
 def test_a_sheet_that_may_not_say_what_was_meant_is_sent_with_a_warning(
     broker, configure, tmp_path, caplog, column, words
