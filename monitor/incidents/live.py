@@ -91,12 +91,7 @@ class Stream:
             self._log(Outcomes.of_events(self.logs, lost, {Kind.LEFT_OUT: np.ones(len(lost), dtype=bool)}, at))
         if len(points):
             self.note(points.entity, np.where(points.flagged | (points.truth > 0), points.time, -np.inf))
-            points = self.held.plus(points.replaced(arrived=np.full(len(points), now)))
-            order = in_order(points)
-            is_held = _are_held(points.entity[order], points.arrays["arrived"][order] > now - _HELD_SECONDS, room)
-            self.held, ready = points[order[is_held]], points[order[~is_held]]
-            del points
-            self._follow(ready)
+            self._follow(self._hold(points.replaced(arrived=np.broadcast_to(now, len(points))), now, room))
 
     def note(self, entity: Codes, notable: Floats) -> None:
         """These entities had incidents or alarms then."""
@@ -157,6 +152,14 @@ class Stream:
         return Findings(
             self.logs, self.seen, *lists, self.left_out, self.simultaneous, ranges, traced.get, sorted(traced)
         )
+
+    def _hold(self, new: Points, now: float, room: int) -> Points:
+        """Puts these in order among the held ones, and returns those that are held no longer."""
+        points = self.held.plus(new)
+        order = in_order(points)
+        is_held = _are_held(points.entity[order], (points.arrays["arrived"] > now - _HELD_SECONDS)[order], room)
+        self.held = points[order[is_held]]
+        return points.replaced(arrived=None)[order[~is_held]]
 
     def _follow(self, points: Points) -> None:
         if not len(points):

@@ -1,6 +1,7 @@
 """The numbers that a model gives to its entities."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -50,19 +51,20 @@ class Roster:
         """
         if len(self._slots) < _SLOTS_PER_NAME * (len(self.names) + 1):
             size = 2 ** (_SLOTS_PER_NAME * (len(self.names) + 1)).bit_length()
-            self._slots, self._hashes = np.zeros(size, dtype=np.int32), np.full(size // _SLOTS_PER_NAME, _NO_HASH)
+            self._slots, self._hashes = np.full(size, NONE, dtype=np.int32), np.full(size // _SLOTS_PER_NAME, _NO_HASH)
         hashes = np.fromiter(map(hash, names), np.int64, len(names))
         slots = hashes & len(self._slots) - 1
         numbers = self._slots.take(slots)
         missed = np.flatnonzero(self._hashes.take(numbers) != hashes)
-        numbers[missed] = [self.numbers.get(names[row], NONE) for row in missed.tolist()]
-        found = missed[numbers[missed] != NONE]
+        numbers[missed] = list(map(self.numbers.get, map(names.__getitem__, missed.tolist()), repeat(NONE)))
+        found = missed[(numbers[missed] != NONE) & (self._slots[slots[missed]] == NONE)]  # The first keeps a slot.
         self._slots[slots[found]], self._hashes[numbers[found]] = numbers[found], hashes[found]
         return numbers
 
     def admit(self, names: Iterable[str], most: float = np.inf) -> None:
-        for name in dict.fromkeys(names):
-            if name not in self.numbers and len(self.numbers) < most:
+        # Copies lie together. The originals would pin the memory between them, and scatter every later batch over it.
+        for name in [each.encode().decode() for each in dict.fromkeys(names) if each not in self.numbers]:
+            if len(self.numbers) < most:
                 if not self._free:
                     self._free.append(len(self.names))
                     self.names.append(None)

@@ -66,4 +66,5 @@ class Events(Columns, frozen=True):
     @property
     def bulk(self) -> int:
         """About how many values a fold has to go through."""
-        return len(self) * (1 + (self.score is not None)) + sum(len(each.values) for each in self.sparse.values())
+        extra = (self.score is not None) + ("entity" in self.arrays)
+        return len(self) * (1 + extra) + sum(len(each.values) for each in self.sparse.values())
