@@ -49,6 +49,10 @@ def snapshot_of(
     named = named_fields(settings, unused={"actual" if labels else "id", *([] if times else ["timestamp"])})
     if labels:
         named.append(("fields.id", fields.id))
+    if ranges:
+        settings = msgspec.structs.replace(
+            settings, incidents=msgspec.structs.replace(settings.incidents, enabled=True)
+        )
     now = time.time()
     try:
         engine = engine_for(
@@ -59,11 +63,10 @@ def snapshot_of(
             has_ranges=bool(ranges),
         )
         engine.ledger.conditions.replaces_predictions = rethreshold
-        if ranges:
-            _read_ranges(engine, ranges, warn)
+        of_sheet = _read_ranges(engine, ranges, warn) if ranges else []
         # With every label known first, pairs complete in the order of their predictions.
         label_faults = _read_labels(engine, labels, chunks_of) if labels else {}
-        _read(engine, events, engine.decoder.keys, engine.take, named, chunks_of)
+        columns = _read(engine, events, engine.decoder.keys, engine.take, named, chunks_of)
     except sqlite3.OperationalError as error:
         raise MonitorError(
             f"The labels cannot be kept in a temporary file: {error}. Make room, or set TMPDIR."
@@ -79,7 +82,13 @@ def snapshot_of(
         raise _unusable(events, cause and " ".join([cause.rstrip(".") + ".", *engine.decoder.advice]), "events")
     if ranges and engine.ledger.end(now) is None:
         mend = "name their field with --timestamp" if times else "leave --no-times out"
-        raise MonitorError(f"Incidents are ranges of time, and the events have no times: {mend}.")
+        is_future = any(each.state.future for each in engine.ledger.models.values())
+        lack = "are dated in the future: check `timezone`" if is_future else f"have no times: {mend}"
+        raise MonitorError(f"Incidents are ranges of time, and the events {lack}.")
+    if not fields.entity and engine.ranges:
+        shared = {each.casefold() for each in of_sheet} - {*engine.ranges.keys, *engine.decoder.keys}
+        for name in (each for each in columns if each and each.casefold() in shared):
+            warn(f"The events and the incidents both have {name!r}. If it tells series apart, add --entity.")
     examples |= label_faults
     for setting, field in named:
         if engine.decoder.paths_found.isdisjoint(listed(field)):
@@ -123,24 +132,19 @@ def _read_labels(engine: Engine, labels: Input, chunks_of: ChunksOf) -> dict[str
     return examples
 
 
-def _read_ranges(engine: Engine, given: Input, warn: Callable[[str], None]) -> None:
+def _read_ranges(engine: Engine, given: Input, warn: Callable[[str], None]) -> list[str]:
+    """Returns the sheet's columns."""
     reader, chunks = engine.ranges, list[Records | Rows]()
     assert reader
     needed: Named = [("--incidents", "start"), ("--incidents", "end")]
-    _read(
-        engine,
-        given,
-        reader.keys,
-        lambda chunk, _: chunks.append(chunk),
-        needed,
-        iter,
-        Roles.of_a_sheet(reader.entity_fields),
-    )
+    roles = Roles.of_a_sheet(reader.entity_fields)
+    columns = _read(engine, given, reader.keys, lambda chunk, _: chunks.append(chunk), needed, iter, roles)
     try:
         for each in reader.sheet(chunks, warn, is_whole=True):
             engine.ledger.add_range(each)
     except BadSheet as fault:
         raise _unusable(given, str(fault), "incidents") from None
+    return columns
 
 
 def _unusable(given: Input, cause: str | None, wanted: str) -> MonitorError:
@@ -178,17 +182,18 @@ def _read(
     named: Named,
     chunks_of: ChunksOf,
     roles: Roles | None = None,
-) -> None:
+) -> list[str]:
+    """Returns a table's columns."""
     now = engine.ledger.since
     with ExitStack() as stack:
         if isinstance(given, str):
             file = stack.enter_context(InputFile(given, wanted, roles=roles or Roles.of(engine.ledger.settings)))
             if file.columns is not None:
                 check_columns(file.name, file.columns, file.found, named)
-            chunks = chunks_of(file)
+            chunks, columns = chunks_of(file), file.columns or []
         else:
             check_columns(given.name, given.columns, given.found(wanted), named)
-            chunks = given.read(wanted)
+            chunks, columns = given.read(wanted), given.columns
         for chunk in chunks:
             take(chunk, now)
             if engine.is_full:
@@ -196,3 +201,4 @@ def _read(
                 if engine.join:
                     engine.join.pending.commit()
     engine.fold(now)
+    return columns

@@ -14,6 +14,7 @@ from monitor.status import JoinCounts, ServiceStatus
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.flag_rates import FlagRates, HourlyRange, hourly_ranges
+from monitor.tracking.incident_notices import notices_of
 from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
@@ -126,7 +127,7 @@ class Snapshot:
         return self.left_out.get(SKIPPED, 0)
 
     def notices(self, model: ModelView) -> dict[str, str]:
-        by_incident = model.incidents.notices if model.incidents else {}
+        by_incident = notices_of(model.incidents) if model.incidents else {}
         if self.service and (lack := self.service.source.lack):
             words = "Until they can, no new incident counts, and its alarms will count as false."
             by_incident = by_incident | {"no_incidents_topic": f"Ranges cannot be read: {lack}. {words}"}

@@ -33,6 +33,11 @@ def name_of(value: object) -> str | None:
     return name.encode("utf-8", "backslashreplace").decode() or None
 
 
+def entity_of(value: object) -> str | None:
+    """A column of numbers that has a blank is often saved with 7.0 for 7."""
+    return (name := name_of(value)) and without_zero_decimals(name)
+
+
 def label_of(value: object) -> str | None:
     """Spell a JSON scalar as a class: 1, 1.0, "1", true and "yes" are all "1". None if it is missing."""
     label = written_label(value)

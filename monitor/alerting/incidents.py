@@ -43,9 +43,11 @@ class IncidentAssessment(Assessment):
 
     @property
     def may_be_judged(self) -> bool:
-        """Flagging most events hides errors, but those that still show are real."""
+        """Flagging most events hides errors, and so does an open range, but those that still show are real."""
         found = self.incidents.findings
-        return self.spoiler in (None, "always_flagging") and found.has_times and math.isfinite(self.until)
+        if self.spoiler not in (None, "always_flagging", "open_range") or not found.has_times:
+            return False
+        return math.isfinite(self.until) and (not self._limit.is_per_day or bool(found.seen.seconds_until(self.until)))
 
     @property
     def until(self) -> float:
@@ -105,7 +107,10 @@ class IncidentAssessment(Assessment):
 
     def _spoiler(self) -> str | None:
         lacks_times = self._limit.is_per_day and not self.incidents.findings.has_times
-        return self.incidents.obstacle or ("no_times" if lacks_times else None)
+        found = self.incidents.findings
+        is_unmatched = self.now is None and found.ranges and found.ranges.unwatched and not len(found.incidents)
+        own = "no_times" if lacks_times else "unmatched_ranges" if is_unmatched and not self._limit.is_per_day else None
+        return self.incidents.obstacle or own
 
 
 def judge_incidents(assessment: IncidentAssessment) -> None:
@@ -153,9 +158,13 @@ def _must_wait(assessment: IncidentAssessment) -> bool:
 def _take(
     assessment: IncidentAssessment, judge: RateJudge, test: SequentialTest, steps: Steps, segment: int = 0
 ) -> list[Ended]:
-    endings = []
+    endings, open_since = [], min(assessment.incidents.overdue, default=math.inf)
     for time, errors, trials in rows_of(test, steps):
-        if judge.breach and not errors and assessment.blind_spots.hide(time, outages=test.limit.is_per_day):
+        if (
+            judge.breach
+            and not errors
+            and (time > open_since or assessment.blind_spots.hide(time, outages=test.limit.is_per_day))
+        ):
             continue
         # A false alarm at the very start, or one that comes late, has no time of its own.
         if ended := judge.take(test, time, errors, max(trials, errors)):

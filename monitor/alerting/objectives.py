@@ -24,9 +24,10 @@ OBSTACLES = {
     "undeclared_labels": "all its labels, or all its predictions, are outside `classes`: set `label_map`",
     "no_times": "the events have no times: set `fields.timestamp`",
     "no_incident_truth": "nothing says what was an incident: label both classes, or give the incidents as ranges",
-    "unmatched_ranges": "no range names an entity or a model that has events: check them, and `fields.entity`",
+    "unmatched_ranges": "no range meets any events: check their entities, models and times, and `fields.entity`",
     "unfollowed_events": "many events are left out of incidents: key the records by entity, and check their times",
-    "always_flagging": "most events outside incidents are flagged, so alarms run together and catch all by chance",
+    "always_flagging": "much is flagged outside incidents, so alarms run together and catch incidents by chance",
+    "open_range": "a range has long been open, and hides false alarms: give its `end`",
     "no_current_window": "labelled events reach no window able to page: check their times, and `windows`",
 }
 STATES = ("breached", "unevaluable", "doubtful", "waiting", "holds")

@@ -42,7 +42,10 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
             refuse_to_strand_counts(settings)
         engine, checkpoints = stack.enter_context(stored_engine(settings, time.time(), folder, reset))
         is_dense = bool(engine.join) and engine.decoder.has_batches
-        reader = stack.enter_context(closing(TopicReader(kafka, topics, checkpoints.cursor, is_dense)))
+        if (cursor := checkpoints.cursor) and kafka.incidents_topic and not checkpoints.has_ranges:
+            (progress := Progress.from_cursor(cursor)).forget(kafka.incidents_topic)
+            cursor = progress.cursor()
+        reader = stack.enter_context(closing(TopicReader(kafka, topics, cursor, is_dense)))
         merger = (
             Merger(engine.ledger, stack.enter_context(closing(GroupLag(kafka))).lag) if kafka.summary_topic else None
         )

@@ -9,7 +9,7 @@ from monitor.events.fields import FieldReader, Unpacked
 from monitor.events.formats import unwraps
 from monitor.events.paths import readings
 from monitor.events.readers import read_names
-from monitor.events.records import Records, Rows
+from monitor.events.records import Records, Rows, as_list, is_null
 from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.stats.columns import Column, Columns, Names, Sparse
 
@@ -17,6 +17,7 @@ from monitor.stats.columns import Column, Columns, Names, Sparse
 class Decoder:
     def __init__(self, settings: Settings, joins_labels: bool) -> None:
         self._fields, self._declared = settings.fields, declared_columns(settings, joins_labels)
+        self._keeps_unscored, self._has_predicted = settings.has_incidents and not joins_labels, False
         own = settings.labels.fields
         self._label_id, self._label_actual = own.id or settings.fields.id, own.actual or settings.fields.actual
         self._spell_actual = label_spelling(settings.label_map.actual, settings)
@@ -70,6 +71,12 @@ class Decoder:
         sieve = events.sieve
         columns = {each.name: each.read(events) for each in self._declared if each.predicts}
         predicts = np.logical_or.reduce([_has_value(each) for each in columns.values() if each is not None])
+        self._has_predicted |= bool(np.any(predicts))
+        if self._keeps_unscored and self._has_predicted and not np.all(predicts):
+            # A detector that gives no score misses the incident, so the event must not vanish.
+            known = (events.at(each) for each in (self._fields.actual, self._fields.entity) if each)
+            for values in (each for each in known if each is not None):
+                predicts = predicts | np.array([not is_null(each) for each in as_list(values)])
         sieve.reject_if_scores_were_lost(np.flatnonzero(~predicts))
         bare = aside = np.flatnonzero(sieve.kept & ~predicts)
         if set_labels_aside:

@@ -20,7 +20,7 @@ from monitor.events.readers import read_names
 from monitor.events.records import Records, Rows, Times, as_list, is_null
 from monitor.events.times import parse_times
 from monitor.incidents.ranges import Range
-from monitor.text import excerpt, name_of
+from monitor.text import entity_of, excerpt, name_of
 
 
 class BadSheet(Exception):
@@ -36,11 +36,15 @@ class Read(NamedTuple):
 class RangeReader:
     def __init__(self, settings: Settings) -> None:
         def paths(name: str) -> list[str]:
-            own = listed(getattr(settings.fields, name) or [])
-            return [name, *(path for path in own if not path.startswith("@") and EACH not in path.split("."))]
+            """A sheet is flat, so a path's last step or a header's name serves too."""
+            own = [each for each in listed(getattr(settings.fields, name) or []) if each not in ("@key", "@topic")]
+            whole = (path for path in own if not path.startswith("@") and EACH not in path.split("."))
+            steps = (path.removeprefix("@header:").split(".")[-1] for path in own)
+            return list(dict.fromkeys([name, *whole, *(step for step in steps if step != EACH)]))
 
         self.entity_fields = paths("entity")
-        self._names = {"id": ["id"], "model": paths("model"), "entity": self.entity_fields}
+        ids = [] if "id" in self.entity_fields else ["id"]
+        self._names = {"id": ids, "model": paths("model"), "entity": self.entity_fields}
         self._has_entities = bool(settings.fields.entity)
         self._zone, self._date_order = ZoneInfo(settings.timezone), settings.date_order
         plain = structs.replace(settings, protobuf=None, decode={}, skip={})  # Those three describe events.
@@ -54,11 +58,14 @@ class RangeReader:
             chunk = replace(chunk, values=[_unless_tombstone(chunk, row) for row in range(len(chunk))])
         rows = self._reader.read(chunk)
         sieve, ranges = rows.sieve, {}
-        names = [read_names(rows.at(paths), name, name_of, sieve).tolist() for name, paths in self._names.items()]
+        spell = {"id": name_of, "model": name_of, "entity": entity_of}
+        names = [read_names(rows.at(own), name, spell[name], sieve).tolist() for name, own in self._names.items()]
         times = getattr(chunk, "times", None)
         written = np.full(len(chunk), arrival) if times is None else np.nan_to_num(times, nan=arrival)
         columns = *names, self._times(rows, "start"), self._times(rows, "end"), written.tolist()
         for row, (id_, model, entity, start, end, time) in enumerate(zip(*columns, strict=True)):
+            if isinstance(chunk, Rows) and math.isnan(start) and math.isnan(end) and not (id_ or model or entity):
+                continue  # A blank row.
             if math.isnan(start) and not (id_ and math.isnan(end)):
                 sieve.reject([row], "invalid_range", "it has no `start`")
             elif end < start:
@@ -78,15 +85,17 @@ class RangeReader:
                 was, held[new.key] = held.get(new.key, new), new
                 if new.is_withdrawn and was is new and is_whole:
                     sieve.reject([row], "invalid_range", "it has no `start`")
-                elif not new.is_withdrawn and (was.model, was.entity) != (new.model, new.entity):
+                elif not new.is_withdrawn and _are_apart(was, new):
                     replaced.append(sieve.position(row))
             for fault in sieve.rejections:
                 raise BadSheet(f"{fault.position}: {fault.detail}")
         if replaced:
-            words = "replaces a range of another entity or model, with the same `id`. If both stand, give each its own."
+            words = "replaces a range of another entity, model or time, with the same `id`. Give each its own."
             warn(f"{replaced[0]} {words}" + f" So do {len(replaced) - 1:,} more rows." * (len(replaced) > 1))
         standing = [each for each in held.values() if not each.is_withdrawn]
-        if self._has_entities and standing and not any(each.entity for each in standing):
+        if len(standing) > 1 and all(math.isinf(each.end) for each in standing) and is_whole:
+            raise BadSheet("No incident has an `end`: check how that field is spelled.")
+        if self._has_entities and not is_whole and standing and not any(each.entity for each in standing):
             columns = " or ".join(map(repr, dict.fromkeys(self._names["entity"])))
             warn(f"No incident names an entity in {columns}, so each is for the whole model, and any flag catches it.")
         return list(held.values())
@@ -108,6 +117,10 @@ class RangeReader:
         if math.isnan(midnight):
             return midnight
         return (datetime.fromtimestamp(midnight, self._zone) + timedelta(days=1)).timestamp() - 0.001
+
+
+def _are_apart(one: Range, other: Range) -> bool:
+    return (one.model, one.entity) != (other.model, other.entity) or one.end < other.start or other.end < one.start
 
 
 def _unless_tombstone(records: Records, row: int) -> bytes | None:

@@ -1,6 +1,7 @@
 """Raw values to typed columns. A value that cannot be read costs its own event, or only itself."""
 
 import math
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -18,7 +19,7 @@ from monitor.events.records import Coded, Values, as_list
 from monitor.events.times import WrongOrder, parse_times
 from monitor.stats.arrays import Codes, Floats
 from monitor.stats.columns import Names
-from monitor.text import MAX_LABEL_LENGTH, excerpt, name_of
+from monitor.text import MAX_LABEL_LENGTH, entity_of, excerpt, name_of
 
 Spell = Callable[[object], str | None]
 
@@ -26,6 +27,7 @@ _NESTED = object()
 _NOT_A_NUMBER = math.inf
 _LARGEST = sys.float_info.max
 _FEW_VALUES = 256
+_POINT_ZERO = re.compile(r"\.0+(?: |$)")
 
 
 def read_names(values: Values | None, field: str, spell: Spell, sieve: Sieve) -> Names:
@@ -84,9 +86,9 @@ def read_ids(values: Values | None, field: str, setting: str, sieve: Sieve) -> l
 
 def read_entities(values: Values | None, field: str, sieve: Sieve) -> NDArray[np.object_]:
     """Empty text where there is none."""
-    if not isinstance(values, Coded) and (names := _plain(values)):
+    if not isinstance(values, Coded) and (names := _plain(values)) and not _POINT_ZERO.search(" ".join(names)):
         return np.fromiter(names, object, len(names))
-    column = read_names(values, field, name_of, sieve)
+    column = read_names(values, field, entity_of, sieve)
     return np.array([name or "" for name in column.names], dtype=object).take(column.codes)
 
 

@@ -59,6 +59,15 @@ class Unjudged(NamedTuple):
     """When, by the clock, an entity last sent events that left it far behind the others."""
 
 
+class Stuck(NamedTuple):
+    entities: Sequence[str] = ()
+    """Those whose alarm has gone on for over a day, outside any labelled incident."""
+    active: int = 0
+
+
+_NONE_STUCK = Stuck()
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     logs: Logs
@@ -76,6 +85,7 @@ class Findings:
     has_times: bool = True
     """Otherwise each event's number stands for its time."""
     cuts: Callable[[], list[Cut]] = list
+    stuck: Stuck = _NONE_STUCK
 
 
 def listed(spans: Spans, detected: Floats, names: Sequence[str | None], most: int | None) -> Listed:

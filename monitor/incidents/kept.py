@@ -13,6 +13,7 @@ from monitor.incidents.outcomes import Kind, Logs, Outcomes, added, edges_by_age
 from monitor.incidents.ranges import Range
 from monitor.incidents.seen import Seen
 from monitor.incidents.tables import Entities, Spans
+from monitor.incidents.whereabouts import Whereabouts
 from monitor.stats.arrays import Floats, Mask, ratio
 
 MOST_KEPT = 200_000
@@ -24,14 +25,14 @@ _ROOM = 0.9
 class Estimated:
     """Events are not kept, so those in a range are taken to have come at their entity's or segment's usual pace."""
 
-    def __init__(self, entities: Entities, logs: Logs, seen: Seen) -> None:
-        self._entities, self._logs, self._seen = entities, logs, seen
+    def __init__(self, entities: Entities, logs: Logs, seen: Seen, whereabouts: Whereabouts) -> None:
+        self._entities, self._logs, self._seen, self._whereabouts = entities, logs, seen, whereabouts
 
     def of_entities(self, ranges: Spans) -> tuple[Floats, Spans]:
         own = self._entities[ranges.entity.astype(np.int64)]
         seconds = np.minimum(ranges.end, own.last) - np.maximum(ranges.start, own.first)
         pace = np.nan_to_num(ratio(own.events - 1, own.last - own.first))
-        return np.where(seconds >= 0, 1 + pace * seconds, 0), ranges.replaced(**own.segments)
+        return np.where(seconds >= 0, 1 + pace * seconds, 0), self._whereabouts.place(ranges, self._entities)
 
     def of_segments(self, field: str, ranges: Spans) -> Floats:
         log, sizes = self._logs[field], np.zeros(len(ranges))
@@ -46,14 +47,19 @@ class Estimated:
             sizes[rows] = np.interp(watched[2][rows], watched[0], so_far) - np.interp(
                 watched[1][rows], watched[0], so_far
             )
-        return sizes
+        return sizes.clip(1) * self._whereabouts.had_events(field, ranges) if field else sizes
 
 
 class Kept(
-    StoredValue, rename=stored_as("flags alarms flags_since alarms_since closed lingering too_old"), frozen=True
+    StoredValue,
+    rename=stored_as("flags alarms whereabouts began flags_since alarms_since closed lingering too_old too_old_at"),
+    frozen=True,
 ):
     flags: Spans
     alarms: Spans
+    whereabouts: Whereabouts
+    began: float = -math.inf
+    """Up to this time the model had events that were not followed, and that may have caught a range."""
     flags_since: float = -math.inf
     """An alarm that began earlier has lost flags, and counts as flagging throughout."""
     alarms_since: float = -math.inf
@@ -63,6 +69,7 @@ class Kept(
     lingering: Spans = field(default_factory=Spans.blank)
     """Those of them that touch an alarm which is still kept."""
     too_old: int = 0
+    too_old_at: float = -math.inf
 
     def plus(self, flags: Spans, alarms: Spans) -> "Kept":
         return structs.replace(self, flags=self.flags.plus(flags), alarms=self.alarms.plus(alarms))

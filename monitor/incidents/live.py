@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from monitor.incidents import traces
-from monitor.incidents.findings import Findings, Trace, Unjudged, listed, simultaneous
+from monitor.incidents.findings import Findings, Stuck, Trace, Unjudged, listed, simultaneous
 from monitor.incidents.outcomes import Kind, Logs, Outcomes, added
 from monitor.incidents.roster import UNNAMED, Roster
 from monitor.incidents.runs import Followed, false_ones, follow, in_order
@@ -25,6 +25,7 @@ MOST_LISTED = 1000
 
 _HELD_EVENTS, _HELD_SECONDS, _FEWEST_HELD = 16, 60, 2
 _LOG_SLACK = 1000
+_STUCK_SECONDS, _STUCK_EVENTS = 86400, 20
 
 
 class Stream:
@@ -86,9 +87,10 @@ class Stream:
                 is_left_out |= rows
         lost, points = points[np.flatnonzero(is_left_out)], points.where(~is_left_out)
         self.seen = self.seen.plus(points, self.roster.numbers.get(UNNAMED))
-        if len(lost):  # They are dated at the present, whose figures lack them.
-            lost = lost.replaced(time=np.full(len(lost), at := self.seen.newest if self.seen.events else now))
-            self._log(Outcomes.of_events(self.logs, lost, {Kind.LEFT_OUT: np.ones(len(lost), dtype=bool)}, at))
+        if len(lost):
+            at, every = self.seen.newest if self.seen.events else now, np.ones(len(lost), dtype=bool)
+            for kind, time in ((Kind.LEFT_OUT, np.fmin(lost.time, at)), (Kind.REFUSED, np.full(len(lost), at))):
+                self._log(Outcomes.of_events(self.logs, lost.replaced(time=time), {kind: every}, at))
         if len(points):
             self.note(points.entity, np.where(points.flagged | (points.truth > 0), points.time, -np.inf))
             self._follow(self._hold(points.replaced(arrived=np.broadcast_to(now, len(points))), now, room))
@@ -102,10 +104,12 @@ class Stream:
 
     def idle(self, arrived_before: float = math.inf, dated_before: float = math.inf) -> Mask:
         """By entity."""
-        entities = self.followed.entities
-        last = entities.last.copy()
-        last[self.held.entity] = self.held.time
-        return (entities.arrived < arrived_before) & (last < dated_before) & (entities.arrived > 0) & ~self._is_due
+        arrived = self.followed.entities.arrived
+        return (arrived > 0) & (arrived < arrived_before) & (self._last() < dated_before) & ~self._is_due
+
+    def _last(self) -> Floats:
+        """The time of each entity's last event, held or not."""
+        return self.followed.entities.updated(self.held.entity, last=self.held.time).last
 
     def end_runs(self, chosen: Mask) -> bool:
         """Ends the incidents and alarms of these entities, and says whether there was anything to do."""
@@ -132,6 +136,20 @@ class Stream:
             self.release(idle)
         return is_any
 
+    def rewind(self, time: float) -> None:
+        """For a clock that was ahead. What is dated later is moved to this time, or all that follows would be late."""
+        self.end_runs(self._last() > time)
+        entities = self.followed.entities.capped(time, "first", "last", "arrived")
+        entities = entities.replaced(first=np.where(entities.events > 0, entities.first, np.inf))
+        self.followed, self.seen = self.followed._replace(entities=entities), self.seen.rewound(time)
+        self.logs = {field: log.capped(time, "time") for field, log in self.logs.items()}
+        self.incidents, self.alarms = (
+            each.capped(time, "start", "end", "detected") for each in (self.incidents, self.alarms)
+        )
+        self.traces = {
+            number: each for number, each in self.traces.items() if each.time.max(initial=each.notable) <= time
+        }
+
     def change_tables(self, change: Callable[[Any], Any]) -> None:
         """For segments that merge, and fields that come or go."""
         self.held, self.followed = change(self.held), Followed(*map(change, self.followed))
@@ -150,8 +168,23 @@ class Stream:
         traced = {names[number] or UNNAMED: Trace(each.time, each.score) for number, each in self.traces.items()}
         lists = self.incidents, self.alarms
         return Findings(
-            self.logs, self.seen, *lists, self.left_out, self.simultaneous, ranges, traced.get, sorted(traced)
+            self.logs,
+            self.seen,
+            *lists,
+            self.left_out,
+            self.simultaneous,
+            ranges,
+            traced.get,
+            sorted(traced),
+            stuck=self._stuck(),
         )
+
+    def _stuck(self) -> Stuck:
+        entities, incidents, alarms = self.followed
+        is_active = entities.last > self.seen.newest - _STUCK_SECONDS
+        is_long = (alarms.end - alarms.start > _STUCK_SECONDS) & (alarms.last - alarms.first >= _STUCK_EVENTS)
+        stuck = np.setdiff1d(alarms.entity[is_long & is_active[alarms.entity]], incidents.entity)
+        return Stuck([self.roster.names[each] or UNNAMED for each in stuck.tolist()], int(np.count_nonzero(is_active)))
 
     def _hold(self, new: Points, now: float, room: int) -> Points:
         """Puts these in order among the held ones, and returns those that are held no longer."""

@@ -15,9 +15,10 @@ from monitor.incidents.outcomes import Logs, added
 from monitor.incidents.ranges import Range, Ranges
 from monitor.incidents.roster import UNNAMED
 from monitor.incidents.tables import Points, Runs, Spans
+from monitor.incidents.whereabouts import Whereabouts
 from monitor.stats.arrays import Floats, Mask
 
-_FAR_BEHIND = 3600
+_FAR_BEHIND, _TOLD_FOR = 3600, 7 * 86400
 
 
 class RangedStream(Stream):
@@ -25,17 +26,21 @@ class RangedStream(Stream):
         """`segments` has each field's names, as they are at any time."""
         super().__init__(list(segments), gap)
         self._segments, self._ranges, self._model = segments, ranges, model
-        self.kept = Kept(Spans.blank(0, segments), Spans.blank(0, segments))
+        none = Spans.blank(0, segments)
+        self.kept = Kept(none, none, Whereabouts(none, none))
 
     def add(self, points: Points, now: float, room: int) -> None:
         super().add(points, now, room)
         if cuts := self.kept.cuts():
             self._forget(*cuts)
+        if (whereabouts := self.kept.whereabouts).is_full():
+            self.kept = structs.replace(self.kept, whereabouts=whereabouts.trimmed(self._placed(self._open())))
 
     def note_range(self, new: Range, was: Range | None) -> None:
         kept = self.kept
         if kept.refuses(new, was):
-            self.kept = structs.replace(kept, closed=kept.closed | {new.key}, too_old=kept.too_old + 1)
+            closed = kept.closed | {new.key}
+            self.kept = structs.replace(kept, closed=closed, too_old=kept.too_old + 1, too_old_at=self.seen.newest)
         elif (number := self.roster.numbers.get(new.entity or UNNAMED)) is not None and not new.is_withdrawn:
             self.note(np.array([number], dtype=np.int32), np.array([min(new.end, self.seen.newest)]))
 
@@ -50,6 +55,7 @@ class RangedStream(Stream):
         numbers, kept = self.roster.numbers, self.kept
         own = [each for each in self._open() if each.entity in numbers and chosen[numbers[each.entity]]]
         self._close(own, chosen[kept.flags.entity], chosen[kept.alarms.entity])
+        self.kept = structs.replace(self.kept, whereabouts=self.kept.whereabouts.without(chosen))
         super().release(chosen)
 
     def expire(self, arrived_before: float) -> bool:
@@ -58,7 +64,15 @@ class RangedStream(Stream):
 
     def change_tables(self, change: Callable[[Any], Any]) -> None:
         super().change_tables(change)
-        self.kept = structs.replace(self.kept, flags=change(self.kept.flags), alarms=change(self.kept.alarms))
+        self._change_kept(change)
+
+    def rewind(self, time: float) -> None:
+        super().rewind(time)
+        self._change_kept(lambda table: table.capped(time, "start", "end"))
+
+    def _change_kept(self, change: Callable[[Any], Any]) -> None:
+        flags, alarms, whereabouts = self.kept.flags, self.kept.alarms, self.kept.whereabouts.changed(change)
+        self.kept = structs.replace(self.kept, flags=change(flags), alarms=change(alarms), whereabouts=whereabouts)
 
     def findings(self) -> Findings:
         trial, ranges = self._on_trial(), self._open()
@@ -70,10 +84,13 @@ class RangedStream(Stream):
         unended = [each for each in own if math.isinf(each.end)]
         entities = trial.followed.entities
         lagged_at = float(entities.arrived.max(where=entities.last < self.seen.newest - _FAR_BEHIND, initial=0))
-        return trial._found(Unjudged(len(own) - len(judged), self.kept.too_old, strays, unended, lagged_at))
+        too_old = self.kept.too_old * (self.seen.newest - self.kept.too_old_at < _TOLD_FOR)
+        return trial._found(Unjudged(len(own) - len(judged), too_old, strays, unended, lagged_at))
 
     def _follow(self, points: Points) -> None:
         self.kept = self.kept.plus(Spans.of_points(points.where(points.flagged)), Spans.blank())
+        whereabouts = self.kept.whereabouts.plus(points, self.followed.entities, self._fields)
+        self.kept = structs.replace(self.kept, whereabouts=whereabouts)
         super()._follow(points)
 
     def _count(self, incidents: Runs, alarms: Runs) -> None:
@@ -95,9 +112,10 @@ class RangedStream(Stream):
         """Those that have begun; those of them that were watched; and their verdicts."""
         entities, newest = self.followed.entities, self.seen.newest
         own, spans = matching.placed((each for each in ranges if each.start <= newest), self.roster.numbers)
-        spans = spans.where(matching.were_watched(spans, entities, self.seen.watched))
+        spans = spans.where(matching.were_watched(spans, entities, self.seen.watched) & (spans.start > self.kept.began))
         sizes = {"": 1} | {field: len(names) for field, names in self._segments.items()}
-        return own, spans, *self.kept.judge_ranges(spans, Estimated(entities, self.logs, self.seen), sizes, newest)
+        traffic = Estimated(entities, self.logs, self.seen, self.kept.whereabouts)
+        return own, spans, *self.kept.judge_ranges(spans, traffic, sizes, newest)
 
     def _forget(self, flags: float, alarms: float) -> None:
         """Lets go of the flags and alarms before these times, and of the ranges that ended before `alarms`."""

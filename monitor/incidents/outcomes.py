@@ -31,6 +31,8 @@ class Kind(IntEnum):
     FLAGGED_OUTSIDE = 5
     LEFT_OUT = 6
     """Events that could not be followed."""
+    REFUSED = 7
+    """The same again, dated when they came."""
 
 
 def edges_by_age(newest: float, cells: int = CELLS) -> Floats:
@@ -130,7 +132,7 @@ class Counted:
         """By kind, and then by segment."""
 
     def of(self, segment: int) -> IncidentCounts:
-        caught, missed, _, false_alarms, outside, flagged, _ = self.totals[:, segment].tolist()
+        caught, missed, _, false_alarms, outside, flagged, *_ = self.totals[:, segment].tolist()
         return IncidentCounts(
             caught,
             missed,

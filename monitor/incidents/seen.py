@@ -13,13 +13,13 @@ from monitor.incidents.tables import Points, Spans
 from monitor.stats.arrays import Floats, Mask
 from monitor.stats.events import NONE
 
-_LONGEST_SILENCE = 7 * 86400
+_LONGEST_SILENCE, _USUAL = 7 * 86400, 4
 _GAP_EVENTS, _GAP_SECONDS = 100, 600
 
 
 class Seen(
     StoredValue,
-    rename=stored_as("events labelled positive unnamed last_label after_labels gaps watched fields_since"),
+    rename=stored_as("events labelled positive unnamed last_unnamed last_label after_labels gaps spells fields_since"),
     frozen=True,
 ):
     """The events that were followed."""
@@ -28,18 +28,32 @@ class Seen(
     labelled: int = 0
     positive: int = 0
     unnamed: int = 0
+    last_unnamed: float = -math.inf
     last_label: float = -math.inf
     after_labels: int = 0
     gaps: Spans = field(default_factory=Spans.blank)
     """When many events went without a label."""
-    watched: Spans = field(default_factory=Spans.blank)
-    """When the model had events. A silence of over a week is left out, or one wrong date would dilute a rate."""
+    spells: Spans = field(default_factory=Spans.blank)
+    """When the model had events, with no silence of over a week."""
     fields_since: dict[str, float] = field(default_factory=dict)
     """For a segment field that was added later, the time after which it has everything."""
 
     @property
     def newest(self) -> float:
-        return float(self.watched.end[-1]) if len(self.watched) else -math.inf
+        return float(self.spells.end[-1]) if len(self.spells) else -math.inf
+
+    @property
+    def watched(self) -> Spans:
+        """Long silences are left out, or one wrong date would dilute a rate. Between monthly batches they are usual."""
+        spells = self.spells
+        if len(spells) < _USUAL or np.median(spells.end - spells.start) > _LONGEST_SILENCE:
+            return spells
+        return merged(spells, _USUAL * float(np.median(spells.start[1:] - spells.end[:-1])))
+
+    def rewound(self, time: float) -> "Seen":
+        spells = merged(self.spells.capped(time, "start", "end"), _LONGEST_SILENCE)
+        last = {name: min(getattr(self, name), time) for name in ("last_label", "last_unnamed")}
+        return structs.replace(self, spells=spells, gaps=self.gaps.where(self.gaps.end <= time), **last)
 
     @property
     def labelled_until(self) -> float:
@@ -51,14 +65,16 @@ class Seen(
         time, is_labelled = points.time, points.truth != NONE
         if not len(time):
             return self
+        nameless = time[:0] if unnamed is None else time[points.entity == unnamed]
         moments = np.unique(time) if np.ptp(time) > _LONGEST_SILENCE else np.array([time.min(), time.max()])
         return structs.replace(
             self._plus_labels(time, is_labelled),
             events=self.events + len(time),
             labelled=self.labelled + int(np.count_nonzero(is_labelled)),
             positive=self.positive + int(np.count_nonzero(points.truth > 0)),
-            unnamed=self.unnamed + (0 if unnamed is None else int(np.count_nonzero(points.entity == unnamed))),
-            watched=merged(self.watched.plus(_spans(moments, moments)), _LONGEST_SILENCE),
+            unnamed=self.unnamed + len(nameless),
+            last_unnamed=float(nameless.max(initial=self.last_unnamed)),
+            spells=merged(self.spells.plus(_spans(moments, moments)), _LONGEST_SILENCE),
         )
 
     def has_truth(self, time: Floats) -> Mask:
@@ -67,9 +83,9 @@ class Seen(
 
     def seconds_until(self, time: ArrayLike) -> Floats:
         """For how long the model had been watched by then, outside the gaps in its labels."""
-        watched = _seconds_within(self.watched.start, self.watched.end, time)
-        first, last = (
-            _seconds_within(self.watched.start, self.watched.end, each) for each in (self.gaps.start, self.gaps.end)
+        own = self.watched
+        watched, first, last = (
+            _seconds_within(own.start, own.end, each) for each in (time, self.gaps.start, self.gaps.end)
         )
         return watched - _seconds_within(first, last, watched)
 

@@ -55,6 +55,9 @@ class Table(Columns, frozen=True):
     def plus(self, *others: Self) -> Self:
         return self.concatenate([each for each in (self, *others) if len(each)] or [self])
 
+    def capped(self, most: float, *names: str) -> Self:
+        return self.replaced(**{name: np.minimum(self.arrays[name], most) for name in names})
+
     def updated(self, rows: NDArray[Any], **values: Any) -> Self:
         """A copy, with other values in these rows."""
         columns = {name: self.arrays[name].copy() for name in values}

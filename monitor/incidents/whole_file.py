@@ -124,9 +124,8 @@ class WholeFile:
     ) -> Findings:
         points, newest = self._points, self._seen.newest
         chosen = {Kind.OUTSIDE: outside, Kind.FLAGGED_OUTSIDE: outside & points.flagged}
-        untimed = Outcomes.rows(
-            Kind.LEFT_OUT, np.zeros(1, np.int32), np.array([-np.finfo(float).max]), 0, self._untimed
-        )
+        first = np.full(2, -np.finfo(float).max)
+        untimed = Outcomes.rows([Kind.LEFT_OUT, Kind.REFUSED], np.zeros(2, np.int32), first, 0, self._untimed)
         by_entity, alarms = (
             np.argsort(incidents.entity, kind="stable"),
             alarms[np.argsort(alarms.entity, kind="stable")],

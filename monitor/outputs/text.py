@@ -52,12 +52,14 @@ def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator
     whole = [model.result(WHOLE.field, 0, window) for window in model.breakdowns[WHOLE.field].windows]
     overall = whole[-1]
     positive = "" if diagnosis.positive is None else f", positive class {diagnosis.classes[diagnosis.positive]}"
-    yield from ("", f"Model {model.name}: {overall.counts.labelled:,} labelled{positive}")
+    has_only_ranges = model.incidents and model.incidents.findings.ranges and not overall.counts.labelled
+    size = f"{diagnosis.predictions:,} events" if has_only_ranges else f"{overall.counts.labelled:,} labelled"
+    yield from ("", f"Model {model.name}: {size}{positive}")
     yield from section("Notices", list(notices.values()))
     yield from incident_sections(model)
     yield from section("Objectives", [describe(verdict) for verdict in model.standing.verdicts])
     yield from _breaches(model, is_live)
-    if model.incidents and model.incidents.findings.ranges and not overall.counts.labelled:
+    if has_only_ranges:
         yield from _changes(model)
         return
     ranges: list[list[Cell]] = [[name, *each] for name, each in model.hourly_flag_rates.items()]

@@ -10,6 +10,7 @@ from weakref import ReferenceType, ref
 from monitor import codec
 from monitor.alerting.judges import Judges
 from monitor.codec import StoredValue
+from monitor.config.settings import listed, overlap
 from monitor.errors import MonitorError
 from monitor.join.join import Join, JoinState
 from monitor.state.compatibility import CountingSettings, conflicts
@@ -36,6 +37,8 @@ class Checkpoints:
         self._written_at: dict[str, tuple[int, int]] = {}
         self._head = b""
         self.cursor: bytes | None = None
+        self.has_ranges = False
+        """If not, the incidents topic must be read from its start, whatever the cursor says."""
         self.join_state: JoinState | None = None
         upgraded: Mapping[Key, bytes] = {}
         if folder.file.exists():
@@ -74,6 +77,7 @@ class Checkpoints:
                 ledger.conditions.is_crowded,
                 sum(len(changed.get(name) or self._written[name]) for name in ledger.models),
                 tuple(ledger.conditions.ranges.by_key.values() if ledger.conditions.ranges else ()),
+                listed(ledger.settings.fields.entity or "entity") if ledger.conditions.ranges else None,
             )
         )
         revisions = {name: (ledger.models[name].writes, ledger.models[name].reviews) for name in changed}
@@ -114,7 +118,8 @@ class Checkpoints:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
         ledger.since, ledger.events, ledger.conditions.run = head.since, head.events, head.run + 1
         ledger.rejections.counts.update(head.rejected)
-        if ledger.conditions.ranges:
+        if ledger.conditions.ranges and overlap(head.range_entity, listed(ledger.settings.fields.entity or "entity")):
+            self.has_ranges = True
             ledger.conditions.ranges.by_key = {each.key: each for each in head.ranges}
         keys = defaultdict(list)
         for key in (each for each in parts if each != HEAD):

@@ -29,7 +29,9 @@ class Key(NamedTuple):
 
 
 class Head(
-    StoredValue, rename=stored_as("settings since events rejected cursor join run is_crowded parts ranges"), frozen=True
+    StoredValue,
+    rename=stored_as("settings since events rejected cursor join run is_crowded parts ranges range_entity"),
+    frozen=True,
 ):
     settings: CountingSettings
     since: float
@@ -42,6 +44,8 @@ class Head(
     parts: int
     """How many other rows belong to this checkpoint."""
     ranges: tuple[Range, ...] = ()
+    range_entity: list[str] | None = None
+    """The `fields.entity` under which they were read; None if none were."""
 
 
 HEAD = Key("head")

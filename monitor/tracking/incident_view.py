@@ -1,18 +1,15 @@
-"""A model's incidents as readers see them: each window's figures, and the doubts about them."""
+"""A model's incidents as readers see them: each window's figures, and what withholds them."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from monitor.config.settings import Settings, seconds_in
-from monitor.incidents.findings import LEFT_OUT, Findings
-from monitor.incidents.live import MOST_ENTITIES
+from monitor.incidents.findings import Findings, Unjudged
 from monitor.incidents.outcomes import Counted, Kind, Outcomes, edges_by_age
 from monitor.stats.metrics import INCIDENT_METRICS
-from monitor.text import moment
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.incidents import Incidents
@@ -20,8 +17,7 @@ from monitor.tracking.model import Model
 from monitor.tracking.windows import ALL
 
 _DAY = 86400
-_NAMES_SHOWN = 5
-_MANY_LEFT_OUT, _MANY_UNLABELLED = 0.1, 0.2
+_MANY_LEFT_OUT, _MANY_STUCK = 0.1, 0.2
 _FEW_EVENTS, _MOSTLY = 20, 0.5
 _ADVISED = ("incidents_caught", "incident_recall", "false_alarms", "false_alarms_per_day", "incident_f1")
 _OF_TIME = ("false_alarms_per_day", "time_to_detect_seconds")
@@ -124,7 +120,7 @@ class IncidentView:
         """Why a window has no figures by incident, as an objective would give the reason."""
         if self.spoiler or window.isdecimal():
             return self.spoiler
-        return "unfollowed_events" if _lacks_many(self.counted("", window)) else None
+        return "unfollowed_events" if _lacks_many(self.counted("", window), Kind.LEFT_OUT) else None
 
     @cached_property
     def spoiler(self) -> str | None:
@@ -151,78 +147,26 @@ class IncidentView:
         """What keeps an objective from being evaluated now."""
         if self.spoiler:
             return self.spoiler
-        is_live, log, seen = self.diagnosis.is_live, self.findings.logs[""], self.findings.seen
-        span = max(self.settings.time_windows.values(), default=_DAY) if is_live else math.inf
-
-        def latest(until: float) -> Counted:
-            return Counted(log.between(self._edge(until - span), self._edge(until, side=1)), 1, 0)
-
-        if _lacks_many(latest(seen.newest if seen.events else self.end or 0)):
+        if _lacks_many(self.latest(), Kind.REFUSED):
             return "unfollowed_events"
-        outside, flagged = latest(self.judged_until).totals[[Kind.OUTSIDE, Kind.FLAGGED_OUTSIDE], 0]
-        return "always_flagging" if flagged >= max(_MOSTLY * outside, _FEW_EVENTS) else None
+        outside, flagged = self.latest(self.judged_until).totals[[Kind.OUTSIDE, Kind.FLAGGED_OUTSIDE], 0]
+        stuck, active = self.findings.stuck
+        if flagged >= max(_MOSTLY * outside, _FEW_EVENTS) or len(stuck) > _MANY_STUCK * active:
+            return "always_flagging"
+        return "open_range" if self.overdue else None
 
     @cached_property
-    def notices(self) -> dict[str, str]:
-        return dict(self._notices()) if self.diagnosis.predictions else {}
+    def overdue(self) -> list[float]:
+        """The starts of the ranges that should have been given an end by now."""
+        until = min(self.judged_until, self.findings.seen.newest - _DAY)
+        return [each.start for each in (self.findings.ranges or Unjudged()).unended if each.start < until]
 
-    def _notices(self) -> Iterator[tuple[str, str]]:
-        found, seen, is_live = self.findings, self.findings.seen, self.diagnosis.is_live
-        give = "set `kafka.incidents_topic`" if is_live else "give them with --incidents"
-        if self.spoiler == "no_incident_truth":
-            lead = "Only incidents have labels, so none ever ends" if seen.labelled else "No event has a label"
-            yield "no_incident_truth", f"{lead}, and there are no figures by incident. If you have their times, {give}."
-        elif self.spoiler == "no_predictions" and self.diagnosis.settings.threshold is None:
-            yield "no_flags", "The events have no prediction, so there are no figures by incident: set `threshold`."
-        elif not self.spoiler and (bare := seen.events - seen.labelled) > _MANY_UNLABELLED * seen.events:
-            words = (
-                "An alarm among them counts as false, unless an incident is under way, or the labels are away for long."
-            )
-            yield "unlabelled_events", f"{bare:,} of {seen.events:,} events have no label. {words}"
-        if found.left_out:
-            causes = "; ".join(f"{count:,} {LEFT_OUT[reason]}" for reason, count in found.left_out.items())
-            mend = " Key the records by entity." * ("out_of_order" in found.left_out)
-            mend += f" The limit is {MOST_ENTITIES:,}: shorten `retire_after`." * (
-                "too_many_entities" in found.left_out
-            )
-            yield "unfollowed_events", f"Some events are left out of incidents: {causes}.{mend}"
-        if self.settings.fields.entity and seen.unnamed:
-            yield "unnamed_entities", f"{seen.unnamed:,} events name no entity, and are followed as one series."
-        has_own_times = self.settings.fields.timestamp and found.has_times
-        if has_own_times and seen.unnamed and found.simultaneous >= max(0.4 * seen.events, _FEW_EVENTS):
-            words = "If they are several series, name the field that tells them apart in `fields.entity` (--entity)."
-            yield "simultaneous_events", f"Many events share their times, and are followed as one series. {words}"
-        if not found.has_times:
-            words = "so they are followed in row order, with their numbers for times, and `incidents.gap` is not used."
-            yield "incidents_by_row", f"The events have no times, {words} Name their field with --timestamp."
-        if self.obstacle == "always_flagging":
-            words = "so alarms run together, and incidents are caught by chance. Go by `incident_f1`."
-            yield "always_flagging", f"Most events outside incidents are flagged, {words}"
-        yield from self._about_ranges()
-
-    def _about_ranges(self) -> Iterator[tuple[str, str]]:
-        if (ranges := self.findings.ranges) is None:
-            return
-        if ranges.strays:
-            names = sorted({" of ".join(map(repr, filter(None, (each.entity, each.model)))) for each in ranges.strays})
-            shown = ", ".join(names[:_NAMES_SHOWN]) + f" and {len(names) - _NAMES_SHOWN} more" * (
-                len(names) > _NAMES_SHOWN
-            )
-            mend = "Check the spelling" if self.settings.fields.entity else "Set `fields.entity` (--entity)"
-            words = f"Ranges are left out that name an entity or a model with no events: {shown}. {mend}."
-            yield (
-                "unmatched_ranges",
-                words + " Until one matches, there are no figures by incident." * bool(self.spoiler),
-            )
-        if ranges.unwatched:
-            words = "from the time of the events: check `timezone` and `date_order` if that is a surprise."
-            yield "unwatched_ranges", f"{ranges.unwatched:,} of the ranges are left out, since they lie apart {words}"
-        if ranges.too_old:
-            words = "came after their alarms had been counted for good, and are left out."
-            yield "late_ranges", f"{ranges.too_old:,} of the ranges or their corrections {words}"
-        if old := [each.start for each in ranges.unended if each.start < self.judged_until]:
-            words = "While it is open, no alarm there is false: give its `end`."
-            yield "open_range", f"A range that began at {moment(min(old))} has no end. {words}"
+    def latest(self, until: float | None = None) -> Counted:
+        """The whole model's last day of events, or the day up to a time; all of a file."""
+        seen, span = self.findings.seen, _DAY if self.diagnosis.is_live else math.inf
+        if until is None:
+            until = seen.newest if seen.events else self.end or 0
+        return Counted(self.findings.logs[""].between(self._edge(until - span), self._edge(until, side=1)), 1, 0)
 
     def _since(self, field: str) -> float:
         return self.findings.seen.fields_since.get(field, -math.inf)
@@ -240,6 +184,6 @@ def _defined(values: dict[str, float]) -> dict[str, float | None]:
     return {name: None if value != value else value for name, value in values.items()}
 
 
-def _lacks_many(counted: Counted) -> bool:
-    lost, others = counted.totals[Kind.LEFT_OUT, 0], counted.totals[Kind.OUTSIDE, 0]
+def _lacks_many(counted: Counted, kind: Kind) -> bool:
+    lost, others = counted.totals[kind, 0], counted.totals[Kind.OUTSIDE, 0]
     return bool(lost > _MANY_LEFT_OUT * (lost + others) and lost >= _FEW_EVENTS)

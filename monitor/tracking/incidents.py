@@ -26,6 +26,7 @@ from monitor.incidents.traces import Traced
 from monitor.incidents.whole_file import WholeFile
 from monitor.stats.arrays import Codes
 from monitor.stats.events import NONE, SCORE, SEGMENT, Events
+from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.tracking.increment import Increment, OfEvents
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
 
@@ -33,7 +34,7 @@ _ROW = "row"
 """In a file whose labels are joined, a column that leads a label back to its event."""
 
 _MOST_HELD = 200_000  # By all models together.
-_SECONDS_BETWEEN_SWEEPS = 10
+_SECONDS_BETWEEN_SWEEPS, _REPLAY_SECONDS = 10, 86400
 
 
 class Terms(StoredValue, rename=stored_as("entity positive has_ranges seen left_out simultaneous"), frozen=True):
@@ -59,6 +60,8 @@ class Incidents(Accumulator):
             {name: each.names for name, each in model.state.segments.items()},
         )
         self._gap, self._idle = map(seconds_in, (conditions.settings.incidents.gap, conditions.settings.retire_after))
+        # An entity must be known for as long as a range is expected for it.
+        self._kept_for = max(self._idle, seconds_in(conditions.settings.incidents.settle) * bool(self._ranges))
         self._stream = Stream(list(self._segments), self._gap)
         if self._ranges:
             self._stream = RangedStream(self._segments, self._gap, self._ranges, model.name)
@@ -80,7 +83,7 @@ class Incidents(Accumulator):
         stream, conditions = self._stream, self.model.conditions
         names = events.arrays["entity"].tolist() if "entity" in events.arrays else [UNNAMED]
         entity = stream.number(
-            names, stream.seen.newest - self._idle, live.MOST_ENTITIES if conditions.live else math.inf
+            names, stream.seen.newest - self._kept_for, live.MOST_ENTITIES if conditions.live else math.inf
         )
         events = events.replaced(entity=np.broadcast_to(entity, len(events)))
         if conditions.live or not conditions.joins_labels:
@@ -97,7 +100,12 @@ class Incidents(Accumulator):
         if not len(events):
             return
         if self.model.conditions.live:
-            self._stream.add(self._points(events), increment.now, _MOST_HELD // self.model.conditions.followers)
+            self._rewind(increment.now)
+            self._stream.add(
+                self._points(self._timed(events, increment.now)),
+                increment.now,
+                _MOST_HELD // self.model.conditions.followers,
+            )
         else:
             self._file.append(self._points(events))
 
@@ -123,6 +131,8 @@ class Incidents(Accumulator):
 
     def expire(self, now: float) -> bool:
         """Ends the runs of idle entities, and says whether there were any."""
+        if self._rewind(now):
+            return True
         if not self._stream.seen.events or 0 <= now - self._swept < min(_SECONDS_BETWEEN_SWEEPS, self._idle):
             return False
         self._swept = now
@@ -142,6 +152,8 @@ class Incidents(Accumulator):
             yield Part("kept"), stream.kept
 
     def restore(self, parts: Mapping[Part, bytes]) -> list[str]:
+        if isinstance(self._stream, RangedStream):  # Until its own is restored.
+            self._stream.kept = structs.replace(self._stream.kept, began=self.model.state.latest)
         if not parts:
             return []
         stored = (codec.decode(parts[Part("incidents", window=name)], kind) for name, kind in _STORED.items())
@@ -164,6 +176,23 @@ class Incidents(Accumulator):
         stream.change_tables(lambda table: table.with_fields(self._segments))
         stream.make_room()
         return []
+
+    def _rewind(self, now: float) -> bool:
+        if was_ahead := self._stream.seen.newest > now + 2 * MAX_CLOCK_LEAD:
+            self._stream.rewind(now - MAX_CLOCK_LEAD)
+            self._found = None
+        return was_ahead
+
+    def _timed(self, events: Events, now: float) -> Events:
+        """Where an event's own time is no use, its record's serves, unless old events are being replayed."""
+        if not (is_untimed := np.isnan(events.time)).any():
+            return events
+        newest, written = (
+            np.fmax.reduce(events.time, initial=self._stream.seen.newest),
+            np.fmin(events.record_time, now),
+        )
+        is_usable = is_untimed & (math.isinf(newest) | (written < newest + _REPLAY_SECONDS))
+        return events.replaced(time=np.where(is_usable, written, events.time))
 
     def _terms(self) -> tuple[list[str], str, bool]:
         entity = listed(self.model.conditions.settings.fields.entity or [])

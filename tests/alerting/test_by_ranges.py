@@ -49,7 +49,8 @@ def test_false_alarms_wait_and_a_late_range_takes_them_back():
 def test_no_alarm_is_false_while_a_range_is_open():
     monitor = tell(monitor_of(FALSE_ALARMS), [{"id": "PM-1", "start": START}])
     at_once(monitor, 4, caught=20)
-    assert monitor.states() == ["holds"] and tell(monitor, [{"id": "PM-1"}]).states() == ["breached"]
+    assert monitor.result()["metrics"]["false_alarms"] == 0 and monitor.states() == ["open_range"]
+    assert tell(monitor, [{"id": "PM-1"}]).states() == ["breached"]
 
 
 def test_an_outage_does_not_clear_it_when_it_settles():
@@ -149,5 +150,5 @@ def test_a_file_without_times_has_a_recall_and_no_rate_a_day():
 def test_a_check_does_not_pass_for_a_detector_that_flags_everything():
     objectives = {"metric": "recall", "min": 0.5}, INCIDENT_RECALL
     assert _check(file_of(series(PAST, 2, caught=6), objectives).snapshot()) == 0
-    with pytest.raises(MonitorError, match=r"cannot pass while incident_recall .* most events outside incidents"):
+    with pytest.raises(MonitorError, match=r"cannot pass while incident_recall .* much is flagged outside incidents"):
         _check(file_of(series(PAST, 2, caught=6, always=True), objectives).snapshot())

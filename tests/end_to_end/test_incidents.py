@@ -148,3 +148,18 @@ def test_what_cannot_count_incidents_exactly_is_refused(tmp_path, start, kafka, 
     with pytest.raises(MonitorError, match=f"{words}.*`fields.entity`"):
         start(settings, stop=stop)
     assert not (tmp_path / "state").exists()
+
+
+def test_ranges_are_read_again_when_the_entity_changes(broker, configure):
+    topic, ranges, start = broker.create_topic(), broker.create_topic(), time.time() - 100
+    broker.produce(ranges, as_json([{"host": "a", "start": start + 10, "end": start + 20}]))
+    broker.produce(topic, as_json([{"host": "a", "predicted": 0}]), timestamps=[start])
+    with Service("run", configure(topic, {"incidents_topic": ranges})) as service:
+        await_checkpoint(
+            service, service.report_when(lambda each: each["events"] and not each["monitor"]["catching_up"])
+        )
+    events = [{"host": host, "predicted": int(host == "b" and n == 15)} for n in range(1, 30) for host in "ab"]
+    broker.produce(topic, as_json(events), timestamps=[start + n for n in range(1, 30) for _ in "ab"])
+    with Service("run", configure(topic, {"incidents_topic": ranges}), "--entity", "host") as service:
+        report = service.report_when(lambda each: each["events"] == 59 and each["incidents"])
+    assert [(each["entity"], each["detected"]) for each in report["incidents"]] == [("a", None)]

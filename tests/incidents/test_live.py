@@ -70,15 +70,19 @@ def test_a_series_that_is_scattered_over_partitions_is_put_together():
     assert counts(monitor) == (50, 100, 50)
 
 
+def test_in_a_replay_an_event_whose_time_cannot_be_read_is_left_out():
+    monitor = Driver(fields=FIELDS).send(story(".c.", start=START - 9 * DAY) + story("c", time="soon"))
+    assert counts(monitor) == (1, 1, 0) and monitor.report()["models"][0]["unfollowed_events"] == {"no_time": 1}
+
+
 def test_figures_are_withheld_while_many_events_are_left_out():
     monitor = Driver(fields=FIELDS, objectives=[{"metric": "incident_recall", "min": 0.7}])
     monitor.send(story(".c." * 30)).wait(100).send(story(".", start=START - 900))
     assert monitor.states() == ["holds"]
-    monitor.send(story(".i." * 20, start=START - 2000) + story("i.", start=START + DAY))
+    monitor.send(story(".i." * 20, start=START - 2000))
     assert counts(monitor) == (None, None, None) and monitor.states() == ["unfollowed_events"]
     series = monitor.exposition()
     assert 'classifier_monitor_unfollowed_events_total{model="default",reason="out_of_order"} 60.0' in series
-    assert 'classifier_monitor_unfollowed_events_total{model="default",reason="no_time"} 2.0' in series
     assert "classifier_incident_recall{" not in series
 
 
@@ -122,7 +126,7 @@ def test_an_open_range_counts_once_it_is_caught_or_ended():
         story("....", "a") + story("..", "b")
     )
     monitor.send_ranges([{"entity": "a", "start": START - 999}, {"entity": "b", "start": START - 999, "end": None}])
-    assert counts(monitor) == (0, 0, 0) and "open_range" in notices(monitor)
+    assert counts(monitor) == (0, 0, 0)
     assert counts(monitor.send(story("f.", "a", START - 990))) == (1, 1, 0)
     assert [each["end"] for each in monitor.report()["incidents"]] == [None, None]
     assert counts(monitor.send_ranges([{"entity": "b", "start": START - 999, "end": START - 995}])) == (1, 2, 0)
@@ -257,3 +261,95 @@ def test_a_history_that_is_read_a_partition_at_a_time_does_not_page():
     for start in range(0, len(second), 10):
         assert monitor.send(second[start : start + 10]).wait(1).states() != ["breached"]
     assert monitor.wait(5).states() == ["holds"] and monitor.report()["breaches"] == []
+
+
+def test_a_range_from_before_incidents_were_turned_on_is_left_out(rig):
+    monitor = rig(fields={"timestamp": "time"}).send(story(".f.")).save().restart(fields=FIELDS, kafka=RANGES)
+    monitor.send(story("....", start=START - 997))
+    monitor.send([{"host": "a", "start": START - 999, "end": START - 996}], topic="incidents").save()
+    assert counts(monitor.restart(fields=FIELDS, kafka=RANGES)) == (0, 0, 0) and "unwatched_ranges" in notices(monitor)
+
+
+@pytest.mark.parametrize(
+    ("field", "event"), [("meta.host", {"meta": {"host": "b"}}), ("hosts.*.host", {"hosts": [{"host": "b"}]})]
+)
+def test_a_range_names_its_entity_by_the_last_step_of_a_path(field, event):
+    monitor = Driver(fields=FIELDS | {"entity": field}, kafka=RANGES).send(story("..f..", **event))
+    monitor.send_ranges([{"start": START - 999, "end": START - 997}])
+    assert monitor.notices().keys() == {"whole_model_ranges"}
+    monitor.send_ranges([{"host": "b", "start": START - 999, "end": START - 997}])
+    assert [each["entity"] for each in monitor.report()["incidents"]] == [None, "b"] and not monitor.notices()
+
+
+def test_a_late_range_belongs_to_the_segment_that_its_entity_was_in(rig):
+    monitor = rig(fields=FIELDS, kafka=RANGES, segments=["v"])
+    for start, release, text in ((3000, "old", "." * 30), (2000, "new", ".f" + "." * 30), (1000, "next", "...")):
+        monitor.send(story(text, start=START - start, v=release)).wait(100).save().restart()
+    monitor.send([{"host": "a", "start": START - at, "end": START - at + 5} for at in (2990, 2000)], topic="incidents")
+    assert [counts(monitor, segment={"v": each})[:2] for each in ("old", "new", "next")] == [(0, 1), (1, 1), (0, 0)]
+
+
+def test_a_range_of_the_whole_model_is_no_incident_for_a_segment_that_was_silent():
+    monitor, first = Driver(fields=FIELDS, kafka=RANGES, segments=["kind"]), START - 61 * DAY
+    for day in (first + each * DAY for each in range(60)):
+        monitor.send(story("." * 24, "a", day, HOUR, kind="web") + story("...", "b", day, HOUR, kind="batch")).wait(100)
+    monitor.send_ranges(
+        [{"start": first + (each + 0.5) * DAY, "end": first + (each + 0.6) * DAY} for each in range(60)]
+    )
+    assert [counts(monitor, segment={"kind": each})[1] for each in ("web", "batch")] == [60, 0]
+
+
+def test_a_host_whose_clock_is_ahead_is_followed_by_its_records_times(rig):
+    monitor = rig(fields=FIELDS, kafka=RANGES)
+    for letter in "..f..":
+        monitor.wait(60).send(story(".", "a", monitor.now) + story(letter, "b", monitor.now + 600))
+    assert counts(monitor.send([{"host": "b", "start": START + 150, "end": START + 200}], topic="incidents"))[:2] == (
+        1,
+        1,
+    )
+
+
+@pytest.mark.parametrize("kafka", [{}, RANGES])
+def test_a_clock_that_was_ahead_leaves_no_lasting_harm(kafka):
+    monitor = Driver(fields=FIELDS, kafka=kafka, incidents={"settle": "0s"}).send(story(".f."))
+    for _ in range(2):
+        monitor.wait(200 * DAY).send(story("." * 30, start=monitor.now - 30)).snapshot()
+    monitor.now = START + HOUR
+    monitor.send(story(".f." * 10, start=monitor.now - 30))
+    assert (counts(monitor)[2], counts(monitor, "5m")[2]) == (11, 10) and not monitor.notices()
+
+
+def test_events_that_are_sent_again_spoil_only_their_own_time_and_for_a_while():
+    old, monitor = story(".c." * 30, start=START - 3 * DAY), Driver(fields=FIELDS)
+    monitor.send(old).wait(100).send(story(".c." * 30)).send(old)
+    assert counts(monitor, "24h") == (30, 30, 0) and "unfollowed_events" in monitor.notices()
+    assert not monitor.wait(2 * DAY).send(story(".", start=monitor.now)).notices()
+
+
+def test_an_entity_keeps_its_place_until_its_alarms_have_settled(monkeypatch):
+    monkeypatch.setattr(live, "MOST_ENTITIES", 2)
+    monitor = Driver(fields=FIELDS, kafka=RANGES, retire_after="1h").send(story(".f.", "a") + story(".", "b"))
+    monitor.wait(DAY).send(story(".", "b", monitor.now)).send(story(".", "c", monitor.now))
+    assert counts(monitor.send_ranges([{"host": "a", "start": START - 1000, "end": START - 998}])) == (1, 1, 0)
+
+
+def test_hosts_that_are_stuck_on_do_not_pass():
+    monitor = Driver(fields=FIELDS, objectives=[{"metric": "false_alarms_per_day", "max": 5}], windows=["90d"])
+    for hours, stuck, state in ((900, 0, "holds"), (30, 3, "always_flagging"), (30, 0, "holds")):
+        start = monitor.now
+        events = [each for host in range(10) for each in story(".f"[host < stuck] * hours, f"h{host}", start, HOUR)]
+        assert monitor.wait(hours * HOUR).send(events).states() == [state]
+        assert ("'h0', 'h1', 'h2'" in monitor.notices().get("always_flagging", "")) == bool(stuck)
+
+
+def test_a_range_that_nobody_closes_neither_clears_a_breach_nor_passes():
+    objectives = [{"metric": "false_alarms_per_day", "max": 5}]
+    noisy, quiet = (
+        Driver(fields=FIELDS, kafka=RANGES, incidents={"settle": "1d"}, objectives=objectives) for _ in "ab"
+    )
+    for monitor, text in ((noisy, "f." * 12), (quiet, "." * 24)):
+        for day in range(15):
+            if day == 5:
+                monitor.send_ranges([{"start": monitor.now}])
+            monitor.wait(DAY).send(story(text, start=monitor.now - DAY, step=HOUR)).snapshot()
+    assert (noisy.states(), quiet.states()) == (["breached"], ["open_range"])

@@ -104,7 +104,7 @@ def test_ranges_that_are_left_out_are_announced(tmp_path):
 
 def test_a_sheet_whose_entities_are_not_found_is_warned_of(tmp_path):
     [words] = with_sheet(tmp_path, "server,start,end\nNA,2026-03-02,2026-03-02\n").warnings
-    assert "No incident names an entity in 'entity' or 'host'" in words
+    assert "No range names an entity" in words
 
 
 def test_a_sheet_by_entity_needs_the_events_entities(tmp_path):
@@ -146,3 +146,54 @@ def test_long_runs_of_positives_suggest_incidents(labels, is_suggested):
     table = {"actual": labels, "predicted": labels}
     assert ("--by-incident" in str(evaluate(table))) == is_suggested
     assert "--by-incident" not in str(evaluate(table, by_incident=True))
+
+
+def test_an_entity_that_is_called_id_does_not_replace_its_own_ranges(tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text("id,start,end\n7.0,2026-03-02,2026-03-02\n7.0,2026-03-07,2026-03-07\n")
+    assert by_incident(evaluate(SCORES.assign(id=7), incidents=sheet, threshold=0.5, entity="id").to_dict()) == (
+        1,
+        2,
+        2,
+    )
+
+
+def test_a_column_that_both_files_have_suggests_the_entity(tmp_path):
+    [words] = with_sheet(tmp_path, "Host,start,end\nNA,2026-03-02,2026-03-02\n", entity=None).warnings
+    assert "both have 'host'" in words
+
+
+def test_a_sheet_in_which_no_range_ends_is_refused(tmp_path):
+    with pytest.raises(MonitorError, match="No incident has an `end`"):
+        with_sheet(tmp_path, "".join(f'{{"start": "2026-03-0{day}", "until": "2026-03-09"}}\n' for day in (2, 3)))
+
+
+def test_a_blank_row_of_a_frame_is_no_incident():
+    sheet = pd.DataFrame({"start": ["2026-03-02", None], "end": ["2026-03-02", None]})
+    assert by_incident(evaluate(SCORES, incidents=sheet, threshold=0.5).to_dict()) == (1, 1, 2)
+
+
+def test_an_incident_during_which_the_detector_gave_no_score_is_missed():
+    table = SCORES.assign(actual=[int(row in (30, 60, 61)) for row in range(240)])
+    table.loc[[60, 61], "score"] = None
+    assert by_incident(evaluate(table, threshold=0.5, by_incident=True).to_dict()) == (1, 2, 2)
+
+
+def test_a_sheet_of_the_wrong_year_cannot_vouch_for_recall(tmp_path):
+    config = {"objectives": [{"metric": "incident_recall", "min": 0.8}]}
+    [objective] = with_sheet(tmp_path, "start,end\n2025-03-02,2025-03-02\n", config=config).to_dict()["objectives"]
+    assert objective["reason"] == "unmatched_ranges"
+
+
+def test_monthly_events_have_a_rate_and_no_breach():
+    months = pd.date_range("2019-01-01", periods=84, freq="MS")
+    table = {"timestamp": months, "actual": [0] * 84, "predicted": [int(row % 30 == 9) for row in range(84)]}
+    report = evaluate(table, config={"objectives": [{"metric": "false_alarms_per_day", "max": 1}]}).to_dict()
+    assert (
+        report["objectives"][0]["value"] == pytest.approx(3 / (months[-1] - months[0]).days) and not report["breaches"]
+    )
+
+
+def test_scores_that_run_the_other_way_are_noticed():
+    sheet = {"start": [HOURS[30], HOURS[100]], "end": [HOURS[31], HOURS[100]]}
+    report = evaluate(SCORES.assign(score=-SCORES.score), incidents=sheet).to_dict()
+    assert "score_direction" in report["models"][0]["notices"]["no_useful_threshold"]

@@ -154,7 +154,7 @@ def test_with_ranges_alone_a_breach_of_false_alarms_is_answered_by_incident(open
         trend = tab.plotted("false_alarms_per_day-trend")[2]["y"]
         assert len(trend) > 3 and trend == pytest.approx([6] * len(trend), abs=1)
         expect(tab.page.locator("#view")).to_be_hidden()
-        assert tab.texts("#notices p") == []
+        assert [each[:24] for each in tab.texts("#notices p")] == ["No range names an entity"]
         for entity in ("quiet", "noisy"):
             tab.page.select_option("#entity", label=entity)
             assert drawn(tab)["caught"]["x"] == [on_axis(100)]
