@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.incidents.outcomes import Logs
 from monitor.incidents.ranges import Range
@@ -88,7 +89,7 @@ class Findings:
     stuck: Stuck = _NONE_STUCK
 
 
-def listed(spans: Spans, detected: Floats, names: Sequence[str | None], most: int | None) -> Listed:
+def listed(spans: Spans, detected: Floats, names: NDArray[Any], most: int | None) -> Listed:
     rows = np.argsort(spans.start, kind="stable")[-(most or len(spans)) :]
     entity = Names.of(None if number == NONE else names[number] for number in spans.entity[rows].tolist())
     return Listed.of(start=spans.start[rows], end=spans.end[rows], detected=detected[rows], entity=entity)

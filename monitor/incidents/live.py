@@ -37,7 +37,7 @@ class Stream:
         self.held = Points.blank(0, fields).replaced(arrived=no_floats())
         self.followed = Followed.blank(0, fields)
         self.logs: Logs = {field: Outcomes.blank() for field in ("", *fields)}
-        self.incidents = self.alarms = listed(Spans.blank(), no_floats(), (), None)
+        self.incidents = self.alarms = listed(Spans.blank(), no_floats(), self.roster.names, None)
         """The latest that have ended."""
         self.traces: traces.Traces = {}
         self.left_out: dict[str, int] = {}
@@ -55,12 +55,10 @@ class Stream:
         self._is_due[numbers[numbers >= 0]] = True
         if len(new := np.flatnonzero(numbers < 0)):
             wanted = list(map(names.__getitem__, new.tolist()))
-            if (
-                len(self.roster.numbers) + len(set(wanted)) > most
-                and (idle := self.idle(dated_before=idle_before)).any()
-            ):
+            distinct = list(dict.fromkeys(wanted))
+            if len(self.roster.numbers) + len(distinct) > most and (idle := self.idle(dated_before=idle_before)).any():
                 self.release(idle)
-            self.roster.admit(wanted, most)
+            self.roster.admit(distinct, most)
             numbers[new] = self.roster.known(wanted)
             self.make_room()
             self._is_due[numbers[numbers >= 0]] = True
@@ -86,7 +84,7 @@ class Stream:
                 self.left_out = self.left_out | {reason: self.left_out.get(reason, 0) + count}
                 is_left_out |= rows
         lost, points = points[np.flatnonzero(is_left_out)], points.where(~is_left_out)
-        self.seen = self.seen.plus(points, self.roster.numbers.get(UNNAMED))
+        self.seen = self.seen.plus(points, int(self.roster.known([UNNAMED])[0]))
         if len(lost):
             at, every = self.seen.newest if self.seen.events else now, np.ones(len(lost), dtype=bool)
             for kind, time in ((Kind.LEFT_OUT, np.fmin(lost.time, at)), (Kind.REFUSED, np.full(len(lost), at))):
@@ -165,7 +163,7 @@ class Stream:
 
     def _found(self, ranges: Unjudged | None) -> Findings:
         names = self.roster.names
-        traced = {names[number] or UNNAMED: Trace(each.time, each.score) for number, each in self.traces.items()}
+        traced = {names[number]: Trace(each.time, each.score) for number, each in self.traces.items()}
         lists = self.incidents, self.alarms
         return Findings(
             self.logs,
@@ -184,7 +182,7 @@ class Stream:
         is_active = entities.last > self.seen.newest - _STUCK_SECONDS
         is_long = (alarms.end - alarms.start > _STUCK_SECONDS) & (alarms.last - alarms.first >= _STUCK_EVENTS)
         stuck = np.setdiff1d(alarms.entity[is_long & is_active[alarms.entity]], incidents.entity)
-        return Stuck([self.roster.names[each] or UNNAMED for each in stuck.tolist()], int(np.count_nonzero(is_active)))
+        return Stuck(self.roster.names[stuck].tolist(), int(np.count_nonzero(is_active)))
 
     def _hold(self, new: Points, now: float, room: int) -> Points:
         """Puts these in order among the held ones, and returns those that are held no longer."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -41,8 +42,8 @@ class RangedStream(Stream):
         if kept.refuses(new, was):
             closed = kept.closed | {new.key}
             self.kept = structs.replace(kept, closed=closed, too_old=kept.too_old + 1, too_old_at=self.seen.newest)
-        elif (number := self.roster.numbers.get(new.entity or UNNAMED)) is not None and not new.is_withdrawn:
-            self.note(np.array([number], dtype=np.int32), np.array([min(new.end, self.seen.newest)]))
+        elif (number := self.roster.known([new.entity or UNNAMED]))[0] >= 0 and not new.is_withdrawn:
+            self.note(number, np.array([min(new.end, self.seen.newest)]))
 
     def close_ranges(self, ranges: Sequence[Range]) -> None:
         """Counts these for good, since they are about to go."""
@@ -52,8 +53,8 @@ class RangedStream(Stream):
 
     def release(self, chosen: Mask) -> None:
         self.end_runs(chosen)
-        numbers, kept = self.roster.numbers, self.kept
-        own = [each for each in self._open() if each.entity in numbers and chosen[numbers[each.entity]]]
+        (ranges, spans), kept = matching.placed(self._open(), self.roster), self.kept
+        own = list(compress(ranges, np.append(chosen, False)[spans.entity]))
         self._close(own, chosen[kept.flags.entity], chosen[kept.alarms.entity])
         self.kept = structs.replace(self.kept, whereabouts=self.kept.whereabouts.without(chosen))
         super().release(chosen)
@@ -106,12 +107,12 @@ class RangedStream(Stream):
         return [each for each in self._ranges.of(self._model) if each.key not in self.kept.closed]
 
     def _placed(self, ranges: Sequence[Range]) -> Spans:
-        return matching.placed(ranges, self.roster.numbers)[1]
+        return matching.placed(ranges, self.roster)[1]
 
     def _judge(self, ranges: Sequence[Range]) -> tuple[list[Range], Spans, Floats, Logs]:
         """Those that have begun; those of them that were watched; and their verdicts."""
         entities, newest = self.followed.entities, self.seen.newest
-        own, spans = matching.placed((each for each in ranges if each.start <= newest), self.roster.numbers)
+        own, spans = matching.placed([each for each in ranges if each.start <= newest], self.roster)
         spans = spans.where(matching.were_watched(spans, entities, self.seen.watched) & (spans.start > self.kept.began))
         sizes = {"": 1} | {field: len(names) for field, names in self._segments.items()}
         traffic = Estimated(entities, self.logs, self.seen, self.kept.whereabouts)

@@ -1,6 +1,7 @@
 """Sets flags and alarms against ranges."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from monitor.incidents.outcomes import Kind, Logs, Outcomes
 from monitor.incidents.ranges import Range
+from monitor.incidents.roster import Roster
 from monitor.incidents.tables import Entities, Spans
 from monitor.stats.arrays import Codes, Floats, Mask
 from monitor.stats.events import NONE
@@ -64,10 +66,12 @@ def first_flags(flags: Spans, ranges: Spans) -> Floats:
     return detected
 
 
-def placed(ranges: Iterable[Range], numbers: Mapping[str, int]) -> tuple[list[Range], Spans]:
+def placed(ranges: Sequence[Range], roster: Roster) -> tuple[list[Range], Spans]:
     """The ranges of the whole model, and of the entities that it has."""
-    own = [each for each in ranges if each.entity is None or each.entity in numbers]
-    entity = np.array([numbers[each.entity] if each.entity else WHOLE_MODEL for each in own], dtype=np.int32)
+    is_whole = np.array([each.entity is None for each in ranges], dtype=bool)
+    entity = np.where(is_whole, np.int32(WHOLE_MODEL), roster.known([each.entity or "" for each in ranges]))
+    is_placed = is_whole | (entity != NONE)
+    own, entity = list(compress(ranges, is_placed)), entity[is_placed]
     start, end = np.array([(each.start, each.end) for each in own]).reshape(-1, 2).T
     return own, Spans.of(entity=entity, start=start, end=end)
 

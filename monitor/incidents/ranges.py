@@ -1,11 +1,11 @@
 """True incidents that are given as ranges of time."""
 
 import math
-from collections.abc import Container
 
 from msgspec import structs
 
 from monitor.codec import StoredValue, stored_as
+from monitor.incidents.roster import Roster
 
 MOST_RANGES = 20_000
 
@@ -36,7 +36,7 @@ class Ranges:
 
     def __init__(self) -> None:
         self.by_key: dict[str, Range] = {}
-        self.entities: dict[str, Container[str]] = {}
+        self.rosters: dict[str, Roster] = {}
         """By model."""
 
     def put(self, new: Range) -> bool:
@@ -51,13 +51,13 @@ class Ranges:
 
     def strays(self, model: str) -> list[Range]:
         """Those that may have been meant for this model, and name a model or an entity which has had no event."""
-
-        def is_stray(each: Range) -> bool:
-            rosters = (own for name, own in self.entities.items() if each.model in (None, name))
-            return not any(each.entity is None or each.entity in own for own in rosters)
-
-        meant = (each for each in self.by_key.values() if each.model == model or each.model not in self.entities)
-        return [each for each in meant if not each.is_withdrawn and is_stray(each)]
+        meant = (each for each in self.by_key.values() if each.model == model or each.model not in self.rosters)
+        strays = [each for each in meant if not each.is_withdrawn]
+        for name, roster in self.rosters.items():
+            is_known = roster.known([each.entity or "" for each in strays]) >= 0
+            pairs = zip(strays, is_known.tolist(), strict=True)
+            strays = [each for each, known in pairs if each.model not in (None, name) or (each.entity and not known)]
+        return strays
 
     def has_room_for(self, new: Range) -> bool:
         return new.key in self.by_key or len(self.by_key) < MOST_RANGES

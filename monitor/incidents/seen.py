@@ -60,12 +60,12 @@ class Seen(
         """Infinite unless the labels have stopped."""
         return self.last_label if _is_a_gap(self.after_labels, self.newest - self.last_label) else math.inf
 
-    def plus(self, points: Points, unnamed: int | None) -> "Seen":
-        """`unnamed` is the number of the entity with no name, if there is one."""
+    def plus(self, points: Points, unnamed: int) -> "Seen":
+        """`unnamed` is the number of the entity with no name, or NONE."""
         time, is_labelled = points.time, points.truth != NONE
         if not len(time):
             return self
-        nameless = time[:0] if unnamed is None else time[points.entity == unnamed]
+        nameless = time[points.entity == unnamed]
         moments = np.unique(time) if np.ptp(time) > _LONGEST_SILENCE else np.array([time.min(), time.max()])
         return structs.replace(
             self._plus_labels(time, is_labelled),

@@ -32,10 +32,9 @@ class WholeFile:
         self._gap, self._sign = gap * self._has_times, sign
         self._sizes = {"": 1} | {field: len(names) for field, names in segments.items()}
         # Entities are numbered by name, so that nothing follows from which of them came first.
-        self._names = sorted(roster.numbers)
-        self._numbers = {name: number for number, name in enumerate(self._names)}
-        renumbered = np.array([self._numbers[name or UNNAMED] for name in roster.names], dtype=np.int32)
-        points = points.replaced(entity=renumbered.take(points.entity))
+        self._names, self._roster = np.sort(roster.names), Roster()
+        self._roster.admit(self._names.tolist(), np.inf)
+        points = points.replaced(entity=self._roster.known(roster.names.tolist()).take(points.entity))
         points = points[in_order(points)]
         self._simultaneous = simultaneous(points)
         if self._simultaneous:
@@ -43,7 +42,7 @@ class WholeFile:
             points = points[
                 np.lexsort((points.score, *ranks, ~points.flagged, -points.truth, points.time, points.entity))
             ]
-        self._points, self._seen = points, Seen().plus(points, self._numbers.get(UNNAMED))
+        self._points, self._seen = points, Seen().plus(points, int(self._roster.known([UNNAMED])[0]))
         blank = Followed.blank(len(roster), list(segments))
         moments = points.replaced(truth=self._by_moment(points.truth), flagged=self._by_moment(points.flagged))
         step = follow(blank, moments, self._gap)
@@ -71,7 +70,7 @@ class WholeFile:
         return self._findings(logs, ~self._inside, *found, Spans.of_runs(alarms), None, cache(cuts))
 
     def by_ranges(self, given: list[Range], strays: list[Range]) -> Findings:
-        own, every = matching.placed(given, self._numbers)
+        own, every = matching.placed(given, self._roster)
         points, newest = self._points, self._seen.newest
         ranges = every.where(matching.were_watched(every, self._entities, self._seen.watched))
         ranges = ranges[np.lexsort((ranges.end, ranges.start, ranges.entity))]
@@ -139,13 +138,13 @@ class WholeFile:
             self._simultaneous,
             ranges,
             self._trace,
-            self._names,
+            self._names.tolist(),
             self._has_times,
             cuts,
         )
 
     def _trace(self, name: str) -> Trace | None:
-        if (number := self._numbers.get(name)) is None:
+        if (number := int(self._roster.known([name])[0])) < 0:
             return None
         own = self._points[slice(*self._points.entity.searchsorted(np.array([number, number + 1], np.int32)).tolist())]
         own = own.where(~np.isnan(own.score))

@@ -65,7 +65,7 @@ class Incidents(Accumulator):
         self._stream = Stream(list(self._segments), self._gap)
         if self._ranges:
             self._stream = RangedStream(self._segments, self._gap, self._ranges, model.name)
-            self._ranges.entities[model.name] = self._stream.roster.numbers
+            self._ranges.rosters[model.name] = self._stream.roster
         self._file: list[Points] = []
         self._labels: list[Events] = []
         self._found: Findings | None = None
