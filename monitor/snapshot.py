@@ -52,6 +52,10 @@ class ModelView:
             if code in self.diagnosis.featured and not self.doubts.spoil("flag_rate", code)
         }
 
+    @cached_property
+    def incident_notices(self) -> dict[str, str]:
+        return notices_of(self.incidents) if self.incidents else {}
+
     def since(self, time: float) -> "ModelView":
         """With only the events known to be later than `time`, in the windows that every segment has."""
         names = [name for name in self.breakdowns[WHOLE.field].windows if name != ALL or math.isinf(time)]
@@ -127,7 +131,7 @@ class Snapshot:
         return self.left_out.get(SKIPPED, 0)
 
     def notices(self, model: ModelView) -> dict[str, str]:
-        by_incident = notices_of(model.incidents) if model.incidents else {}
+        by_incident = model.incident_notices
         if self.service and (lack := self.service.source.lack):
             words = "Until they can, no new incident counts, and its alarms will count as false."
             by_incident = by_incident | {"no_incidents_topic": f"Ranges cannot be read: {lack}. {words}"}

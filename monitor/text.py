@@ -81,6 +81,10 @@ def excerpt(value: object, length: int = 40) -> str:
     return text if len(text) <= length else text[:length] + "..."
 
 
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+
+
 def place_in_any_case(name: str, names: Sequence[str]) -> int | None:
     """Where `name` is among `names`, if only one of them matches it in some letter case."""
     matches = [place for place, each in enumerate(names) if each.casefold() == name.casefold()]

@@ -4,11 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.incidents.outcomes import CELLS, Kind, Outcomes, edges_by_age
+from monitor.incidents.outcomes import CELLS, MOSTLY, TELLING_EVENTS, Kind, Outcomes, edges_by_age
 from monitor.stats.arrays import Floats, Mask
 
 _HOUR = 3600
-_FEW_EVENTS, _MOSTLY = 20, 0.5
 _UNUSUAL = 3
 
 
@@ -30,9 +29,9 @@ class BlindSpots:
         outside, flagged = (np.append(0, np.cumsum(self._count(each))) for each in (Kind.OUTSIDE, Kind.FLAGGED_OUTSIDE))
         # What a range takes back is only an estimate, and may be more than its cell had.
         outside = np.maximum.accumulate(outside)
-        enough = outside.searchsorted(outside[1:] - _FEW_EVENTS, "right") - 1
+        enough = outside.searchsorted(outside[1:] - TELLING_EVENTS, "right") - 1
         first = np.minimum(self._ends.searchsorted(self._ends - _HOUR, "right"), enough).clip(0)
-        return np.asarray(flagged[1:] - flagged[first] >= _MOSTLY * (outside[1:] - outside[first]).clip(_FEW_EVENTS))
+        return np.asarray(flagged[1:] - flagged[first] >= MOSTLY * (outside[1:] - outside[first]).clip(TELLING_EVENTS))
 
     @cached_property
     def _is_outage(self) -> Mask:
@@ -44,7 +43,7 @@ class BlindSpots:
         for gap in np.flatnonzero(silences > _HOUR).tolist():
             # It is usual if half of the time before it went in such silences, as it does between nightly batches.
             alike = lengths[:gap][(silences[:gap] > 0) & (lengths[:gap] * _UNUSUAL > lengths[gap])].sum()
-            if alike <= _MOSTLY * (times[gap] - times[0]):
+            if alike <= (times[gap] - times[0]) / 2:
                 first, last = self._ends.searchsorted(times[gap : gap + 2]).tolist()
                 is_outage[first + 1 : last + 1] = True
         return is_outage

@@ -88,7 +88,7 @@ class Kept(
         """When each was first flagged, and their outcomes. Every event was logged as outside incidents when it came."""
         flags = self.flags.plus(self.alarms.where(self.alarms.start < self.flags_since))
         flags = flags.where(matching.touch(ranges, flags))
-        detected, logs = matching.judged(ranges, flags, traffic, segments, lambda end: end <= newest)
+        detected, logs = matching.judged(ranges, flags, traffic, segments, newest)
         return detected, added(logs, _events_taken_back(ranges, traffic, segments, newest))
 
     def judge_alarms(self, ranges: Spans, fields: Collection[str]) -> tuple[Spans, Logs]:

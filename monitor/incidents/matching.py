@@ -1,6 +1,6 @@
 """Sets flags and alarms against ranges."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Protocol
 
@@ -83,7 +83,7 @@ def were_watched(ranges: Spans, entities: Entities, watched: Spans) -> Mask:
 
 
 def judged(
-    ranges: Spans, flags: Spans, traffic: Traffic, segments: Mapping[str, int], has_ended: Callable[[Floats], Mask]
+    ranges: Spans, flags: Spans, traffic: Traffic, segments: Mapping[str, int], newest: float
 ) -> tuple[Floats, Logs]:
     """When each range was first flagged, and the outcomes. `segments` says how many each field has.
 
@@ -93,7 +93,7 @@ def judged(
     whole, (sizes, own) = ranges.where(is_whole), traffic.of_entities(ranges.where(~is_whole))
 
     def counted(code: Codes, spans: Spans, at: Floats, size: Floats, may_miss: Mask | bool = True) -> Outcomes:
-        counts = ~np.isnan(at) | (has_ended(spans.end) & may_miss)
+        counts = ~np.isnan(at) | ((spans.end <= newest) & may_miss)
         return Outcomes.of_incidents(np.where(counts, code, NONE), spans.start, spans.end, at, size)
 
     logs = {}

@@ -14,6 +14,9 @@ from monitor.stats.metrics import IncidentCounts
 CELLS = 64
 """A cell of time is no wider than its age over this, or than a second."""
 
+MOSTLY, TELLING_EVENTS = 0.5, 20
+"""A detector flags most events if it flags this share of those outside incidents, on about so many or more."""
+
 _MOST_ROWS = 50_000
 # Cells, and bits of a delay or a size. A log that stays too long takes the next pair.
 _RESOLUTIONS = ((CELLS, 52), (CELLS, 7), (CELLS // 4, 5), (CELLS // 16, 4))

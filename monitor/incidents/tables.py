@@ -76,6 +76,12 @@ class Points(Table, frozen=True):
     flagged = Column[Mask](np.bool_)
     score = Column[Floats](np.float64)
 
+    def scored(self, entity: int) -> "Points":
+        """Of points in order: those of one entity that have a score."""
+        bounds = np.array([entity, entity + 1], dtype=np.int32)  # For any other type, numpy converts the whole column.
+        own = self[slice(*self.entity.searchsorted(bounds).tolist())]
+        return own.where(~np.isnan(own.score))
+
 
 class Entities(Table, frozen=True):
     """What has been followed of each entity. Its segments are those of its last event."""

@@ -43,9 +43,8 @@ def extended(traces: Traces, points: Points) -> Traces:
     """The points are in order. Old scores thin out."""
     longer = dict(traces)
     for number, was in traces.items():
-        rows = slice(*points.entity.searchsorted([number, number + 1]).tolist())
-        if len(scored := rows.start + np.flatnonzero(~np.isnan(points.score[rows]))):
-            trace = Trace(np.append(was.time, points.time[scored]), np.append(was.score, points.score[scored]))
+        if len(own := points.scored(number)):
+            trace = Trace(np.append(was.time, own.time), np.append(was.score, own.score))
             if len(trace.time) > _MOST_SCORES:
                 trace = trace.extremes(edges_by_age(trace.time[-1], _CELLS).searchsorted(trace.time))
             longer[number] = Traced(was.notable, *trace)

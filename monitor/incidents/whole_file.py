@@ -77,7 +77,7 @@ class WholeFile:
         ended = ranges.replaced(end=np.minimum(ranges.end, newest))
         outside = ~matching.touch(ranges, Spans.of_points(points))
         flags = Spans.of_points(points.where(points.flagged & ~outside))
-        detected, logs = matching.judged(ended, flags, self, self._sizes, np.isfinite)
+        detected, logs = matching.judged(ended, flags, self, self._sizes, newest)
         alarms = Spans.of_runs(self._alarms)
         alarms = alarms.where(~matching.touch(ranges, alarms))
 
@@ -146,8 +146,7 @@ class WholeFile:
     def _trace(self, name: str) -> Trace | None:
         if (number := int(self._roster.known([name])[0])) < 0:
             return None
-        own = self._points[slice(*self._points.entity.searchsorted(np.array([number, number + 1], np.int32)).tolist())]
-        own = own.where(~np.isnan(own.score))
+        own = self._points.scored(number)
         return Trace(own.time, own.score)
 
     @cached_property

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 from monitor.stats import coverage, metrics
 from monitor.stats.confusion import PerClass
 from monitor.stats.events import OTHER_SEGMENT, SCORE
+from monitor.text import first_few
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.misreading import CONFIDENCE, INVERTED, MISMATCHED, PARTIAL
 from monitor.tracking.windows import ALL, MOST_FULL_SEGMENTS
 
-_NAMES_SHOWN = 5
 _USUAL_REPEATS = 0.1
 _USUAL_GAPS = 0.01
 
@@ -50,9 +50,7 @@ class Doubt:
 
 
 def _listed(diagnosis: Diagnosis, codes: list[int]) -> str:
-    names = sorted(diagnosis.classes[code] for code in codes)
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
+    return first_few([repr(name) for name in sorted(diagnosis.classes[code] for code in codes)])
 
 
 def _then_reset(own: Diagnosis) -> str:

@@ -1,18 +1,18 @@
 """What the user should know or set about a model's incidents."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from monitor.incidents.findings import LEFT_OUT, Unjudged
 from monitor.incidents.live import MOST_ENTITIES
-from monitor.incidents.outcomes import Kind
-from monitor.text import moment
+from monitor.incidents.outcomes import MOSTLY, Kind
+from monitor.text import first_few, moment
 from monitor.tracking.incident_view import IncidentView
 
 Notices = Iterator[tuple[str, str]]
 
 _DAY = 86400
-_NAMES_SHOWN, _FEW_EVENTS = 5, 20
-_MANY_UNLABELLED, _MANY_SIMULTANEOUS, _MOSTLY = 0.2, 0.4, 0.5
+_FEW_EVENTS = 20
+_MANY_UNLABELLED, _MANY_SIMULTANEOUS = 0.2, 0.4
 _MENDS = {
     "out_of_order": "Unless they were sent twice, key the records by entity.",
     "too_many_entities": f"The limit is {MOST_ENTITIES:,}: shorten `retire_after`, or name a coarser entity.",
@@ -60,13 +60,13 @@ def _of_flags(view: IncidentView) -> Notices:
         yield "no_flags", "The events have no prediction, so there are no figures by incident: set `threshold`."
     by_chance = "incidents are caught by chance"
     if stuck := view.findings.stuck.entities:
-        which = f" of {_listed(map(repr, stuck))}" * any(stuck)
+        which = f" of {first_few(sorted(map(repr, stuck)))}" * any(stuck)
         words = f"Unless that is one incident, {by_chance}, and false alarms are hidden."
         yield "always_flagging", f"The alarm{which} has gone on for over a day. {words}"
     elif view.obstacle == "always_flagging":
         words = f"so alarms run together, and {by_chance}. Go by `incident_f1`."
         yield "always_flagging", f"Most events outside incidents are flagged, {words}"
-    if view.advice and (view.advice[0]["false_positive_rate"] or 0) >= _MOSTLY:
+    if view.advice and (view.advice[0]["false_positive_rate"] or 0) >= MOSTLY:
         words = "No threshold catches an incident without flagging most other events: check `score_direction`."
         yield "no_useful_threshold", words
 
@@ -74,7 +74,9 @@ def _of_flags(view: IncidentView) -> Notices:
 def _of_ranges(view: IncidentView, ranges: Unjudged) -> Notices:
     has_entities, judged = view.settings.fields.entity, view.findings.incidents
     if ranges.strays:
-        names = _listed(" of ".join(map(repr, filter(None, (each.entity, each.model)))) for each in ranges.strays)
+        names = first_few(
+            sorted({" of ".join(map(repr, filter(None, (each.entity, each.model)))) for each in ranges.strays})
+        )
         mend = "Check the spelling." if has_entities else "Set `fields.entity` (--entity)."
         mend += " Until one matches, there are no figures by incident." * (view.spoiler == "unmatched_ranges")
         lead = f"Ranges ({len(ranges.strays):,}) are left out that name an entity or a model with no events"
@@ -91,8 +93,3 @@ def _of_ranges(view: IncidentView, ranges: Unjudged) -> Notices:
     if starts := view.overdue:
         words = "No alarm during them is false, and any flag catches them: give each its `end`."
         yield "open_range", f"Ranges ({len(starts):,}) have no end, the oldest from {moment(min(starts))}. {words}"
-
-
-def _listed(names: Iterable[str]) -> str:
-    every = sorted(set(names))
-    return ", ".join(every[:_NAMES_SHOWN]) + f" and {len(every) - _NAMES_SHOWN:,} more" * (len(every) > _NAMES_SHOWN)

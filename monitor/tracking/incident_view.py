@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config.settings import Settings, seconds_in
 from monitor.incidents.findings import Findings, Unjudged
-from monitor.incidents.outcomes import Counted, Kind, Outcomes, edges_by_age
+from monitor.incidents.outcomes import MOSTLY, TELLING_EVENTS, Counted, Kind, Outcomes, edges_by_age
 from monitor.stats.metrics import INCIDENT_METRICS
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
@@ -18,7 +18,7 @@ from monitor.tracking.windows import ALL
 
 _DAY = 86400
 _MANY_LEFT_OUT, _MANY_STUCK = 0.1, 0.2
-_FEW_EVENTS, _MOSTLY = 20, 0.5
+_FEW_EVENTS = 20
 _ADVISED = ("incidents_caught", "incident_recall", "false_alarms", "false_alarms_per_day", "incident_f1")
 _OF_TIME = ("false_alarms_per_day", "time_to_detect_seconds")
 
@@ -102,7 +102,7 @@ class IncidentView:
                 whole, caught=caught, missed=missed, false_alarms=false_alarms, days=days, false_positive_rate=rate
             )
             own = {each.name: each.of(counts) for each in INCIDENT_METRICS if each.name in _ADVISED}
-            meets = rate < _MOSTLY and all(
+            meets = rate < MOSTLY and all(
                 (each.min or 0) <= own[name] <= (math.inf if each.max is None else each.max)
                 for name, each in limits.items()
             )
@@ -151,7 +151,7 @@ class IncidentView:
             return "unfollowed_events"
         outside, flagged = self.latest(self.judged_until).totals[[Kind.OUTSIDE, Kind.FLAGGED_OUTSIDE], 0]
         stuck, active = self.findings.stuck
-        if flagged >= max(_MOSTLY * outside, _FEW_EVENTS) or len(stuck) > _MANY_STUCK * active:
+        if flagged >= max(MOSTLY * outside, TELLING_EVENTS) or len(stuck) > _MANY_STUCK * active:
             return "always_flagging"
         return "open_range" if self.overdue else None
 

@@ -132,7 +132,7 @@ class Model:
     ) -> None:
         self.name, self.conditions = name, conditions
         self.settings = conditions.settings.for_model(name)
-        self.follows_incidents = conditions.ranges is not None or conditions.settings.follows_incidents(self.settings)
+        self.follows_incidents = conditions.settings.follows_incidents(self.settings)
         self.state = state or ModelState()
         self.state.classes.declare(self.settings)
         stored = self.state.segments

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from monitor.incidents.findings import Trace
 from monitor.incidents.live import MOST_LISTED
+from monitor.incidents.matching import WHOLE_MODEL
 from monitor.incidents.traces import MOST_TRACED
 from monitor.outputs.report import Json
 from monitor.snapshot import ModelView
@@ -19,7 +20,6 @@ from monitor.tracking.incident_view import IncidentView
 OUTCOMES = ("missed", "open", "caught", "false", "waiting")
 """In the order of the list."""
 _MISSED, _OPEN, _CAUGHT, _FALSE, _WAITING = range(len(OUTCOMES))
-_WHOLE_MODEL = -1
 
 _LISTED, _FEWEST_LISTED = 200, 20  # Of each outcome.
 _SAVED_BYTES, _BYTES_PER_SCORE = 3_000_000, 16
@@ -43,13 +43,13 @@ class Marks:
         both = incidents.plus(alarms)
         self.names = sorted({*found.traced, *(each for each in both.entity.names if each is not None)})
         self._numbers = {name: number for number, name in enumerate(self.names)}
-        numbers = [_WHOLE_MODEL if each is None else self._numbers[each] for each in both.entity.names]
+        numbers = [WHOLE_MODEL if each is None else self._numbers[each] for each in both.entity.names]
         entity = np.array(numbers, dtype=np.int64)[both.entity.codes]
         order = np.lexsort((both.end, entity, -both.start, outcome))
         self._outcome, self._entity = outcome[order], entity[order]
         self._times = np.column_stack((both.start, both.end, both.detected))[order]
         self._by_entity = np.argsort(self._entity, kind="stable")
-        self._firsts = self._entity[self._by_entity].searchsorted(np.arange(_WHOLE_MODEL, len(self.names) + 1))
+        self._firsts = self._entity[self._by_entity].searchsorted(np.arange(WHOLE_MODEL, len(self.names) + 1))
 
     def listing(self, most: int) -> Json:
         """The first `most` of each outcome."""
@@ -66,7 +66,7 @@ class Marks:
             (self._entity[self._first_of_each(every, most)], self._entity, np.arange(len(self.names)))
         )
         numbers = numbers[np.sort(np.unique(numbers, return_index=True)[1])]
-        return [self.names[number] for number in numbers.tolist() if number != _WHOLE_MODEL]
+        return [self.names[number] for number in numbers.tolist() if number != WHOLE_MODEL]
 
     def has_any(self, name: str) -> bool:
         return len(self._rows_of(name)) > 0
@@ -77,7 +77,7 @@ class Marks:
     def commonest(self, outcome: str, since: float) -> Json | None:
         """The entity that has had the most of this outcome since then."""
         rows = np.flatnonzero((self._outcome == OUTCOMES.index(outcome)) & (self._times[:, 1] > since))
-        numbers, counts = np.unique(self._entity[rows][self._entity[rows] != _WHOLE_MODEL], return_counts=True)
+        numbers, counts = np.unique(self._entity[rows][self._entity[rows] != WHOLE_MODEL], return_counts=True)
         if len(self.names) < 2 or not len(numbers):
             return None
         name = self.names[numbers[counts.argmax()]]
@@ -96,7 +96,7 @@ class Marks:
         return {"entity": name, "marks": self._marks(rows), "totals": self._totals(every), "scores": scores}
 
     def _rows_of(self, name: str | None) -> Ints:
-        if (number := _WHOLE_MODEL if name is None else self._numbers.get(name)) is None:
+        if (number := WHOLE_MODEL if name is None else self._numbers.get(name)) is None:
             return self._by_entity[:0]
         return self._by_entity[self._firsts[number + 1] : self._firsts[number + 2]]
 
@@ -113,7 +113,7 @@ class Marks:
         return [[OUTCOMES[outcome], *times] for outcome, times in pairs]
 
     def _names_of(self, rows: Ints) -> list[str | None]:
-        return [None if number == _WHOLE_MODEL else self.names[number] for number in self._entity[rows].tolist()]
+        return [None if number == WHOLE_MODEL else self.names[number] for number in self._entity[rows].tolist()]
 
 
 def marks_of(model: ModelView) -> Marks | None:
