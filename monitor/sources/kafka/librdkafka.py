@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from itertools import accumulate, compress, pairwise, zip_longest
-from operator import itemgetter
+from operator import call, itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -299,9 +299,10 @@ def _records(topic: str, messages: list[Any], times: NDArray[np.float64], fetche
 
 def _headers(message: Any) -> dict[str, bytes | None]:
     try:
-        return dict(message.headers() or ())
+        return dict(call(message.headers) or ())
     except (UnicodeDecodeError, SystemError):
-        # A name is not UTF-8. The library keeps the list that it half built, which is unsafe to read.
+        # A name is not UTF-8. The library sets an error, yet returns and keeps a list that crashes whoever reads it.
+        # A direct call would not notice that error once Python has optimised it.
         message.set_headers([])
         return {}
 

@@ -1,3 +1,4 @@
+import sys
 import threading
 
 import confluent_kafka
@@ -62,6 +63,9 @@ def test_header_name_that_is_not_text_costs_at_most_its_batch(broker, open_reade
     damage(segment(broker, topic), 0, lambda batch: batch.replace(b"name", b"\xff" * 4), mend_checksum=True)
     reader = open_reader(topic)
     [records] = wait_until(lambda: reader.poll(1))
+    # As in a process that has run for a while. Optimised code overlooks a pending error, and a cold cache clears it.
+    assert [records.headers(len(records) - 1) for _ in range(1000)] == [{"name": b"1"}] * 1000
+    sys._clear_type_cache()
     headers = [records.headers(index) for index in range(len(records))]
     assert records.headers(0) == headers[0]
     assert (headers, reader.status().unreadable) in (([{}, {"name": b"1"}], {}), ([{"name": b"1"}], {(topic, 0): 1}))
