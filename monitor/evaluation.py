@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import msgspec
 
-from monitor.config.settings import Field, Fields, Settings, listed
+from monitor.config.settings import WEIGHTED_INCIDENTS, Field, Fields, Settings, listed
 from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.events.batch import SKIPPED
@@ -49,6 +49,8 @@ def snapshot_of(
     named = named_fields(settings, unused={"actual" if labels else "id", *([] if times else ["timestamp"])})
     if labels:
         named.append(("fields.id", fields.id))
+    if ranges and fields.weight:
+        raise MonitorError(f"{WEIGHTED_INCIDENTS.capitalize()}.")
     if ranges:
         settings = msgspec.structs.replace(
             settings, incidents=msgspec.structs.replace(settings.incidents, enabled=True)

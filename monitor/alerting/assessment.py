@@ -7,12 +7,12 @@ import numpy as np
 
 from monitor.alerting.judges import Watch
 from monitor.alerting.objectives import RateTraffic
+from monitor.alerting.panel import Worth
 from monitor.stats import coverage
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Amounts, Floats
 from monitor.stats.confusion import HITS_AND_MISSES, Outcomes
 from monitor.stats.count_window import FrozenNewest
 from monitor.stats.limits import Evidence
-from monitor.stats.metrics import Scored
 from monitor.stats.ranking import Ranking
 from monitor.stats.sequential import RateJudge, SequentialTest
 from monitor.stats.windows import Frozen
@@ -82,7 +82,23 @@ class Assessment:
         return RateTraffic(test, judge.effect, judge.pace) if judge.pace.trials else None
 
     def effect(self, segment: int) -> float:
-        return self._diagnosis.effects.of(self._limit.metric, self.code or 0, self.watch.field, segment)
+        of_runs = self._diagnosis.effects.of(self._limit.metric, self.code or 0, self.watch.field, segment)
+        return of_runs * self.unit(segment)
+
+    def unit(self, segment: int) -> float:
+        """The weight that its judge takes for one trial."""
+        return 1.0 if self._units is None else float(self._units[segment])
+
+    @cached_property
+    def _units(self) -> Floats | None:
+        """The weights' effect on a model at the limit. The largest in any window, since sampling may change."""
+        limit, diagnosis = self._limit, self._diagnosis
+        if not (diagnosis.weights and self.watch.trial):
+            return None
+        windows = self.breakdown.windows.values()
+        effects = (diagnosis.weight_effects(each, limit.metric, self.code or 0, limit.value) for each in windows)
+        known = [np.full(len(self.breakdown.values), np.nan), *(each for each in effects if each is not None)]
+        return np.asarray(np.nan_to_num(np.fmax.reduce(known), nan=1.0))
 
     @cached_property
     def plainly_holds(self) -> dict[int, tuple[str, Evidence]]:
@@ -110,11 +126,14 @@ class Assessment:
         return current_windows(self.model, self.breakdown, segment, self.now)
 
     @cached_property
-    def discounts(self) -> Floats | None:
-        """For each segment, the share of its errors that stands when uneven labels count in the model's favour."""
-        if not self.checks_coverage or self.code is None:
-            return None
-        return np.array([self._limit.discount(seen) for seen in self._outcomes[ALL]])
+    def worth(self) -> Worth | None:
+        """Uneven labels count in the model's favour, and weighted trials for what they tell."""
+        standing = None
+        if self.checks_coverage and self.code is not None:
+            standing = np.array([self._limit.discount(seen) for seen in self._outcomes[ALL]])
+        if self._units is None:
+            return None if standing is None else Worth(standing, np.ones(len(standing)))
+        return Worth((1 if standing is None else standing) / self._units, 1 / self._units)
 
     def is_flattered(self, segment: int) -> bool:
         """Whether the latest labels are an unfair sample, and no fair one meets the limit."""
@@ -130,7 +149,6 @@ class Assessment:
         areas, diagnosis, metric = {}, self._diagnosis, self._limit.metric
         if self.code is None or (key := diagnosis.score_key(self.code)) is None:
             return {}
-        effects = diagnosis.effects.of_classes(self.code, self.watch.field, segment)
         for name, window in self.current(segment).items():
             if not window.counts.labelled[segment] or self._standing_share(name, segment) is None:
                 continue
@@ -139,7 +157,8 @@ class Assessment:
                 continue
             ranking = Ranking(tally.settled(window.resolution)[key], diagnosis.settings.score_direction != "lower")
             if ranking.has_both_classes:
-                trials = Scored(ranking, self._limit.confidence, effects).sample_size(metric)
+                scored = diagnosis.scored(ranking, self._limit.confidence, self.code, self.watch.field, segment)
+                trials = scored.sample_size(metric)
                 areas[name] = Evidence(max(1 - sum(getattr(ranking, metric)), 0) * trials, trials)
         return areas
 
@@ -179,12 +198,12 @@ class Assessment:
         return bool(self.now and last and self.now - last < horizon_of(self.model) and self.watch.field == WHOLE.field)
 
     @cached_property
-    def _counts(self) -> dict[str, tuple[Ints, Ints]]:
+    def _counts(self) -> dict[str, tuple[Amounts, Amounts]]:
         """Errors and trials, by segment. A count window has only labelled events, and so no flag rate."""
-        counts: dict[str, tuple[Ints, Ints]] = {}
+        counts: dict[str, tuple[Amounts, Amounts]] = {}
         for name, window in self.breakdown.windows.items() if self.code is not None else ():
             if self._needs_labels or not name.isdecimal():
-                hits, misses = window.counts.hits_and_misses(self._limit.metric, self.code or 0)
+                hits, misses = window.weighted.hits_and_misses(self._limit.metric, self.code or 0)
                 counts[name] = hits if self._limit.is_max else misses, hits + misses
         return counts
 

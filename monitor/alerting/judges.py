@@ -108,11 +108,11 @@ class Judges(Accumulator):
     def add(self, increment: Increment) -> None:
         conditions = self.model.conditions
         for trial, intake in self._intakes.by_trial.items():
-            if not len(ticks := increment.steps(WHOLE.field, trial, 0)):
+            if not len(ticks := increment.arrivals(trial)):
                 continue
             self._rewind(trial, increment.now)
             if conditions.live and conditions.settings.fields.timestamp:
-                intake.note_writing(increment.steps(WHOLE.field, trial, 0, as_written=True))
+                intake.note_writing(increment.arrivals(trial, as_written=True))
             intake.ticks = Steps.concatenate([intake.ticks, ticks.on_grid(intake.grid)])
             intake.arrived = increment.now
             for watch in self._watching(trial):

@@ -27,7 +27,7 @@ def judge(assessment: Assessment, ends: Mapping[str, Floats], corrects: bool) ->
         panel.earlier = panel.added = panel.removed = Steps()
         return
     if len(panel.earlier):
-        panel.begin(test, keeps_log, assessment.discounts)
+        panel.begin(test, keeps_log, assessment.worth)
     steps = panel.ready(ends[watch.trial], keeps_log)
     is_corrected = corrects and bool(len(panel.added) or len(panel.removed))
     if not (len(steps) or is_corrected):
@@ -35,9 +35,9 @@ def judge(assessment: Assessment, ends: Mapping[str, Floats], corrects: bool) ->
     test = replace(test, mature_until=panel.mature_until(test))
     if flattered := [each for each in panel.alarms if assessment.is_flattered(each)]:
         steps = steps.where(~np.isin(steps.segment, flattered))
-    judges.note(watch, panel.judge(test, steps, assessment.discounts))
+    judges.note(watch, panel.judge(test, steps, assessment.worth))
     if is_corrected or (corrects and math.isfinite(test.mature_until)):
-        judges.note(watch, panel.correct(test, assessment.now or 0, assessment.discounts))
+        judges.note(watch, panel.correct(test, assessment.now or 0, assessment.worth))
 
 
 def retire(assessment: Assessment, ledger: Ledger, now: float) -> None:

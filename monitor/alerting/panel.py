@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.codec import Stored, stored_as
 from monitor.stats.area_judge import AreaBreach, AreaJudge
-from monitor.stats.arrays import Floats, Ints, groups, run_starts
+from monitor.stats.arrays import Amounts, Floats, Ints, groups, run_starts
 from monitor.stats.limits import Evidence
 from monitor.stats.maturity import Maturity
 from monitor.stats.sequential import Breach, RateJudge, SequentialTest, Step
@@ -30,6 +30,13 @@ class Alarm(Stored, rename=stored_as("since window evidence effect onset worst_r
     worst_rate: float
     excursion: Evidence | None = None
     cut_at: Literal["onset", "recovery"] | None = None
+
+
+class Worth(NamedTuple):
+    """In each segment, what a judge takes one error and one trial for."""
+
+    error: Floats
+    trial: Floats
 
 
 class Ended(NamedTuple):
@@ -59,13 +66,13 @@ class Panel(
     """These two are corrections that wait."""
     maturity: Maturity = msgspec.field(default_factory=Maturity)
 
-    def begin(self, test: SequentialTest, keeps_log: bool, discounts: Floats | None) -> None:
+    def begin(self, test: SequentialTest, keeps_log: bool, worth: Worth | None) -> None:
         """Judges what came earlier. Its breaches paged nobody, so only one that lasts is kept, as from its end."""
         earlier, self.earlier = self.earlier.pooled(self.earlier.time), Steps()
         if keeps_log:
             self.log = Steps.concatenate([self.log, earlier])
             self.logged_since = min(self.logged_since, float(earlier.time.min()))
-        list(self.judge(test, earlier, discounts))
+        list(self.judge(test, earlier, worth))
         for judge in map(self.rates.__getitem__, np.unique(earlier.segment).tolist()):
             if judge.breach:
                 judge.breach.started = judge.time
@@ -91,26 +98,26 @@ class Panel(
                 self.aged_rows = len(self.log)
         return ready
 
-    def judge(self, test: SequentialTest, steps: Steps, discounts: Floats | None) -> Iterator[Ended]:
-        """`steps` are in order of segment and time. `discounts` is the share of each segment's errors that stands."""
-        errors = errors_in(test, steps)
-        starts = _flawless_runs(steps, errors, test) if len(steps) > _MANY_STEPS else np.arange(len(steps))
+    def judge(self, test: SequentialTest, steps: Steps, worth: Worth | None) -> Iterator[Ended]:
+        """`steps` are in order of segment and time."""
+        errors, trials = _at_their_worth(test, steps, worth)
+        is_long = len(steps) > _MANY_STEPS
+        starts = _flawless_runs(steps.segment, errors, trials, test) if is_long else np.arange(len(steps))
         segments, times = steps.segment[starts], np.maximum.reduceat(steps.time, starts)
-        standing = np.add.reduceat(errors, starts) * (1 if discounts is None else discounts[segments])
-        columns = segments, times, standing, np.add.reduceat(steps.trials, starts)
-        for segment, time, wrong, trials in zip(*(each.tolist() for each in columns), strict=True):
+        columns = segments, times, np.add.reduceat(errors, starts), np.add.reduceat(trials, starts)
+        for segment, time, wrong, tried in zip(*(each.tolist() for each in columns), strict=True):
             judge = self.rates.get(segment) or self.rates.setdefault(segment, RateJudge())
-            if ended := judge.take(test, time, wrong, trials):
+            if ended := judge.take(test, time, wrong, tried):
                 yield Ended(segment, ended, judge.time)
 
-    def correct(self, test: SequentialTest, now: float, discounts: Floats | None) -> Iterator[Ended]:
+    def correct(self, test: SequentialTest, now: float, worth: Worth | None) -> Iterator[Ended]:
         """Judges the corrected segments' logs again. A correction waits for as long as the trials before it do."""
         until = self.waiting.time.min(initial=math.inf)
         added, removed = (
             each.where((each.time < until) & (each.time >= self.logged_since)) for each in (self.added, self.removed)
         )
         self.added, self.removed = (each.where(each.time >= until) for each in (self.added, self.removed))
-        if (found := int(errors_in(test, added).sum() - errors_in(test, removed).sum())) > 0:
+        if (found := float(errors_in(test, added).sum() - errors_in(test, removed).sum())) > 0:
             newest = float(self.log.time.max(initial=added.time.max()))
             self.maturity.note(newest, found, newest - added.time[errors_in(test, added) > 0])
         # Where trials must mature, only this can find a recovery.
@@ -121,8 +128,7 @@ class Panel(
             was = self.log[logs.get(segment, slice(0))]
             was = was.pooled(was.time)
             parts.append(was.amended(*(each.where(each.segment == segment) for each in (added, removed))))
-            discount = 1 if discounts is None else float(discounts[segment])
-            before, after = (rows_of(test, each, discount) for each in (was, parts[-1]))
+            before, after = (rows_of(test, each, worth) for each in (was, parts[-1]))
             if ended := self.rates.setdefault(segment, RateJudge()).correct(test, before, after, now):
                 yield Ended(segment, ended, now)
         self.log = Steps.concatenate(parts)
@@ -164,17 +170,24 @@ class Panel(
             judge.rewind(now)
 
 
-def errors_in(test: SequentialTest, steps: Steps) -> Ints:
+def errors_in(test: SequentialTest, steps: Steps) -> Amounts:
     return steps.hits if test.limit.is_max else steps.trials - steps.hits
 
 
-def _flawless_runs(steps: Steps, errors: Ints, test: SequentialTest) -> Ints:
+def _at_their_worth(test: SequentialTest, steps: Steps, worth: Worth | None) -> tuple[Amounts, Amounts]:
+    errors = errors_in(test, steps)
+    if worth is None:
+        return errors, steps.trials
+    return errors * worth.error[steps.segment], steps.trials * worth.trial[steps.segment]
+
+
+def _flawless_runs(segment: Ints, errors: Amounts, trials: Amounts, test: SequentialTest) -> Ints:
     """Where steps start if those without an error are pooled, about one error's allowance at a time. It saves time."""
-    first, taken = run_starts(steps.segment), np.cumsum(steps.trials) - steps.trials
-    taken -= np.repeat(taken[first], np.diff(first, append=len(steps)))
-    return run_starts(steps.segment, np.cumsum(errors > 0), errors > 0, np.floor(taken * test.variance))
+    first, taken = run_starts(segment), np.cumsum(trials) - trials
+    taken -= np.repeat(taken[first], np.diff(first, append=len(segment)))
+    return run_starts(segment, np.cumsum(errors > 0), errors > 0, np.floor(taken * test.variance))
 
 
-def rows_of(test: SequentialTest, steps: Steps, discount: float = 1) -> list[Step]:
-    errors = errors_in(test, steps) * discount
-    return list(zip(steps.time.tolist(), errors.tolist(), steps.trials.tolist(), strict=True))
+def rows_of(test: SequentialTest, steps: Steps, worth: Worth | None = None) -> list[Step]:
+    errors, trials = _at_their_worth(test, steps, worth)
+    return list(zip(steps.time.tolist(), errors.tolist(), trials.tolist(), strict=True))

@@ -49,7 +49,7 @@ class Verdicts:
         if not held:
             return self._verdict(segment, "waiting", traffic=traffic, recovered=judge.recovered)
 
-        effect, since = assessment.effect(segment), self._since_recovery(judge, held)
+        effect, since = assessment.effect(segment), self._since_recovery(segment, judge, held)
         excluded = [name for name, each in since.items() if self._limit.is_excluded(each, effect)]
         window = max(excluded or held, key=lambda name: held[name].trials)
         meets = self._limit.meets(since[window])
@@ -118,23 +118,24 @@ class Verdicts:
     def _alarm(self, segment: int, judge: RateJudge, held: dict[str, Evidence]) -> Alarm:
         """It quotes the worst window whose bound is past the limit. Failing that, the most telling evidence."""
         assert judge.breach
-        limit, effect, since = self._limit, self._assessment.effect(segment), self._since_recovery(judge, held)
+        limit, effect, since = self._limit, self._assessment.effect(segment), self._since_recovery(segment, judge, held)
+        excursion = judge.excursion.times(self._assessment.unit(segment))
         alarm = partial(
             Alarm,
             judge.breach.started,
             effect=effect,
             onset=judge.onset,
             worst_rate=judge.breach.worst_rate,
-            excursion=judge.excursion,
+            excursion=excursion,
         )
         chances = {name: limit.chance(each, effect) for name, each in since.items() if not limit.meets(each)}
         if excluded := [name for name, chance in chances.items() if chance < 1 - limit.confidence]:
             window = max(excluded, key=lambda name: since[name].rate)
-        elif chances and min(chances.values()) <= limit.chance(judge.excursion, effect):
+        elif chances and min(chances.values()) <= limit.chance(excursion, effect):
             window = min(chances, key=chances.__getitem__)
         else:
-            wide = [name for name, each in held.items() if each.trials >= judge.excursion.trials]
-            return alarm(min(wide, key=lambda name: held[name].trials, default=ALL), judge.excursion, cut_at="onset")
+            wide = [name for name, each in held.items() if each.trials >= excursion.trials]
+            return alarm(min(wide, key=lambda name: held[name].trials, default=ALL), excursion, cut_at="onset")
         return alarm(window, since[window], cut_at=None if since[window] is held[window] else "recovery")
 
     def _in_a_file(
@@ -152,6 +153,7 @@ class Verdicts:
             return self._verdict(segment, "waiting")
         effect, evidence = self._assessment.effect(segment), every[ALL]
         in_time_order = judge.clustering.generous_effect if judge.clustering else 1.0  # Shuffled rows hide their runs.
+        in_time_order *= self._assessment.unit(segment)
         state: State = "holds" if self._limit.meets(evidence) and not judge.breach else "doubtful"
         if self._limit.is_excluded(evidence, max(effect, in_time_order)):
             state = "breached"
@@ -169,11 +171,11 @@ class Verdicts:
             onset=judge.onset if judge.breach else None,
         )
 
-    @staticmethod
-    def _since_recovery(judge: RateJudge, held: dict[str, Evidence]) -> dict[str, Evidence]:
+    def _since_recovery(self, segment: int, judge: RateJudge, held: dict[str, Evidence]) -> dict[str, Evidence]:
         if judge.recovered is None or not judge.fresh.trials:
             return held
-        return {name: judge.fresh if each.trials > judge.fresh.trials else each for name, each in held.items()}
+        fresh = judge.fresh.times(self._assessment.unit(segment))
+        return {name: fresh if each.trials > fresh.trials else each for name, each in held.items()}
 
     def _missed_in(self, every: dict[str, Evidence], effect: float) -> str | None:
         return next((name for name, each in every.items() if self._limit.is_excluded(each, effect)), None)

@@ -26,6 +26,7 @@ class Keywords(TypedDict, total=False):
     score: str | list[str] | None
     timestamp: str | list[str] | None
     id: str | list[str] | None
+    weight: str | list[str] | None
     entity: str | list[str] | None
     by_incident: bool | None
     positive: str | SupportsInt | None

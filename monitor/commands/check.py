@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from monitor.commands.run import check_incidents
-from monitor.config.settings import Settings
+from monitor.config.settings import VERSION, Settings
 from monitor.errors import MonitorError
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE, Batch, Labels
 from monitor.events.declared import shown
@@ -185,6 +185,13 @@ class _Trial:
         yield "time", self._time(float(events.time[0]), own=events.time[0] != events.record_time[0])
         if "id" in events.arrays:
             yield "id", source(events.arrays["id"][0], "id")
+        if events.weight is not None:
+            yield "weight", source(float(events.weight[0]), "weight")
+        if fields.version:
+            yield (
+                "version",
+                source(None if (value := given[SEGMENT + VERSION]) == MISSING_SEGMENT else value, "version"),
+            )
         for name in self._settings.segments:
             missing = (value := given[SEGMENT + name]) == MISSING_SEGMENT
             yield "segment", f"none: nothing in `{name}` (`segments`)" if missing else f"{name} = {value!r}"

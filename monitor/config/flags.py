@@ -23,6 +23,7 @@ FLAGS: dict[str, tuple[str, str | None, str]] = {
     "score": ("fields.score", "FIELD", "The field with the score. [default: score]"),
     "timestamp": ("fields.timestamp", "FIELD", "The field with the event's time."),
     "id": ("fields.id", "FIELD", "The field by which labels are joined. [default: id]"),
+    "weight": ("fields.weight", "FIELD", "In a sampled log, the field with how many events each stands for."),
     "entity": ("fields.entity", "FIELD", "The field that says whose time series an event is in. Turns incidents on."),
     "by-incident": ("incidents.enabled", None, "Count incidents caught and false alarms, as well as events."),
     "positive": ("positive", "CLASS", "The class that the score speaks for."),

@@ -17,6 +17,12 @@ MAX_TIME_WINDOW_DAYS = 400
 MAX_SEGMENT_FIELDS = 10
 MAX_SEGMENT_VALUES = 1000
 MAX_MODELS = 1000
+MAX_VERSIONS = 20
+
+VERSION = "version"
+"""The segment field whose values are a model's releases."""
+
+WEIGHTED_INCIDENTS = "incidents are runs of events, which a sampled log breaks up: drop `fields.weight`, or incidents"
 
 _SEGMENT_METRICS = ("outcomes", "recall", "false_positive_rate", "precision", "flag_rate")
 _MOST_PER_DAY = 1_000_000
@@ -130,6 +136,8 @@ class Fields(Section):
     model: Field = "model"
     id: Field = "id"
     entity: Field | None = None
+    weight: Field | None = None
+    version: Field | None = None
 
     @property
     def score_fields(self) -> list[Field]:
@@ -142,8 +150,8 @@ class Fields(Section):
     @property
     def counted(self) -> dict[str, object]:
         """By dotted name, those that decide what a count stands for."""
-        fields = structs.asdict(self)
-        return {f"fields.{name}": fields[name] for name in fields if name not in ("timestamp", "id", "entity")}
+        fields, others = structs.asdict(self), ("timestamp", "id", "entity", "version")
+        return {f"fields.{name}": fields[name] for name in fields if name not in others}
 
 
 class LabelFields(Section):
@@ -373,6 +381,10 @@ class Settings(ModelSettings):
         super().__post_init__()
         self.windows = [window for window in dict.fromkeys(self.windows) if window != "all"]
         self.segments = list(dict.fromkeys(self.segments))
+        if self.fields.version and VERSION in self.segments:
+            if VERSION not in listed(self.fields.version):
+                raise BadSetting("segments", "beside `fields.version`, the name 'version' is taken by the releases")
+            self.segments.remove(VERSION)
         self.models = {normalize("NFC", name.strip()): own for name, own in self.models.items()}
         for window in self.windows:
             _check_window(window)
@@ -392,6 +404,14 @@ class Settings(ModelSettings):
                 raise ValueError(f"`models.{name}`: {error}" if name in self.models else str(error)) from None
             if not self.segments and any(objective.per_segment for objective in model.objectives or []):
                 raise ValueError("an objective is `per_segment`, but `segments` names no field")
+        if self.fields.weight and self.has_incidents:
+            raise ValueError(WEIGHTED_INCIDENTS)
+
+    @property
+    def segment_fields(self) -> dict[str, Field]:
+        """Each field by which the figures are broken down, and where it is read."""
+        version = self.fields.version
+        return {name: name for name in self.segments} | ({VERSION: version} if version else {})
 
     @property
     def time_windows(self) -> dict[str, int]:

@@ -22,6 +22,7 @@ REASONS = {
     "invalid_label": "A label, model, segment or id is a list or an object.",
     "label_too_long": "A label, model, segment or id is past the length limit.",
     "invalid_score": "The event has no prediction, and its scores cannot be read.",
+    "invalid_weight": "`fields.weight` is set, and the event's weight is missing or not a positive number.",
     "unknown_class": "A label is not one of the declared `classes`.",
     "too_many_classes": "A label would pass the limit on classes.",
     "too_many_models": "A model would pass `max_models`.",

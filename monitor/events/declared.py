@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,7 +11,7 @@ from monitor.config.settings import Field, Settings, listed
 from monitor.events.class_scores import lose_the_reordered, read_class_scores, side_by_side, vectors_of
 from monitor.events.fields import Unpacked
 from monitor.events.paths import sibling
-from monitor.events.readers import Spell, read_entities, read_ids, read_names, read_scores, read_times
+from monitor.events.readers import Spell, read_entities, read_ids, read_names, read_scores, read_times, read_weights
 from monitor.stats.columns import Column, Names
 from monitor.stats.events import MISSING_SEGMENT, SEGMENT
 from monitor.text import folded, name_of, written_label
@@ -39,7 +40,8 @@ def declared_columns(settings: Settings, joins_labels: bool) -> list[Declared]:
         names("model", fields.model),
         names("actual", fields.actual, label_spelling(settings.label_map.actual, settings)),
         *([_times(fields.timestamp, settings)] if fields.timestamp else []),
-        *map(_segment, settings.segments),
+        *starmap(_segment, settings.segment_fields.items()),
+        *([_weights(fields.weight)] if fields.weight else []),
         *([_entities(fields.entity)] if fields.entity else []),
         *([_ids(fields.id)] if joins_labels else []),
     ]
@@ -120,12 +122,16 @@ def _times(field: Field, settings: Settings) -> Declared:
     return Declared("time", [field], lambda each: read_times(each.at(field), shown(field), zone, order, each.sieve))
 
 
-def _segment(path: str) -> Declared:
+def _segment(name: str, field: Field) -> Declared:
     def read(events: Unpacked) -> Names:
-        column = read_names(events.at(path), path, name_of, events.sieve)
-        return Names(column.codes, [name or MISSING_SEGMENT for name in column.names])
+        column = read_names(events.at(field), shown(field), name_of, events.sieve)
+        return Names(column.codes, [value or MISSING_SEGMENT for value in column.names])
 
-    return Declared(SEGMENT + path, [path], read)
+    return Declared(SEGMENT + name, [field], read)
+
+
+def _weights(field: Field) -> Declared:
+    return Declared("weight", [field], lambda each: read_weights(each.at(field), shown(field), each.sieve))
 
 
 def _entities(field: Field) -> Declared:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events.batch import Sieve
-from monitor.events.records import Coded, Values, as_list
+from monitor.events.records import Coded, Values, as_list, is_null
 from monitor.events.times import WrongOrder, parse_times
 from monitor.stats.arrays import Codes, Floats
 from monitor.stats.columns import Names
@@ -26,6 +26,7 @@ Spell = Callable[[object], str | None]
 _NESTED = object()
 _NOT_A_NUMBER = math.inf
 _LARGEST = sys.float_info.max
+_LIGHTEST, _HEAVIEST = 1e-12, 1e12
 _FEW_VALUES = 256
 _POINT_ZERO = re.compile(r"\.0+(?: |$)")
 
@@ -130,6 +131,20 @@ def read_scores(values: Values | None, field: str, sieve: Sieve) -> Floats | Non
         sieve.lose(faulty, "unreadable_score", lambda row: no_number(field, _at(values, row)))
         scores[faulty] = np.nan
     return scores
+
+
+def read_weights(values: Values | None, field: str, sieve: Sieve) -> Floats:
+    """A guess at a missing one would bend every figure, so its event is rejected too."""
+    weights = np.full(len(sieve.kept), np.nan) if values is None else as_scores(values)
+
+    def fault(row: int) -> str:
+        if values is None or is_null(value := _at(values, row)):
+            return f"no weight in `{field}` (`fields.weight`): an event that was not sampled has the weight 1"
+        size = f" from {_LIGHTEST:g} to {_HEAVIEST:g}" if 0 < weights[row] < math.inf else ""
+        return f"the weight in `{field}` is {excerpt(value)}, not a positive number{size}"
+
+    sieve.reject(np.flatnonzero(~((weights >= _LIGHTEST) & (weights <= _HEAVIEST))), "invalid_weight", fault)
+    return weights
 
 
 def _at(values: Values, row: int) -> object:

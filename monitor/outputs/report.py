@@ -99,7 +99,7 @@ def true_incidents(models: list[ModelView], most: int | None) -> list[Json]:
 
 
 def result_json(result: WindowMetrics) -> Json:
-    confusion: dict[str, dict[str, int]] = defaultdict(dict)
+    confusion: dict[str, dict[str, float]] = defaultdict(dict)
     for actual, predicted, count in result.cells:
         confusion[actual][predicted] = count
     return {
@@ -127,8 +127,10 @@ def _segment(segment: Segment) -> dict[str, str]:
 def _reliability(result: WindowMetrics, code: int) -> list[Json] | None:
     if (calibration := result.calibration(code)) is None:
         return None
-    columns = (each.tolist() for each in calibration.reliability())
-    return [dict(zip(("score", "observed", "events"), row, strict=True)) for row in zip(*columns, strict=True)]
+    return [
+        dict(zip(("score", "observed", "events"), row, strict=True))
+        for row in zip(*calibration.reliability(), strict=True)
+    ]
 
 
 def _model(model: ModelView) -> Json:

@@ -53,7 +53,7 @@ class CountingSettings(StoredValue, rename=stored_as("fixed label_map models sco
 def conflicts(stored: CountingSettings, settings: Settings, models: list[Model]) -> Iterator[str]:
     """Each setting whose change would mix counts that mean different things."""
     present = CountingSettings.of(settings, models)
-    for name, value in ({"fields.score_classes": None} | stored.fixed).items():
+    for name, value in ({"fields.score_classes": None, "fields.weight": None} | stored.fixed).items():
         if name == "labels.default_label" and value and (label := settings.labels.default_label):
             is_alike = all(_is_same_class(value, label, model) for model in models)
         else:

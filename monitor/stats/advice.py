@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Mask, ratio
+from monitor.stats.arrays import Floats, Mask, as_count, ratio
 from monitor.stats.limits import Limit
 from monitor.stats.metrics import f_score
 from monitor.stats.ranking import Cuts
+from monitor.stats.weights import weight_effect
 
 # These are in standard errors.
 _SURE = 1.645 * 2**0.5  # The next window has as much noise as this one.
@@ -44,7 +45,7 @@ def advise(cuts: Cuts, goals: Goals) -> dict[str, Any]:
     cost = goals.false_positive_cost * fp + goals.false_negative_cost * fn
 
     def cut(row: int, **extra: float) -> dict[str, float]:
-        counts = {"tp": int(tp[row]), "fp": int(fp[row]), "fn": int(fn[row]), "tn": int(tn[row])}
+        counts = {name: as_count(float(each[row])) for name, each in {"tp": tp, "fp": fp, "fn": fn, "tn": tn}.items()}
         return {"threshold": cuts.shortest(row)} | {k: float(v[row]) for k, v in rates.items()} | counts | extra
 
     def best(name: str, merit: Floats, sign: int = 1, **extra: float) -> dict[str, float]:
@@ -68,7 +69,8 @@ def advise(cuts: Cuts, goals: Goals) -> dict[str, Any]:
         advice["meets_objectives"] = None
         margin = _least_margin(cuts, goals.objectives)
         flagged = (tp + fp) / (cuts.positives + cuts.negatives)
-        noise = np.sqrt(flagged * (1 - flagged) * (1 / cuts.positives + 1 / cuts.negatives))
+        sizes = ("recall", cuts.positives), ("false_positive_rate", cuts.negatives)
+        noise = np.sqrt(flagged * (1 - flagged) * sum(_weight_effect(cuts, rate, flagged) / n for rate, n in sizes))
         beats_chance = youden > _BETTER_THAN_CHANCE * noise
         # A cut that flags negatives about as often as positives, as flagging everything does, mends nothing.
         if (meets := (margin >= 0) & (beats_chance | (youden >= _USEFUL))).any():
@@ -90,20 +92,38 @@ def is_refuted(cuts: Cuts, row: int, goals: Goals) -> bool:
 
 def _least_margin(cuts: Cuts, objectives: list[tuple[Limit, float]]) -> Floats:
     """For each cut, by how many standard errors it meets the limit that it meets least well."""
-    tp, fp, margins = cuts.tp, cuts.fp, []
-    counts: dict[str, tuple[Floats, Floats | float]] = {
-        "recall": (tp, cuts.positives),
-        "false_positive_rate": (fp, cuts.negatives),
-        "precision": (tp, tp + fp),
-        "flag_rate": (tp + fp, cuts.positives + cuts.negatives),
-    }
+    margins = []
     for limit, effect in objectives:
-        hits, trials = counts[limit.metric]
+        hits, trials = _hits_and_trials(limit.metric, cuts.tp, cuts.fp)
         spare = (limit.value - hits / trials) * (1 if limit.is_max else -1)
-        error = np.sqrt(limit.value * (1 - limit.value) * effect / trials)
+        error = np.sqrt(
+            limit.value * (1 - limit.value) * effect * _weight_effect(cuts, limit.metric, limit.value) / trials
+        )
         # A limit of 0 or 1 cannot be missed, or else can never be met with room to spare.
-        margins.append(np.full(len(tp), np.inf) if limit.allowed == 1 else spare / np.maximum(error, 1e-12))
+        margins.append(np.full(len(hits), np.inf) if limit.allowed == 1 else spare / np.maximum(error, 1e-12))
     return np.asarray(np.min(margins, axis=0))
+
+
+def _hits_and_trials(metric: str, tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
+    """The last cut flags everything."""
+    return {
+        "recall": (tp, tp[-1]),
+        "false_positive_rate": (fp, fp[-1]),
+        "precision": (tp, tp + fp),
+        "flag_rate": (tp + fp, tp[-1] + fp[-1]),
+    }[metric]
+
+
+def _weight_effect(cuts: Cuts, metric: str, rate: Floats | float) -> Floats | float:
+    """Where a cut has no hits or no misses, they would weigh as the nearest cut's do."""
+    if cuts.squares is None:
+        return 1.0
+    (hits, trials), (squares, every) = (_hits_and_trials(metric, *each) for each in ((cuts.tp, cuts.fp), cuts.squares))
+    means, rows = [], np.arange(len(hits))
+    for mean in (ratio(squares, hits), ratio(every - squares, trials - hits)):
+        known = mean > 0
+        means.append(np.interp(rows, rows[known], mean[known]) if known.any() else np.max(every / trials) + 0 * rows)
+    return weight_effect(means[0], means[1], rate)
 
 
 def spread_along_curves(cuts: Cuts, most: int) -> Cuts:

@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Codes = NDArray[np.int32]
 Mask = NDArray[np.bool_]
+Amounts = NDArray[Any]
+"""Counts of events: integers, or floats where they are weighted."""
 Selection = Ints | Mask | slice
 
 SEGMENT_BITS = 32
@@ -95,7 +97,20 @@ def rows_of_segment(keys: Ints, segment: int) -> slice:
 
 def narrowed(counts: NDArray[Any]) -> Ints:
     """In the fewest bytes that hold them, or their negatives. numpy sums them in 64 bits all the same."""
+    if counts.dtype.kind == "f":  # Weights.
+        return counts
     return counts.astype(np.min_scalar_type(-1 - int(np.abs(counts).max(initial=0))), copy=False)
+
+
+def sum_type(counts: NDArray[Any]) -> type[np.int64] | type[np.float64]:
+    """Counts are whole, unless they are weighted."""
+    return np.float64 if counts.dtype.kind == "f" else np.int64
+
+
+def as_count(count: float) -> float:
+    """As it is shown: an integer if it is one, and without the rounding errors of a sum of weights."""
+    count = count if count == int(count) else float(f"{count:.12g}")
+    return int(count) if count == int(count) else count
 
 
 def no_ints() -> Ints:

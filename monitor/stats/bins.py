@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.stats.arrays import Floats, Ints, Mask, run_starts, stable_order, starts_of
+from monitor.stats.arrays import Amounts, Floats, Ints, Mask, run_starts, stable_order, starts_of, sum_type
 
 BINS_PER_HEAVY_VALUE = 16
+EVENT_ROWS = 3
+"""The rows of counts that count events. Any others hold their weights."""
 
 _CLOSEST_TO_ONE = 2.0**-54
 _BIT_LENGTHS = 65
@@ -37,7 +39,7 @@ class Bins:
     """Which sketch each bin belongs to, counting from 0; None if there is only one."""
     low: Floats
     high: Floats
-    counts: Ints
+    counts: Amounts
 
     def __len__(self) -> int:
         return len(self.low)
@@ -46,9 +48,7 @@ class Bins:
     def of(group: Ints | None, scores: Floats, masks: Sequence[Mask]) -> "Bins":
         """A bin for each distinct score, in order, with a row of counts for each mask."""
         if group is not None:
-            scores = scores + 0.0  # -0.0 and 0.0 are one score
-            points = Bins(group, scores, scores, np.array(masks).view(np.int8))._sorted()
-            return points._pooled(points._runs(points.low))
+            return Bins.of_rows(group, scores, np.array(masks).view(np.int8))
         ascending = np.sort(scores)
         starts = run_starts(ascending)
         values, repeats = ascending[starts] + 0.0, np.diff(starts, append=len(scores))
@@ -61,6 +61,13 @@ class Bins:
             return repeats - counts if is_common else counts
 
         return Bins(None, values, values, np.array(list(map(tallied, masks)), np.int32))
+
+    @staticmethod
+    def of_rows(group: Ints | None, scores: Floats, counts: Amounts) -> "Bins":
+        """The same, from a column of counts for each score."""
+        scores = scores + 0.0  # -0.0 and 0.0 are one score
+        points = Bins(group, scores, scores, counts)._sorted()
+        return points._pooled(points._runs(points.low))
 
     def sizes(self, groups: int) -> Ints:
         return np.array([len(self)]) if self.group is None else np.bincount(self.group, minlength=groups)
@@ -124,12 +131,12 @@ class Bins:
 
     def _heaviest(self, every: "Bins", groups: int, most: int, least_share: float) -> "Bins":
         """Of these points, those that repeat most in each sketch of `every`."""
-        repeated = self._take(np.flatnonzero(self.counts.max(axis=0) > 1))
+        repeated = self._take(np.flatnonzero(self.counts[:EVENT_ROWS].max(axis=0) > 1))
         if not len(repeated):
             return repeated
-        totals = np.add.reduceat(every.counts, starts_of(every.sizes(groups)), axis=1, dtype=np.int64)
+        totals = np.add.reduceat(every.counts[:EVENT_ROWS], starts_of(every.sizes(groups)), axis=1, dtype=np.float64)
         group = np.zeros(len(repeated), dtype=np.int64) if repeated.group is None else repeated.group
-        share = (repeated.counts / np.maximum(totals, 1)[:, group]).max(axis=0)
+        share = (repeated.counts[:EVENT_ROWS] / np.maximum(totals, 1)[:, group]).max(axis=0)
         order = np.lexsort((-share, group))
         rank = np.arange(len(order)) - group.searchsorted(group)
         return repeated._take(np.sort(order[(rank < most) & (share[order] >= least_share)]))
@@ -179,5 +186,5 @@ class Bins:
             None if self.group is None else self.group[starts],
             self.low[starts],
             self.low[ends] if self.high is self.low else np.maximum.reduceat(self.high, starts),
-            np.add.reduceat(self.counts, starts, axis=1, dtype=np.int64),
+            np.add.reduceat(self.counts, starts, axis=1, dtype=sum_type(self.counts)),
         )

@@ -71,7 +71,8 @@ class Newest:
     def confusion(self) -> Confusion:
         if not self.chunks:
             return Confusion()
-        return Confusion.of(Events.of(**{name: self._column(name) for name in ("actual", "predicted", "arriving")}))
+        names = {"actual", "predicted", "arriving", "weight"} & next(iter(self.chunks.values())).arrays.keys()
+        return Confusion.of(Events.of(**{name: self._column(name) for name in names}))
 
     @cached_property
     def oldest(self) -> float:

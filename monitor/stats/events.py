@@ -54,6 +54,11 @@ class Events(Columns, frozen=True):
         return self.arrays.get("score")
 
     @property
+    def weight(self) -> Floats | None:
+        """How many events each stands for."""
+        return self.arrays.get("weight")
+
+    @property
     def class_scores(self) -> Sparse | None:
         return self.sparse.get("scores")
 
@@ -66,5 +71,5 @@ class Events(Columns, frozen=True):
     @property
     def bulk(self) -> int:
         """About how many values a fold has to go through."""
-        extra = (self.score is not None) + ("entity" in self.arrays)
+        extra = (self.score is not None) + ("entity" in self.arrays) + 2 * (self.weight is not None)
         return len(self) * (1 + extra) + sum(len(each.values) for each in self.sparse.values())

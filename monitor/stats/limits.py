@@ -21,6 +21,9 @@ class Evidence(NamedTuple):
     def plus(self, errors: float, trials: float) -> "Evidence":
         return Evidence(self.errors + errors, self.trials + trials)
 
+    def times(self, factor: float) -> "Evidence":
+        return self if factor == 1 else Evidence(self.errors * factor, self.trials * factor)
+
 
 @dataclass(frozen=True)
 class Limit:

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import field
 
 from monitor.codec import Stored, stored_as
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Amounts, Floats
 
 _HOUR = 3600
 _LEAST_HOURS, _MOST_HOURS = 5, 24
@@ -27,7 +27,7 @@ class Maturity(Stored, rename=stored_as("hours")):
             errors, age = errors + earlier, max(age, oldest)
         self.hours = [*self.hours, (time, errors, age)][-_MOST_HOURS:]
 
-    def seconds(self, times: Floats, errors: Ints) -> float:
+    def seconds(self, times: Floats, errors: Amounts) -> float:
         """Given all errors, by time. It is 0 unless a fair share come late; one large correction is no habit."""
         if len(self.hours) < _LEAST_HOURS:
             return 0.0

@@ -59,15 +59,20 @@ class Scored:
     ranking: Ranking
     confidence: float
     effects: tuple[float, float] = (1.0, 1.0)
-    """The design effects among positives and among negatives."""
+    """The design effects of runs, among positives and among negatives."""
+    weight_of_misses: float = 0.0
+    """That of the weights on recall. It knows of heavy misses even where these events have none."""
 
     def sample_size(self, area: str) -> float:
         """An area varies no more than a proportion over this many trials.
 
         For ROC AUC that is Birnbaum and Klose's bound on its variance; for PR AUC, the usual binomial approximation.
         """
-        positives, negatives = self.ranking.positives / self.effects[0], self.ranking.negatives / self.effects[1]
-        return min(positives, negatives) if area == "roc_auc" else positives
+        of_positives, of_negatives = self.ranking.weight_effects
+        positives = self.ranking.positives / self.effects[0] / max(of_positives, self.weight_of_misses)
+        if area == "roc_auc":
+            return min(positives, self.ranking.negatives / self.effects[1] / of_negatives)
+        return min(positives, self.ranking.positives / of_negatives)
 
     def bound(self, name: str, side: Literal[-1, 1]) -> float:
         area: Area = getattr(self.ranking, name)

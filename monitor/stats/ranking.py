@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.stats.arrays import Floats, ratio, running_total
+from monitor.stats.bins import EVENT_ROWS
 from monitor.stats.sketch import NEGATIVES, POSITIVES, Sketch
 
 _ROUNDING = 1e-12
@@ -41,6 +42,8 @@ class Cuts:
     fp: Floats
     positives: float
     negatives: float
+    squares: Floats | None = None
+    """If the events have weights: like `tp` and `fp`, in two rows, with their squares."""
 
     def row_at(self, threshold: float) -> int:
         """The cut that flags what this threshold does, or else the strictest."""
@@ -73,8 +76,9 @@ class Ranking:
         rows = rows[np.argsort(self._sign * sketch.middles()[rows], kind="stable")]
         low, high = self._sign * sketch.low[rows], self._sign * sketch.high[rows]
         self._first, self._last = (high, low) if higher_is_positive else (low, high)
-        self._pos = sketch.counts[POSITIVES, rows].astype(np.float64)
-        self._neg = sketch.counts[NEGATIVES, rows].astype(np.float64)
+        self._pos, self._neg = sketch.weighted[POSITIVES:, rows].astype(np.float64)
+        self._events = sketch.counts[POSITIVES:, rows].astype(np.float64)
+        self._squares = None if sketch.weights is None else sketch.weights[EVENT_ROWS:, rows]
         self._is_tie = self._first == self._last
         self.positives, self.negatives = float(self._pos.sum()), float(self._neg.sum())
 
@@ -92,10 +96,23 @@ class Ranking:
         """For each bin, the positives and negatives that may rank with or ahead of anything that it holds."""
         return self._counts_up_to(self._first, self._last)
 
-    def _counts_up_to(self, ranks: Floats, limits: Floats) -> tuple[Floats, Floats]:
+    def _counts_up_to(self, ranks: Floats, limits: Floats, counts: Floats | None = None) -> tuple[Floats, Floats]:
+        pos, neg = (self._pos, self._neg) if counts is None else counts
         order = np.argsort(ranks, kind="stable")
         reach = np.searchsorted(ranks[order], limits, side="right")
-        return running_total(self._pos[order])[reach], running_total(self._neg[order])[reach]
+        return running_total(pos[order])[reach], running_total(neg[order])[reach]
+
+    @cached_property
+    def weight_effects(self) -> tuple[float, float]:
+        """Among positives and among negatives: sum(w^2 d^2) / sum(w d^2), d being how far from usual an event ranks."""
+        if self._squares is None:
+            return 1.0, 1.0
+        effects = []
+        for own, squares, others in zip((self._pos, self._neg), self._squares, (self._neg, self._pos), strict=True):
+            ahead = (np.cumsum(others) - others / 2) / others.sum()
+            spread = (ahead - np.average(ahead, weights=own)) ** 2 + _ROUNDING
+            effects.append(float(squares @ spread / (own @ spread)))
+        return effects[0], effects[1]
 
     @cached_property
     def roc_auc(self) -> Area:
@@ -125,8 +142,13 @@ class Ranking:
         sure_tp, sure_fp = (counts[rows] for counts in self._surely_ahead)
         maybe_tp, maybe_fp = (counts[rows] for counts in self._maybe_ahead)
         tp, fp = np.cumsum(self._pos)[rows], np.cumsum(self._neg)[rows]
-        least = np.where(is_tie, pos * ratio(sure_tp, sure_tp + maybe_fp), _precision_sum(pos, sure_tp, maybe_fp, 0.0))
-        estimate = np.where(is_tie, pos * tp / (tp + fp), _precision_sum(pos, tp - pos, fp - neg, neg / (pos + 1)))
+        step = pos / self._events[0, rows]
+        # Weights that differ within a bin may come in any order, so the least takes them as endlessly fine.
+        finest = step if self._squares is None else step * _ROUNDING
+        least = _precision_sum(pos, finest, sure_tp, maybe_fp, 0.0)
+        least = np.where(is_tie, pos * ratio(sure_tp, sure_tp + maybe_fp), least)
+        estimate = _precision_sum(pos, step, (tp - pos).clip(0), (fp - neg).clip(0), neg / (pos + step))
+        estimate = np.where(is_tie, pos * tp / (tp + fp), estimate)
         most = pos * maybe_tp / (maybe_tp + sure_fp)
         return Area.between(*(float(each.sum()) / self.positives for each in (least, estimate, most)))
 
@@ -142,18 +164,24 @@ class Ranking:
     def cuts(self) -> Cuts:
         ranks = np.unique(self._last)
         tp, fp = self._counts_up_to(self._last, ranks)
-        touched = self._counts_up_to(self._first, ranks)
-        exact = tp + fp == touched[0] + touched[1]
+        whole, touched = (np.add(*self._counts_up_to(each, ranks, self._events)) for each in (self._last, self._first))
+        exact = whole == touched
         firsts = np.append(np.sort(self._first), np.inf)
         beyond = self._sign * firsts[firsts.searchsorted(ranks[exact], side="right")]
-        return Cuts(self._sign * ranks[exact] + 0.0, beyond, tp[exact], fp[exact], self.positives, self.negatives)
+        squares = (
+            None if self._squares is None else np.array(self._counts_up_to(self._last, ranks[exact], self._squares))
+        )
+        # The last cut's own sums, so that rounding leaves it no miss.
+        return Cuts(
+            self._sign * ranks[exact] + 0.0, beyond, tp[exact], fp[exact], float(tp[-1]), float(fp[-1]), squares
+        )
 
 
-def _precision_sum(pos: Floats, tp: Floats, fp: Floats, fp_per_positive: Floats | float) -> Floats:
-    """The sum over k = 1..pos of (tp + k) / (tp + k + fp + k * fp_per_positive).
+def _precision_sum(pos: Floats, step: Floats, tp: Floats, fp: Floats, fp_per_positive: Floats | float) -> Floats:
+    """The sum over k = step, 2 step .. pos of step (tp + k) / (tp + k + fp + k * fp_per_positive).
 
     Its harmonic part is taken as a logarithm, which errs low when `fp_per_positive` is 0, as a lower bound must.
     """
-    step = 1 + fp_per_positive
-    start = (tp + fp) / step
-    return np.asarray((pos + (tp - start) * np.log1p(pos / (start + 0.5))) / step)
+    slope = 1 + fp_per_positive
+    start = (tp + fp) / slope
+    return np.asarray((pos + (tp - start) * np.log1p(pos / (start + step / 2))) / slope)

@@ -8,6 +8,7 @@ own, and split their cell into what lies below and above them.
 A tally has a sketch for each segment and class. They share their arrays, so that the cost follows the scores.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,12 +16,24 @@ import numpy as np
 from msgspec import field
 
 from monitor.codec import StoredValue, stored_as
-from monitor.stats.arrays import Floats, Ints, Mask, narrowed, no_floats, no_ints, ranges, run_starts, starts_of
-from monitor.stats.bins import BINS_PER_HEAVY_VALUE, Bins
+from monitor.stats.arrays import (
+    Amounts,
+    Floats,
+    Ints,
+    Mask,
+    narrowed,
+    no_floats,
+    no_ints,
+    ranges,
+    run_starts,
+    starts_of,
+)
+from monitor.stats.bins import BINS_PER_HEAVY_VALUE, EVENT_ROWS, Bins
 
 PREDICTIONS, POSITIVES, NEGATIVES = range(3)
 """The rows of a sketch's counts."""
 
+_WEIGHT_ROWS = [PREDICTIONS, POSITIVES, NEGATIVES, POSITIVES, NEGATIVES]
 _SLACK = 1.5  # How far a sketch may outgrow its limit, so that most merges need no sort.
 
 
@@ -29,9 +42,24 @@ class Sketch:
     low: Floats
     high: Floats
     counts: Ints
+    weights: Floats | None = None
+    """The sums of the weights, in the rows of `counts`; then those of the positives' and the negatives' squares."""
+
+    @staticmethod
+    def of_rows(low: Floats, high: Floats, rows: Amounts) -> "Sketch":
+        if len(rows) == EVENT_ROWS:
+            return Sketch(low, high, rows)
+        counts = rows[:EVENT_ROWS].astype(np.int64)
+        # A correction leaves a rounding error where it takes a bin's last event.
+        return Sketch(low, high, counts, rows[EVENT_ROWS:] * (counts[_WEIGHT_ROWS] > 0))
 
     def __len__(self) -> int:
         return len(self.low)
+
+    @property
+    def weighted(self) -> Amounts:
+        """Like `counts`, with each event counted as so many as it stands for."""
+        return self.counts if self.weights is None else self.weights[:EVENT_ROWS]
 
     def middles(self) -> Floats:
         return np.where(self.low == self.high, self.low, self.low / 2 + self.high / 2)
@@ -43,12 +71,12 @@ class Sketch:
 
     def quantiles(self, shares: Floats) -> Floats:
         middles, total = self._cumulative()
-        return np.asarray(middles[np.searchsorted(total, np.maximum(shares * total[-1], 0.5))])
+        return np.asarray(middles[np.searchsorted(total, np.maximum(shares * total[-1], math.ulp(0)))])
 
-    def _cumulative(self) -> tuple[Floats, Ints]:
+    def _cumulative(self) -> tuple[Floats, Amounts]:
         middles = self.middles()
         order = np.argsort(middles, kind="stable")
-        return middles[order], np.cumsum(self.counts[PREDICTIONS, order])
+        return middles[order], np.cumsum(self.weighted[PREDICTIONS, order])
 
 
 def distance(one: Sketch, other: Sketch) -> float:
@@ -68,12 +96,20 @@ class Sketches(StoredValue, rename=stored_as("keys sizes shifts low high counts"
     """The low bits that a sketch's grid ignores; 0 while each of its scores has a bin of its own."""
     low: Floats = field(default_factory=no_floats)
     high: Floats = field(default_factory=no_floats)
-    counts: Ints = field(default_factory=lambda: np.zeros((3, 0), dtype=np.int8))
+    counts: Amounts = field(default_factory=lambda: np.zeros((EVENT_ROWS, 0), dtype=np.int8))
+    """Each sketch's `counts`, with any `weights` below them."""
 
     @staticmethod
-    def of(keys: Ints, group: Ints | None, scores: Floats, masks: Sequence[Mask], limit: int) -> "Sketches":
+    def of(
+        keys: Ints, group: Ints | None, scores: Floats, masks: Sequence[Mask], limit: int, weight: Floats | None = None
+    ) -> "Sketches":
         """`group` gives each score's place in `keys`, or is None if there is one key. `masks` give the counts' rows."""
-        points, shifts = Bins.of(group, scores, masks), np.zeros(len(keys), dtype=np.int64)
+        shifts = np.zeros(len(keys), dtype=np.int64)
+        if weight is None:
+            points = Bins.of(group, scores, masks)
+        else:
+            events = np.array(masks)
+            points = Bins.of_rows(group, scores, np.vstack((events, events * weight, events[1:] * weight**2)))
         if len(points) > len(keys) * limit * _SLACK:
             return _packed(keys, *points.coarsened(points, shifts, limit, heavy_share=0.0))
         return _packed(keys, points, shifts)._within(limit, _SLACK)
@@ -94,7 +130,7 @@ class Sketches(StoredValue, rename=stored_as("keys sizes shifts low high counts"
 
     def __iter__(self) -> Iterator[Sketch]:
         for span in map(slice, starts_of(self.sizes).tolist(), np.cumsum(self.sizes).tolist()):
-            yield Sketch(self.low[span], self.high[span], self.counts[:, span])
+            yield Sketch.of_rows(self.low[span], self.high[span], self.counts[:, span])
 
     def amended(self, changes: "Sketches") -> "Sketches":
         """With `changes`, whose counts may be negative, applied to scores that these sketches already hold."""

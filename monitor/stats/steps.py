@@ -6,7 +6,18 @@ import numpy as np
 from msgspec import field, structs
 
 from monitor.codec import StoredValue, stored_as
-from monitor.stats.arrays import Floats, Ints, Mask, Selection, no_floats, no_ints, run_starts, stable_order
+from monitor.stats.arrays import (
+    Amounts,
+    Floats,
+    Ints,
+    Mask,
+    Selection,
+    no_floats,
+    no_ints,
+    run_starts,
+    stable_order,
+    sum_type,
+)
 
 _CELLS_PER_DOUBLING, _FINEST_SECONDS = 4, 4
 
@@ -16,8 +27,8 @@ class Steps(StoredValue, rename=stored_as("segment time hits trials"), frozen=Tr
 
     segment: Ints = field(default_factory=no_ints)
     time: Floats = field(default_factory=no_floats)
-    hits: Ints = field(default_factory=no_ints)
-    trials: Ints = field(default_factory=no_ints)
+    hits: Amounts = field(default_factory=no_ints)
+    trials: Amounts = field(default_factory=no_ints)
 
     @staticmethod
     def concatenate(parts: Iterable["Steps"]) -> "Steps":
@@ -25,7 +36,7 @@ class Steps(StoredValue, rename=stored_as("segment time hits trials"), frozen=Tr
         return held[0] if len(held) == 1 else Steps(*map(np.concatenate, zip(*map(structs.astuple, held), strict=True)))
 
     @staticmethod
-    def by_segment(time: float, hits: Ints, misses: Ints) -> "Steps":
+    def by_segment(time: float, hits: Amounts, misses: Amounts) -> "Steps":
         return Steps(np.arange(len(hits)), np.full(len(hits), time), hits, hits + misses).where(hits + misses > 0)
 
     def __len__(self) -> int:
@@ -54,8 +65,8 @@ class Steps(StoredValue, rename=stored_as("segment time hits trials"), frozen=Tr
         return Steps(
             ordered.segment[starts].astype(np.int64),
             np.maximum.reduceat(ordered.time, starts),
-            np.add.reduceat(ordered.hits, starts, dtype=np.int64),
-            np.add.reduceat(ordered.trials, starts, dtype=np.int64),
+            np.add.reduceat(ordered.hits, starts, dtype=sum_type(self.hits)),
+            np.add.reduceat(ordered.trials, starts, dtype=sum_type(self.trials)),
         )
 
     def on_grid(self, seconds: float) -> "Steps":

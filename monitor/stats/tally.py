@@ -62,17 +62,17 @@ class Tally(StoredValue, rename=stored_as("confusion sketches calibrations"), fr
             actual = events.actual[rows]
             is_positive = actual == (positive if classes is None else classes)
             masks = events.arriving[rows], is_positive, (actual != NONE) & ~is_positive
-            columns.append((*_keyed(None if segments is None else segments[rows], classes), scores, masks))
+            weight = None if events.weight is None else events.weight[rows]
+            columns.append((*_keyed(None if segments is None else segments[rows], classes), scores, masks, weight))
         if not columns:
             return Tally(confusion)
         limit, sketches, calibrations = resolution.per_sketch(*(keys for keys, *_ in columns)), [], []
-        for keys, group, scores, masks in columns:
+        for keys, group, scores, masks, weight in columns:
             labelled = masks[1] | masks[2]
             rows = slice(None) if labelled.all() else np.flatnonzero(labelled)
-            sketches.append(Sketches.of(keys, group, scores, masks, limit))
-            calibrations.append(
-                Calibrations.of(keys, None if group is None else group[rows], scores[rows], masks[1][rows])
-            )
+            sketches.append(Sketches.of(keys, group, scores, masks, limit, weight))
+            group, weight = None if group is None else group[rows], None if weight is None else weight[rows]
+            calibrations.append(Calibrations.of(keys, group, scores[rows], masks[1][rows], weight))
         if len(columns) == 1:
             return Tally(confusion, sketches[0], calibrations[0])
         return Tally(confusion, Sketches.merge(sketches, limit), Calibrations.merge(calibrations))
@@ -130,9 +130,9 @@ class Tally(StoredValue, rename=stored_as("confusion sketches calibrations"), fr
         cells, sketches = len(self.confusion.keys), len(self.sketches.keys)
         if cells and sketches:
             return [Tally(self.confusion), structs.replace(self, confusion=Confusion())]
-        middle, keys, counts = (cells + sketches) // 2, self.confusion.keys, self.confusion.counts
+        middle = (cells + sketches) // 2
         return [
-            self._with_scores(Confusion(keys[half], counts[half]), half, self.sketches.keys[half])
+            self._with_scores(self.confusion[half], half, self.sketches.keys[half])
             for half in ((slice(middle), slice(middle, None)) if middle else ())
         ]
 
@@ -143,7 +143,8 @@ class Tally(StoredValue, rename=stored_as("confusion sketches calibrations"), fr
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for part in structs.astuple(self) for array in structs.astuple(part))
+        arrays = (array for part in structs.astuple(self) for array in structs.astuple(part))
+        return sum(array.nbytes for array in arrays if array is not None)
 
     def _with_scores(self, confusion: Confusion, which: Ints | slice, keys: Ints) -> "Tally":
         calibrations = Calibrations.merge([Calibrations(keys, self.calibrations.sums[which])])

@@ -200,7 +200,8 @@ class FrozenPanes(Frozen):
 
     def steps(self, metric: str, code: int) -> Steps:
         """A rate's trials, at the ends of their panes."""
-        counts = (PerSegment(pane.tally.confusion, *self._shape).hits_and_misses(metric, code) for pane in self._panes)
+        each_pane = (PerSegment(pane.tally.confusion.weighted, *self._shape) for pane in self._panes)
+        counts = (each.hits_and_misses(metric, code) for each in each_pane)
         return Steps.concatenate(
             Steps.by_segment(pane.end / PANES, *own) for pane, own in zip(self._panes, counts, strict=True)
         )
@@ -213,7 +214,7 @@ class FrozenPanes(Frozen):
 
     @staticmethod
     def _counts_in(pane: Pane, segment: int) -> Confusion:
-        return pane.tally.confusion.of_segment(segment)
+        return pane.tally.confusion.weighted.of_segment(segment)
 
 
 class _Merges(Generic[Part]):

@@ -7,6 +7,7 @@ from functools import cached_property
 from monitor.stats.confusion import Confusion, PerSegment
 from monitor.stats.history import Timeline
 from monitor.stats.tally import Resolution, Tally
+from monitor.stats.weights import Weights
 
 
 class Frozen(ABC):
@@ -36,7 +37,17 @@ class Frozen(ABC):
 
     @cached_property
     def counts(self) -> PerSegment:
+        """Of the events that were logged."""
         return PerSegment(self.confusion, *self._shape)
+
+    @cached_property
+    def weights(self) -> Weights | None:
+        return Weights.of(self.confusion, *self._shape)
+
+    @property
+    def weighted(self) -> PerSegment:
+        """Of the events that they stand for."""
+        return self.weights.sums if self.weights else self.counts
 
 
 class FrozenTotal(Frozen):

@@ -11,8 +11,12 @@ from monitor.stats import coverage
 from monitor.stats.arrays import Floats
 from monitor.stats.confusion import Outcomes, PerClass
 from monitor.stats.events import SCORE
+from monitor.stats.metrics import Scored
+from monitor.stats.ranking import Ranking
 from monitor.stats.score_meaning import size_of
 from monitor.stats.tally import Tally
+from monitor.stats.weights import Weights
+from monitor.stats.windows import Frozen
 from monitor.text import place_in_any_case
 from monitor.tracking.label_runs import LabelRuns
 from monitor.tracking.misreading import MISMATCHED, Misreading
@@ -60,7 +64,7 @@ class Diagnosis:
             state.delays if conditions.labels_as_they_come else None,
             state.repeats,
             conditions.labels_match_nothing,
-            tuple(name for name, values in state.segments.items() if values.has_pooled),
+            tuple(name for name, values in state.segments.items() if values.has_pooled and not model.is_version(name)),
             conditions.is_crowded and bool(state.segments),
             model.accumulator(Runs).effects,
             conditions.settings.labels.default_label is None or not conditions.joins_labels,
@@ -83,6 +87,19 @@ class Diagnosis:
     @cached_property
     def counts(self) -> PerClass:
         return self.misreading.counts
+
+    @cached_property
+    def weights(self) -> Weights | None:
+        return Weights.of(self.total.confusion, 1, len(self.classes))
+
+    def weight_effects(self, window: Frozen, metric: str, code: int, rate: float | None = None) -> Floats | None:
+        """In each of a window's segments. None without weights."""
+        return window.weights.effects(metric, code, self.weights, rate) if self.weights and window.weights else None
+
+    def scored(self, ranking: Ranking, confidence: float, code: int, field: str, segment: int) -> Scored:
+        of_misses = float(self.weights.effects("recall", code, self.weights)[0]) if self.weights else 0.0
+        has_rates = self.counts.flagged.any()
+        return Scored(ranking, confidence, self.effects.of_classes(code, field, segment), of_misses * has_rates)
 
     @cached_property
     def _codes(self) -> dict[str, int]:

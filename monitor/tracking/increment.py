@@ -94,8 +94,12 @@ class Increment(ABC):
     def trials_by_segment(self, field: str, metric: str, code: int) -> Iterable[tuple[int, Trials]]: ...
 
     @abstractmethod
-    def steps(self, field: str, metric: str, code: int, as_written: bool = False) -> Steps:
-        """The trials by their own times, or their records'. Live, none is later than now; in a file, some have none."""
+    def steps(self, field: str, metric: str, code: int) -> Steps:
+        """The weighted trials by their own times. Live, none is later than now; in a file, some have none."""
+
+    @abstractmethod
+    def arrivals(self, metric: str, code: int = 0, as_written: bool = False) -> Steps:
+        """The whole model's trials as they were logged, by their own times or by their records'."""
 
     @abstractmethod
     def scores(self, key: int) -> Sample[Floats]:
@@ -159,6 +163,7 @@ class OfEvents(Increment):
         held = self.events.where(self.events.actual != NONE)
         bare = held.replaced(
             entity=None,
+            predicted_at=None,
             arriving=np.ones(len(held), dtype=bool),
             record_time=held.record_time if self.model.conditions.live else np.zeros(len(held)),
             **{SEGMENT + name: None for name in self.model.state.segments},
@@ -177,13 +182,20 @@ class OfEvents(Increment):
         codes = self._in_order.arrays[SEGMENT + field][trials]
         return ((segment, hits[rows]) for segment, rows in groups(codes) if segment != NONE)
 
-    def steps(self, field: str, metric: str, code: int, as_written: bool = False) -> Steps:
+    def steps(self, field: str, metric: str, code: int) -> Steps:
+        return self._steps(field, metric, code, self._judged_at, self._in_order.weight)
+
+    def arrivals(self, metric: str, code: int = 0, as_written: bool = False) -> Steps:
+        time = self._in_order.record_time if as_written else self._judged_at
+        return self._steps(WHOLE.field, metric, code, time, None)
+
+    def _steps(self, field: str, metric: str, code: int, time: Floats, weight: Floats | None) -> Steps:
         events, (hits, trials) = self._in_order, self._masks(metric, code)
-        time = events.record_time if as_written else self._judged_at
         rows = np.flatnonzero(trials & in_field(events, field) & ~np.isnan(time))
         segment = np.zeros(len(rows), dtype=np.int8) if field == WHOLE.field else events.arrays[SEGMENT + field][rows]
         time = np.minimum(time[rows], self.now) if self.model.conditions.live else time[rows]
-        return Steps(segment, time, hits[rows].view(np.int8), np.ones(len(rows), dtype=np.int8))  # type: ignore[arg-type]
+        amounts = np.ones(len(rows), dtype=np.int8) if weight is None else weight[rows]
+        return Steps(segment, time, hits[rows] * amounts, amounts)  # type: ignore[arg-type]
 
     def scores(self, key: int) -> Sample[Floats]:
         scores = self._in_order.scores_of(key)
@@ -244,7 +256,7 @@ class OfTallies(Increment):
 
     @cached_property
     def predictions(self) -> int:
-        return self._counts[WHOLE.field].predictions[0]
+        return int(self._counts[WHOLE.field].predictions[0])
 
     @property
     def has_labels(self) -> bool:
@@ -272,10 +284,16 @@ class OfTallies(Increment):
         hits, misses = (each.tolist() for each in self._counts[field].hits_and_misses(metric, code))
         return ((segment, counts) for segment, counts in enumerate(map(Counts, hits, misses)) if any(counts))
 
-    def steps(self, field: str, metric: str, code: int, as_written: bool = False) -> Steps:
+    def steps(self, field: str, metric: str, code: int) -> Steps:
+        return Steps.concatenate(
+            Steps.by_segment(np.fmin(time, self.now), *weighted.hits_and_misses(metric, code))
+            for time, _, weighted in self._dated_counts[field]
+        )
+
+    def arrivals(self, metric: str, code: int = 0, as_written: bool = False) -> Steps:
         return Steps.concatenate(
             Steps.by_segment(self.now if as_written else np.fmin(time, self.now), *counts.hits_and_misses(metric, code))
-            for time, counts in self._dated_counts[field]
+            for time, counts, _ in self._dated_counts[WHOLE.field]
         )
 
     def scores(self, key: int) -> Sample[Floats]:
@@ -304,10 +322,16 @@ class OfTallies(Increment):
         }
 
     @cached_property
-    def _dated_counts(self) -> dict[str, list[tuple[float, PerSegment]]]:
+    def _dated_counts(self) -> dict[str, list[tuple[float, PerSegment, PerSegment]]]:
+        """Each with the events that were logged, and those that they stand for."""
         classes = len(self.model.state.classes.names)
+
+        def counts_of(confusion: Confusion) -> tuple[PerSegment, PerSegment]:
+            logged = PerSegment(confusion, 1, classes)
+            return logged, logged if confusion.weights is None else PerSegment(confusion.weighted, 1, classes)
+
         return {
-            field: [(time, PerSegment(tally.confusion, 1, classes)) for time, tally in self.by_field.get(field, ())]
+            field: [(time, *counts_of(tally.confusion)) for time, tally in self.by_field.get(field, ())]
             for field in (WHOLE.field, *self.model.state.segments)
         }
 

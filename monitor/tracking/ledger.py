@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from monitor.config.settings import MAX_SEGMENT_VALUES, Settings, seconds_in
+from monitor.config.settings import MAX_SEGMENT_VALUES, MAX_VERSIONS, Settings, seconds_in
 from monitor.events.batch import Batch
 from monitor.incidents.ranges import Range, Ranges
 from monitor.stats.arrays import Codes, Floats, Ints, groups
@@ -229,7 +229,11 @@ class Ledger:
     ) -> None:
         values = model.state.segments[field]
         before = len(values.names)
-        if (moves := values.admit(names, counts, newest, self._segment_limit, self._idle)) is not None:
+        if model.is_version(field):
+            moves = values.admit_latest(names, counts, newest, MAX_VERSIONS)
+        else:
+            moves = values.admit(names, counts, newest, self._segment_limit, self._idle)
+        if moves is not None:
             for accumulator in model.accumulators.values():
                 accumulator.merge_segments(field, moves)
         if len(values.names) > before:
@@ -250,4 +254,4 @@ def _with_segment_codes(model: Model, events: Events) -> Events:
         if (predicted_at := events.arrays.get("predicted_at")) is not None:
             codes = values.as_of(codes, predicted_at)
         columns[SEGMENT + field] = codes
-    return events.replaced(predicted_at=None, **columns)
+    return events.replaced(**columns)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar, cast
 from msgspec import field
 
 from monitor.codec import Stored, StoredValue, stored_as
-from monitor.config.settings import Settings
+from monitor.config.settings import VERSION, Settings
 from monitor.incidents.ranges import Ranges
 from monitor.stats.arrays import Codes
 from monitor.stats.coverage import Delays
@@ -136,7 +136,7 @@ class Model:
         self.state = state or ModelState()
         self.state.classes.declare(self.settings)
         stored = self.state.segments
-        self.state.segments = {name: stored.get(name) or SegmentValues() for name in conditions.settings.segments}
+        self.state.segments = {name: stored.get(name) or SegmentValues() for name in conditions.settings.segment_fields}
         self.accumulators = {kind: kind(self) for kind in kinds}
         self.has_replaced_predictions, self.untimed = False, 0
         """These two are only for a file."""
@@ -145,6 +145,10 @@ class Model:
 
     def accumulator(self, kind: type[Kind]) -> Kind:
         return cast(Kind, self.accumulators[kind])
+
+    def is_version(self, field: str) -> bool:
+        """Without `fields.version`, a segment field of that name is like any other."""
+        return field == VERSION and self.conditions.settings.fields.version is not None
 
     @property
     def score_class(self) -> int:

@@ -46,8 +46,16 @@ class SegmentValues(Stored, rename=stored_as("names last since pooled_until"), d
 
         If any gave up its place, returns the code to which each code's counts now belong.
         """
-        wanted: dict[str, float] = {}
         rows = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return self._admit(names, rows, newest, limit, idle)
+
+    def admit_latest(self, names: list[str | None], counts: Ints, newest: Floats, limit: int) -> Codes | None:
+        """The same, where the places go to the values with the newest events."""
+        rows = np.lexsort((-counts, -newest))
+        return self._admit(names, rows[counts[rows] > 0], newest, limit, 0)
+
+    def _admit(self, names: list[str | None], rows: Ints, newest: Floats, limit: int, idle: float) -> Codes | None:
+        wanted: dict[str, float] = {}
         for name, time in zip(map(names.__getitem__, rows.tolist()), newest[rows].tolist(), strict=True):
             if (code := self._codes.get(name)) is not None:  # type: ignore[arg-type]
                 self.last[code] = max(self.last[code], time)

@@ -10,7 +10,7 @@ import numpy as np
 from monitor.config.settings import Settings
 from monitor.stats import metrics, sketch
 from monitor.stats.advice import Goals, advise, is_refuted
-from monitor.stats.arrays import Floats
+from monitor.stats.arrays import Floats, as_count
 from monitor.stats.calibration import Calibration
 from monitor.stats.confusion import RATE_OUTCOMES, Confusion, PerClass
 from monitor.stats.history import Timeline
@@ -54,11 +54,16 @@ class WindowMetrics:
 
     @cached_property
     def counts(self) -> PerClass:
-        return self.frozen.counts.of(self.place)
+        """Here and below, an event counts as so many as it stands for."""
+        return self.frozen.weighted.of(self.place)
 
     @property
-    def predictions(self) -> int:
-        return self.frozen.counts.predictions[self.place]
+    def predictions(self) -> float:
+        return as_count(self.frozen.weighted.predictions[self.place])
+
+    @cached_property
+    def _logged(self) -> PerClass:
+        return self.frozen.counts.of(self.place) if self.frozen.weights else self.counts
 
     @property
     def is_partial(self) -> bool:
@@ -66,7 +71,7 @@ class WindowMetrics:
 
     @cached_property
     def confusion(self) -> Confusion:
-        return Confusion() if self._lacks_counts else self.frozen.confusion.of_segment(self.place)
+        return Confusion() if self._lacks_counts else self.frozen.confusion.weighted.of_segment(self.place)
 
     @cached_property
     def codes(self) -> list[int]:
@@ -84,11 +89,11 @@ class WindowMetrics:
         return sorted(codes, key=lambda code: _natural(diagnosis.classes[code]))
 
     @cached_property
-    def cells(self) -> list[tuple[str, str, int]]:
+    def cells(self) -> list[tuple[str, str, float]]:
         """The actual class, predicted class and count of each occupied cell of the confusion matrix."""
         names = self.diagnosis.classes
         actual, predicted, counts = (each.tolist() for each in self.confusion.cells())
-        return [(names[a], names[p], count) for a, p, count in zip(actual, predicted, counts, strict=True)]
+        return [(names[a], names[p], as_count(count)) for a, p, count in zip(actual, predicted, counts, strict=True)]
 
     @cached_property
     def withheld(self) -> str | None:
@@ -144,7 +149,7 @@ class WindowMetrics:
         columns: dict[str, list[Any]] = {}
         for name in names:
             if name in OUTCOMES:
-                columns[name] = (getattr(rates.counts, name) * (not self._lacks_counts)).astype(np.int64).tolist()
+                columns[name] = list(map(as_count, (getattr(rates.counts, name) * (not self._lacks_counts)).tolist()))
             elif metric := _RATES.get(name) or (self._has_coverage and _COVERAGE.get(name)):
                 columns[name] = [None if value != value else value for value in metric.of(rates).tolist()]
         of_scores = [each for each in metrics.SCORE_METRICS if each.name in names]
@@ -155,8 +160,7 @@ class WindowMetrics:
             own = figures[code] = dict.fromkeys(names)
             own |= {name: column[index] for name, column in columns.items() if name not in withheld}
             if of_scores and (ranking := self.ranking(code)):
-                effects = self.diagnosis.effects.of_classes(code, self.segment.field, self.place)
-                scored = metrics.Scored(ranking, self.settings.confidence, effects)
+                scored = self.diagnosis.scored(ranking, self.settings.confidence, code, self.segment.field, self.place)
                 own |= {each.name: _number(each.of(scored)) for each in of_scores}
             if of_calibration and (calibration := self.calibration(code)):
                 own |= {each.name: _number(each.of(calibration)) for each in of_calibration}
@@ -171,7 +175,7 @@ class WindowMetrics:
         return self.doubts.spoil("outcomes", None) is not None
 
     def _doubts_about(self, code: int) -> list[Doubt]:
-        return self.doubts.in_window(Window(self.window, self.counts), code)
+        return self.doubts.in_window(Window(self.window, self._logged), code)
 
     @cached_property
     def _rates(self) -> metrics.Rates:
@@ -186,6 +190,14 @@ class WindowMetrics:
         )
 
     def effect(self, metric: str, code: int) -> float:
+        """Of runs and of weights together."""
+        return self._effect_of_runs(metric, code) * self.weight_effect(metric, code)
+
+    def weight_effect(self, metric: str, code: int) -> float:
+        effects = self.diagnosis.weight_effects(self.frozen, metric, code)
+        return 1.0 if effects is None else float(np.nan_to_num(effects[self.place], nan=1.0))
+
+    def _effect_of_runs(self, metric: str, code: int) -> float:
         return self.diagnosis.effects.of(metric, code, self.segment.field, self.place)
 
     def _score_distance(self, code: int) -> float | None:
@@ -262,7 +274,7 @@ class WindowMetrics:
             limits.get("precision", _DEFAULT_MIN_PRECISION) if advice.min_precision is None else advice.min_precision,
             advice.false_positive_cost,
             advice.false_negative_cost,
-            [(each, self.effect(each.metric, code)) for each in own],
+            [(each, self._effect_of_runs(each.metric, code)) for each in own],
         )
 
 

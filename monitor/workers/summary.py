@@ -44,7 +44,7 @@ def terms_of(settings: Settings, model: str) -> dict[str, Any]:
         "score_of": own.score_of or "positive",
         "label_map": msgspec.to_builtins(settings.label_map),
         "windows": sorted(set(settings.time_windows.values())),
-        "segments": sorted(settings.segments),
+        "segments": sorted(settings.segment_fields),
     }
 
 

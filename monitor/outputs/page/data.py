@@ -13,6 +13,7 @@ from monitor.outputs.page.selection import Menu, View, model_named, selection_of
 from monitor.outputs.page.timeline import live_story
 from monitor.outputs.report import Json, overview
 from monitor.snapshot import ModelView, Snapshot
+from monitor.stats.arrays import as_count
 from monitor.tracking.window_metrics import WindowMetrics
 
 _LIVE_CUTS = 500
@@ -97,7 +98,7 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
         ),
         "cuts": scores.cuts(result, code, most_cuts, advised + held),
         "distribution": scores.distribution(result, code),
-        "reliability": calibration and [each.tolist() for each in calibration.reliability()],
+        "reliability": calibration and calibration.reliability(),
     }
 
 
@@ -123,7 +124,7 @@ def _since_change(view: View, code: int) -> Json | None:
         "window": None if basis is results[0] else basis.window,
         "segments": rates.worst_segments(View(model, results[0], code), code),
         "advice": advice,
-        "cuts": ranking and {"positives": int(ranking.positives), "negatives": int(ranking.negatives)},
+        "cuts": ranking and {"positives": as_count(ranking.positives), "negatives": as_count(ranking.negatives)},
     }
 
 
@@ -149,9 +150,9 @@ def _matrix(result: WindowMetrics) -> Json:
     return {"classes": names, "rows": [[counts.get((actual, each), 0) for each in names] for actual in names]}
 
 
-def _commonest_confusions(result: WindowMetrics) -> list[tuple[str, str, int]]:
+def _commonest_confusions(result: WindowMetrics) -> list[tuple[str, str, float]]:
     names = result.diagnosis.classes
     actual, predicted, counts = result.confusion.cells()
     errors = np.flatnonzero(actual != predicted)
     rows = errors[np.argsort(-counts[errors], kind="stable")[:_COMMONEST_CONFUSIONS]]
-    return [(names[actual[row]], names[predicted[row]], int(counts[row])) for row in rows]
+    return [(names[actual[row]], names[predicted[row]], as_count(float(counts[row]))) for row in rows]

@@ -6,7 +6,7 @@ from monitor.outputs.page.selection import View
 from monitor.outputs.report import Json
 from monitor.snapshot import Snapshot
 from monitor.stats import bounds
-from monitor.stats.arrays import Floats, Ints, ratio
+from monitor.stats.arrays import Floats, ratio
 from monitor.stats.confusion import HITS_AND_MISSES
 from monitor.stats.history import Timeline
 from monitor.tracking.segments import WHOLE
@@ -28,12 +28,15 @@ def trends(snapshot: Snapshot, view: View, code: int) -> Json | None:
     events = np.cumsum(timeline.tp + timeline.fp + timeline.fn + timeline.tn)
     ends = np.minimum(timeline.time, snapshot.time or np.inf) if timed else events.astype(np.float64)
     shown = {"recall", "false_positive_rate", *(each.objective.metric for each in view.verdicts)}
+    confidence = snapshot.settings.confidence
     return {
         "timed": timed,
         # A change is placed by the count of all events, which is this axis only if every one of them is on it.
         "counts_every_event": result.window == ALL and int(events[-1]) == snapshot.events,
         "rates": {
-            metric: _trend(timeline, ends, metric, snapshot.settings.confidence, result.effect(metric, code))
+            metric: _trend(
+                timeline, ends, metric, confidence, result.effect(metric, code), result.weight_effect(metric, code)
+            )
             for metric in HITS_AND_MISSES
             if metric in shown
         },
@@ -46,12 +49,13 @@ def _runs_with_the_clock(time: Floats) -> bool:
     return bool(np.isfinite(time).all() and (steps >= 0).all() and 2 * np.count_nonzero(steps) >= len(steps))
 
 
-def _trend(timeline: Timeline, ends: Floats, metric: str, confidence: float, effect: float) -> Json:
+def _trend(timeline: Timeline, ends: Floats, metric: str, confidence: float, effect: float, unit: float) -> Json:
+    """`unit` is the weight that tells as much as one event."""
     hits, misses = (getattr(timeline, name) for name in HITS_AND_MISSES[metric])
     used = hits + misses > 0
     hits, misses, ends = hits[used], misses[used], ends[used]
     if used.any():
-        starts = _pools(hits, misses, ends)
+        starts = _pools(hits / unit, misses / unit, ends)
         hits, misses, ends = (
             np.add.reduceat(hits, starts),
             np.add.reduceat(misses, starts),
@@ -66,15 +70,15 @@ def _trend(timeline: Timeline, ends: Floats, metric: str, confidence: float, eff
     }
 
 
-def _pools(hits: Ints, misses: Ints, ends: Floats) -> list[int]:
+def _pools(hits: Floats, misses: Floats, ends: Floats) -> list[int]:
     """Where each pool of stretches starts. They fill from the newest back, so the last point is never a scrap."""
     trials = hits + misses
     # A rare outcome needs larger pools before its bounds say anything, but not so large that the line loses its shape.
     points = np.clip(min(hits.sum(), misses.sum()) / _LEAST_RARER_OUTCOMES, _FEW_POINTS, _MOST_POINTS)
     least = max(_LEAST_TRIALS, trials.sum() / points)
-    starts, held = [], 0
+    starts, held = [], 0.0
     for index in reversed(range(len(trials))):
-        held += int(trials[index])
+        held += float(trials[index])
         if held >= least and (index == 0 or ends[index - 1] < ends[index]):
             starts.append(index)
             held = 0
@@ -111,7 +115,8 @@ def ranked_segments(view: View, code: int) -> list[WindowMetrics]:
     """Worst first, by the best value that each one's evidence allows: a few unlucky events top no list."""
     results = [each for each in view.model.results() if each.segment != WHOLE and each.window == view.result.window]
     metric = _metric_in_question(view)
-    at_best = _at_best(_counts(results, code, metric), metric, view.result.settings.confidence)
+    units = np.array([each.weight_effect(metric, code) for each in results])
+    at_best = _at_best(_counts(results, code, metric) / units, metric, view.result.settings.confidence)
     return [results[index] for index in np.argsort(at_best, kind="stable")]
 
 

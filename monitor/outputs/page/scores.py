@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.outputs.report import Json
 from monitor.stats.advice import spread_along_curves
-from monitor.stats.arrays import Floats
+from monitor.stats.arrays import Floats, as_count
 from monitor.stats.ranking import Cuts
 from monitor.stats.sketch import NEGATIVES, POSITIVES, PREDICTIONS, Sketch
 from monitor.tracking.window_metrics import WindowMetrics
@@ -27,10 +27,10 @@ def cuts(result: WindowMetrics, code: int, most: int, thresholds: list[float]) -
         kept[own] = True
     return {
         "threshold": list(map(every.shortest, np.flatnonzero(kept).tolist())),
-        "tp": every.tp[kept].astype(np.int64).tolist(),
-        "fp": every.fp[kept].astype(np.int64).tolist(),
-        "positives": int(every.positives),
-        "negatives": int(every.negatives),
+        "tp": list(map(as_count, every.tp[kept].tolist())),
+        "fp": list(map(as_count, every.fp[kept].tolist())),
+        "positives": as_count(every.positives),
+        "negatives": as_count(every.negatives),
         "own": None if own is None else every.shortest(own),
         "of": len(every.threshold),
     }
@@ -48,20 +48,20 @@ def distribution(result: WindowMetrics, code: int) -> Json | None:
     """The share of the class's events in each bar, and of the rest; and of all predictions, if some are neither."""
     if (sketch := result.sketch(code)) is None:
         return None
-    totals = sketch.counts.sum(axis=1)
+    events, totals = sketch.counts.sum(axis=1), sketch.weighted.sum(axis=1)
     by_label = not result.withheld or result.ranking(code) is not None
     rows = {"positives": POSITIVES, "negatives": NEGATIVES} if by_label else {}
-    if totals[PREDICTIONS] > sum(totals[row] for row in rows.values()):
+    if events[PREDICTIONS] > sum(events[row] for row in rows.values()):
         rows["predictions"] = PREDICTIONS
     rows = {name: row for name, row in rows.items() if totals[row]}
     if not rows:
         return None
-    weights = np.mean([sketch.counts[row] / totals[row] for row in rows.values()], axis=0)
+    weights = np.mean([sketch.weighted[row] / totals[row] for row in rows.values()], axis=0)
     edges = _even_edges(sketch, weights)
     even = edges is not None
     if edges is None:
         edges = _edges_by_rank(sketch, weights)
-    shares = {name: _bars(sketch, sketch.counts[row] / totals[row], edges) for name, row in rows.items()}
+    shares = {name: _bars(sketch, sketch.weighted[row] / totals[row], edges) for name, row in rows.items()}
     return {"even": even, "edges": edges.tolist(), "shares": {k: v.round(6).tolist() for k, v in shares.items()}}
 
 

@@ -41,7 +41,7 @@ def add_window(families: Families, result: WindowMetrics) -> None:
     families.gauge("partial", "1 while the window is younger than its length.", labels, result.is_partial)
     if outsiders := result.diagnosis.outsiders:
         help = "Labelled events whose true class is not one of `classes`."
-        families.gauge("undeclared_labels", help, labels, int(result.counts.actual[outsiders].sum()))
+        families.gauge("undeclared_labels", help, labels, float(result.counts.actual[outsiders].sum()))
     _add_figures(
         families, result, [*metrics.COUNTS, *metrics.OVERALL_METRICS, *metrics.BY_INCIDENT], result.class_figures
     )
@@ -97,7 +97,7 @@ def _add_figures(families: Families, result: WindowMetrics, names: list[str], by
                 families.gauge(prefix + name, HELP[name], of_class, value)
 
 
-def _bounded_cells(result: WindowMetrics) -> list[tuple[str, str, int]]:
+def _bounded_cells(result: WindowMetrics) -> list[tuple[str, str, float]]:
     if len(result.matrix_codes) > _LARGEST_MATRIX:
         half = _LARGEST_MATRIX**2 // 2
         right = nlargest(half, (cell for cell in result.cells if cell[0] == cell[1]), key=lambda cell: cell[2])

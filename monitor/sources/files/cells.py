@@ -54,12 +54,12 @@ class Roles:
         return Roles(
             labels,
             frozenset(fields.score_paths),
-            _paths([*settings.segments, fields.model, fields.entity or []]),
+            _paths([*settings.segment_fields.values(), fields.model, fields.entity or []]),
             frozenset(named),
             any(each.classes for each in models),
             _paths(
                 [
-                    *settings.segments,
+                    *settings.segment_fields.values(),
                     fields.entity or [],
                     *(() if _NOT_AVAILABLE.isdisjoint(map(str.upper, named)) else labels),
                 ]
