@@ -12,6 +12,7 @@ from monitor.events.ranges import RangeReader
 from monitor.events.records import Records, Rows
 from monitor.incidents.ranges import MOST_RANGES
 from monitor.join.join import Join
+from monitor.join.pairs import Joined
 from monitor.snapshot import Snapshot, Views
 from monitor.stats.events import Events
 from monitor.status import ServiceStatus
@@ -61,20 +62,34 @@ class Engine:
         """Counts all that was taken."""
         ledger, waiting = self.ledger, self._waiting
         self._waiting, self._values_waiting = defaultdict(list), 0
-        joined, rejections = self.join.drain() if self.join else ({}, [])
-        if self.join:
-            ledger.rejections.add(rejections, now)
-            ledger.note_whether_labels_match(self.join.labels_match_nothing)
-            for name, each in joined.items():
-                matched, delays = np.array(each.matched, dtype=np.int32), np.array(each.delays)
-                ledger.note_matches(ledger.models[name], each.repeats, matched, delays, self.join.state.newest)
-                waiting[name] += each.arrivals + each.pairs()
-        for name, parts in waiting.items():
-            if parts and len(events := Events.concatenate(parts)):
-                ledger.fold(ledger.models[name], events, now)
+        joined = self._drain(self.join, now) if self.join else {}
         for name, each in joined.items():
-            for retraction in each.retractions():
+            waiting[name] += each.arrivals + each.counted.events()
+        for name, parts in waiting.items():
+            self._fold(name, parts, now)
+        for name, each in joined.items():
+            for retraction in each.counted.retractions():
                 ledger.retract(ledger.models[name], retraction)
+
+    def _drain(self, join: Join, now: float) -> dict[str, Joined]:
+        ledger, (joined, rejections, swept_to) = self.ledger, join.drain()
+        ledger.rejections.add(rejections, now)
+        ledger.note_whether_labels_match(join.labels_match_nothing)
+        for name, each in joined.items():
+            matched, delays = np.array(each.matched, dtype=np.int32), np.array(each.delays)
+            ledger.note_matches(ledger.models[name], each.repeats, matched, delays, join.state.newest)
+        if ledger.conditions.default_after:  # How a pair is judged depends on the labels that have come by now.
+            for name, each in joined.items():
+                self._fold(name, each.arrivals, now)
+                each.arrivals = []
+                ledger.answer(ledger.models[name], each.answers.events(), each.answers.retractions(), now)
+            if swept_to is not None:
+                ledger.note_read_up_to(swept_to, now)
+        return joined
+
+    def _fold(self, name: str, parts: list[Events], now: float) -> None:
+        if parts and len(events := Events.concatenate(parts)):
+            self.ledger.fold(self.ledger.models[name], events, now)
 
     def review(
         self, now: float, catching_up: bool = False, area_seconds: float = math.inf, read_up_to: float | None = None

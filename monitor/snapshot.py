@@ -18,6 +18,7 @@ from monitor.tracking.incident_notices import notices_of
 from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
+from monitor.tracking.reviews import Reviews
 from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import WindowMetrics
 from monitor.tracking.windows import ALL, FrozenBreakdown, Windows
@@ -42,6 +43,8 @@ class ModelView:
     retired: bool
     hours: Steps
     incidents: IncidentView | None
+    reviews: Mapping[str, FrozenBreakdown]
+    """Like `breakdowns`, if precision comes from reviews."""
 
     @cached_property
     def hourly_flag_rates(self) -> dict[str, HourlyRange]:
@@ -60,11 +63,14 @@ class ModelView:
         """With only the events known to be later than `time`, in the windows that every segment has."""
         names = [name for name in self.breakdowns[WHOLE.field].windows if name != ALL or math.isinf(time)]
         shared = [name for name in names if all(name in each.windows for each in self.breakdowns.values())]
-        cut = {
-            field: replace(each, windows={name: each.windows[name].since(time) for name in shared})
-            for field, each in self.breakdowns.items()
-        }
-        return replace(self, breakdowns=cut)
+
+        def cut(breakdowns: Mapping[str, FrozenBreakdown]) -> dict[str, FrozenBreakdown]:
+            return {
+                field: replace(each, windows={name: each.windows[name].since(time) for name in shared})
+                for field, each in breakdowns.items()
+            }
+
+        return replace(self, breakdowns=cut(self.breakdowns), reviews=cut(self.reviews))
 
     def results(self) -> Iterator[WindowMetrics]:
         """The whole model's windows in the configured order, `all` last; then each segment's.
@@ -93,6 +99,7 @@ class ModelView:
             place,
             self.incidents,
             self._overall if is_compared else None,
+            self.reviews[field].windows[window] if self.reviews else None,
         )
 
 
@@ -172,8 +179,9 @@ class Views:
             retired,
             model.accumulator(FlagRates).hours,
             IncidentView.of(model, diagnosis, doubts, end),
+            model.accumulator(Reviews).freeze(end),
         )
-        until = min(each.until for each in breakdowns.values())
+        until = min(each.until for each in (*breakdowns.values(), *view.reviews.values()))
         if view.incidents:  # Alarms settle, and incidents leave their windows, with the clock alone.
             until = min(until, now + (_RESTING_SECONDS if retired else 0))
         self._kept[model.name] = view, model.writes, math.inf if end is None else end, until

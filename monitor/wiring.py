@@ -16,13 +16,26 @@ from monitor.state.database import StateFolder, scratch_database
 from monitor.tracking.flag_rates import FlagRates
 from monitor.tracking.incidents import Incidents
 from monitor.tracking.label_runs import LabelRuns
+from monitor.tracking.late_labels import LateLabels
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Accumulator
+from monitor.tracking.reviews import Reviews
 from monitor.tracking.runs import Runs
 from monitor.tracking.track_record import TrackRecord
 from monitor.tracking.windows import Windows
 
-ACCUMULATORS: Sequence[type[Accumulator]] = (TrackRecord, Windows, Runs, FlagRates, Incidents, LabelRuns, Judges, Drift)
+ACCUMULATORS: Sequence[type[Accumulator]] = (
+    TrackRecord,
+    Windows,
+    Runs,
+    Reviews,
+    LateLabels,
+    FlagRates,
+    Incidents,
+    LabelRuns,
+    Judges,
+    Drift,
+)
 
 
 def engine_for(

@@ -9,7 +9,7 @@ from monitor.alerting.judges import Watch
 from monitor.alerting.objectives import RateTraffic
 from monitor.alerting.panel import Worth
 from monitor.stats import coverage
-from monitor.stats.arrays import Amounts, Floats
+from monitor.stats.arrays import Amounts, Floats, ratio
 from monitor.stats.confusion import HITS_AND_MISSES, Outcomes
 from monitor.stats.count_window import FrozenNewest
 from monitor.stats.limits import Evidence
@@ -18,11 +18,14 @@ from monitor.stats.sequential import RateJudge, SequentialTest
 from monitor.stats.windows import Frozen
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts, Window
+from monitor.tracking.late_labels import LateLabels
 from monitor.tracking.model import Model
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.windows import ALL, FrozenBreakdown
 
 _ENOUGH_TO_EXPECT_A_CLASS = 1000
+_ENOUGH_TO_TELL, _MUCH = 30, 0.1
+_OF_FALSE_FLAGS = ("precision", "false_positive_rate")
 
 
 def current_windows(model: Model, breakdown: FrozenBreakdown, segment: int, now: float | None) -> dict[str, Frozen]:
@@ -93,7 +96,7 @@ class Assessment:
     def _units(self) -> Floats | None:
         """The weights' effect on a model at the limit. The largest in any window, since sampling may change."""
         limit, diagnosis = self._limit, self._diagnosis
-        if not (diagnosis.weights and self.watch.trial):
+        if not (diagnosis.weights and self.watch.trial and self.breakdown.values):
             return None
         windows = self.breakdown.windows.values()
         effects = (diagnosis.weight_effects(each, limit.metric, self.code or 0, limit.value) for each in windows)
@@ -127,13 +130,55 @@ class Assessment:
 
     @cached_property
     def worth(self) -> Worth | None:
-        """Uneven labels count in the model's favour, and weighted trials for what they tell."""
-        standing = None
-        if self.checks_coverage and self.code is not None:
-            standing = np.array([self._limit.discount(seen) for seen in self._outcomes[ALL]])
+        """Labels that are uneven, missing or still to come count in the model's favour; weights, for what they tell."""
+        standing = self._standing_errors
         if self._units is None:
             return None if standing is None else Worth(standing, np.ones(len(standing)))
         return Worth((1 if standing is None else standing) / self._units, 1 / self._units)
+
+    @cached_property
+    def _standing_errors(self) -> Floats | None:
+        """Their share, in each segment."""
+        if self.code is None:
+            return None
+        if self.checks_coverage:
+            return np.array([self._limit.discount(seen) for seen in self._outcomes[ALL]])
+        if self.watch.by_reviews:
+            return np.full(len(self.breakdown.values), self._diagnosis.review_coverage)
+        if self._limit.metric in _OF_FALSE_FLAGS and (late := self._late_hits) is not None:
+            return np.asarray(1 - np.nan_to_num(ratio(late[0], late[1].fp)).clip(max=1))
+        return None
+
+    @cached_property
+    def _late_hits(self) -> tuple[Floats, Outcomes] | None:
+        """In each segment: how many of its latest flags that look false may yet prove right, beside its outcomes."""
+        diagnosis, spans = self._diagnosis, self.model.conditions.settings.time_windows
+        if not diagnosis.lateness or self.code in (None, diagnosis.default_class):
+            return None
+        latest = np.array(self.breakdown.windows[ALL].weighted.outcomes(self.code or 0), dtype=np.float64)
+        for name in sorted(spans, key=spans.__getitem__, reverse=True):
+            tells = np.array([each.fp >= _ENOUGH_TO_TELL for each in self._outcomes[name]], dtype=bool)
+            latest[tells] = np.array(self.breakdown.windows[name].weighted.outcomes(self.code or 0))[tells]
+        seen = Outcomes(*latest.reshape(-1, len(Outcomes._fields)).T)
+        # A segment may have far more than its share of the true events.
+        events = None if self.watch.objective.per_segment else np.sum(seen[:4], axis=0)
+        return diagnosis.lateness.on_flags(np.add(seen.tp, seen.fp), events), seen
+
+    @property
+    def must_wait(self) -> bool:
+        """Whether its errors are defaults that nothing has yet had the time to overturn."""
+        is_of_defaults = self._limit.metric in _OF_FALSE_FLAGS and self.code != self._diagnosis.default_class
+        return is_of_defaults and not self.watch.by_reviews and self.model.accumulator(LateLabels).is_too_soon
+
+    def awaits_labels(self, segment: int, evidence: Evidence | None = None) -> bool:
+        """Whether late labels could make this evidence meet the limit; or, for PR AUC, could change it much."""
+        if self.watch.by_reviews or (late := self._late_hits) is None:
+            return self.must_wait
+        if self._limit.metric == "pr_auc":
+            return bool(late[0][segment] > _MUCH * np.add(late[1].tp, late[1].fn)[segment])
+        if evidence is None or (standing := self._standing_errors) is None:
+            return False
+        return self._limit.meets(Evidence(evidence.errors * standing[segment], evidence.trials))
 
     def is_flattered(self, segment: int) -> bool:
         """Whether the latest labels are an unfair sample, and no fair one meets the limit."""
@@ -173,8 +218,12 @@ class Assessment:
     def obstacle(self, segment: int) -> str | None:
         if self.spoiler or self.code is None:
             return self.spoiler
-        if doubt := self._doubt("in a window", segment):
+        # With unreviewed flags counted in the model's favour, its judge may page however many there are.
+        is_proven = self.watch.by_reviews and segment in self.watch.panel.breaches()
+        if not is_proven and (doubt := self._doubt("in a window", segment)):
             return doubt
+        if not self.watch.trial and self.awaits_labels(segment):
+            return "late_labels"
         windows = self.current(segment)
         if not self._needs_labels:
             timed = [name for name in windows if name in self._counts and windows[name].counts.predictions[segment]]

@@ -4,43 +4,53 @@ import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from monitor import codec
 from monitor.alerting.intake import Intake
-from monitor.alerting.panel import Ended, Panel
+from monitor.alerting.panel import Blame, Ended, Panel
 from monitor.codec import Stored, StoredValue, stored_as
-from monitor.config.settings import Objective, seconds_in
+from monitor.config.settings import VERSION, Objective, seconds_in
 from monitor.stats.area_judge import AreaBreach
 from monitor.stats.arrays import Codes, Floats
 from monitor.stats.bursts import Bursts
 from monitor.stats.confusion import HITS_AND_MISSES, RATE_OUTCOMES
+from monitor.stats.events import Events
 from monitor.stats.limits import Limit
 from monitor.stats.sequential import Breach, RateJudge, SequentialTest
 from monitor.stats.steps import Steps
 from monitor.stats.time_window import MAX_CLOCK_LEAD, FrozenPanes
 from monitor.tracking.increment import Increment, OfEvents
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
-from monitor.tracking.segments import WHOLE, Segment
+from monitor.tracking.reviews import Reviews
+from monitor.tracking.segments import WHOLE, Segment, version_named
 from monitor.tracking.windows import Windows
 
 MOST_BREACHES = 1000
+REVIEWS = "reviews"
 
 # So many times, and so many rows for one panel, are judged at once. With more, the grid widens.
 _MOST_LIVE, _MOST_IN_A_FILE = (10_000, 50_000), (50_000, 500_000)
 _MOST_IN_A_FLEET = (1_000, 2_000)  # Its many panels must not keep a review waiting.
 _LEAST_TICKS = 16
+_AT_ONCE_SECONDS = 3600
 
 
-class PastBreach(StoredValue, rename=stored_as("segment class_ metric started ended worst"), frozen=True):
+class PastBreach(StoredValue, rename=stored_as("segment class_ metric started ended worst version"), frozen=True):
     segment: Segment
     class_: str | None
     metric: str
     started: float
     ended: float | None
     worst: float
+    version: str | None = None
+
+    def overlaps(self, other: "PastBreach") -> bool:
+        is_alike = (self.segment, self.class_, self.metric) == (other.segment, other.class_, other.metric)
+        return is_alike and max(self.started, other.started) <= min(self.ended or math.inf, other.ended or math.inf)
 
 
 class Intakes(Stored, rename=stored_as("by_trial corrections corrected")):
@@ -71,11 +81,14 @@ class Watch:
     panel: Panel = dataclasses.field(default_factory=Panel)
     waits_since: float = math.inf
     """For a sheet of ranges, or a history of events, to be complete."""
+    by_reviews: bool = False
 
     @property
     def trial(self) -> str | None:
-        """The rate that has all of its kind of trial: labelled events, or predictions. None for any other."""
+        """The rate that has all of its kind of trial: labelled events, or predictions; or REVIEWS. Else None."""
         metric = self.limit.metric
+        if self.by_reviews:
+            return REVIEWS
         return "accuracy" if metric in HITS_AND_MISSES else metric if metric in RATE_OUTCOMES else None
 
     @property
@@ -92,42 +105,58 @@ class Judges(Accumulator):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        confidence = model.conditions.settings.confidence
+        settings, self._reviews = model.conditions.settings, model.accumulator(Reviews)
+
+        def applies(objective: Objective, field: str) -> bool:
+            if settings.is_version(field):  # An incident may outlast a release.
+                return not (objective.per_segment or objective.is_by_incident)
+            return objective.per_segment == bool(field)
+
         self.watches = [
-            Watch(objective, Limit(objective.metric, limit, side == "max", confidence), field)
+            Watch(objective, Limit(objective.metric, limit, side == "max", settings.confidence), field)
             for field in (WHOLE.field, *model.state.segments)
             for objective in model.settings.objectives or []
-            if objective.per_segment == bool(field)
+            if applies(objective, field)
             for side, limit in objective.limits.items()
         ]
         self.record: tuple[PastBreach, ...] = ()
         self._intakes = Intakes({each.trial: Intake() for each in self.watches if each.trial})
+        if self._reviews.windows and any(each.limit.metric == "precision" for each in self.watches):
+            self._intakes.by_trial[REVIEWS] = Intake()
         self._names = self._present_names()
         """As at the last review: a segment is renamed before it is merged away."""
 
     def add(self, increment: Increment) -> None:
-        conditions = self.model.conditions
-        for trial, intake in self._intakes.by_trial.items():
-            if not len(ticks := increment.arrivals(trial)):
-                continue
-            self._rewind(trial, increment.now)
-            if conditions.live and conditions.settings.fields.timestamp:
-                intake.note_writing(increment.arrivals(trial, as_written=True))
-            intake.ticks = Steps.concatenate([intake.ticks, ticks.on_grid(intake.grid)])
-            intake.arrived = increment.now
-            for watch in self._watching(trial):
-                steps = self._steps(watch, increment).on_grid(intake.grid)
-                watch.panel.waiting = Steps.concatenate([watch.panel.waiting, steps])
-            self._bound_waiting(trial)
+        if isinstance(increment, OfEvents) and "defaulted" in increment.events.arrays:
+            increment = dataclasses.replace(increment, events=self._with_unreviewed_as_right(increment.events))
+        for trial in self._intakes.by_trial.keys() - {REVIEWS}:
+            self._take(trial, trial, increment)
 
     def retract(self, retraction: Retraction) -> None:
         was, actual, _ = retraction
-        before, after = (OfEvents(self.model, math.inf, 0, 0, each) for each in (was, was.replaced(actual=actual)))
-        for watch in self._watching("accuracy") if self.model.conditions.live else ():
-            panel = watch.panel
-            panel.removed = Steps.concatenate([panel.removed, self._steps(watch, before)])
-            panel.added = Steps.concatenate([panel.added, self._steps(watch, after)])
-        self._intakes.corrected += len(was)
+        self._correct("accuracy", self._with_unreviewed_as_right(was), actual)
+
+    def add_answers(self, increment: OfEvents) -> None:
+        if self._reviewable and len(reviews := increment.events.where(self._reviews.among(increment.events))):
+            increment = dataclasses.replace(increment, events=reviews)
+            for watch in (each for each in self._reviewable if not each.by_reviews):
+                watch.panel.hold(self._steps(watch, increment))
+            self._take(REVIEWS, "accuracy", increment)
+
+    def retract_answers(self, retraction: Retraction) -> None:
+        rows = self._reviews.among(retraction.was)
+        if self._reviewable and len(was := retraction.was.where(rows)):
+            for watch in (each for each in self._reviewable if not each.by_reviews):
+                before, after = self._before_and_after(watch, was, retraction.actual[rows])
+                watch.panel.hold(Steps(after.segment, after.time, after.hits - before.hits, 0 * after.trials))
+            self._correct(REVIEWS, was, retraction.actual[rows])
+
+    def read_up_to(self, time: float) -> bool:
+        for watch in self._reviewable:
+            watch.by_reviews = self._reviews.coverage is not None
+            if watch.by_reviews and len(watch.panel.held):
+                watch.panel.release(self._reviews.uptake.covered_since)
+        return False
 
     def merge_segments(self, field: str, codes: Codes) -> None:
         gone, values = np.flatnonzero(codes != np.arange(len(codes))).tolist(), self.model.state.segments[field]
@@ -158,22 +187,35 @@ class Judges(Accumulator):
         return not own.corrections.is_open
 
     def test_of(self, watch: Watch) -> SequentialTest:
-        """An objective's limits and segments share its budget."""
-        segments = sum(len(each.names) for each in self.model.state.segments.values()) if watch.field else 1
-        interval = seconds_in(self.model.conditions.settings.false_page_interval)
-        return SequentialTest(watch.limit, interval, max(segments, 1) * len(watch.objective.limits))
+        """An objective's limits share its budget. So do its segments, or the model and its present versions."""
+        settings, judges = self.model.conditions.settings, 0
+        if watch.objective.per_segment:
+            judges = sum(len(self.model.state.segments[field].names) for field in settings.segments)
+        elif settings.fields.version and not watch.objective.is_by_incident:
+            heard = self.twin(watch, VERSION).panel.heard.values()
+            judges = 1 + max(sum(time > max(heard) - _AT_ONCE_SECONDS for time in heard), 1)
+        interval = seconds_in(settings.false_page_interval)
+        return SequentialTest(watch.limit, interval, max(judges, 1) * len(watch.objective.limits))
+
+    def twin(self, watch: Watch, field: str) -> Watch:
+        """The same limit, for the whole model or for its versions."""
+        alike = (each for each in self.watches if (each.objective, each.limit) == (watch.objective, watch.limit))
+        return next(each for each in alike if each.field == field)
 
     def note(self, watch: Watch, endings: Iterable[Ended]) -> None:
         self._record(self._entry(watch, *each) for each in endings)
 
     def breaches(self) -> tuple[PastBreach, ...]:
-        """Those that have ended, and those that have not."""
-        return self.record + tuple(
+        """Those that have ended, and those that have not. A version's stands for the model's at the same time."""
+        every = self.record + tuple(
             self._entry(watch, segment, breach, None)
             for watch in self.watches
             for segment, breach in watch.panel.breaches().items()
             if segment in watch.panel.alarms or not self.model.conditions.live
         )
+        if not (named := [each for each in every if each.version]):
+            return every
+        return tuple(each for each in every if each.version or not any(map(each.overlaps, named)))
 
     def encode(self) -> Iterator[tuple[Part, bytes]]:
         yield Part("breaches"), codec.encode(self.record)
@@ -198,8 +240,9 @@ class Judges(Accumulator):
                 watches[part].panel = own.panel
                 continue
             self._record(
-                PastBreach(
+                self._past_breach(
                     Segment(part.field, own.segments[segment]),
+                    own.panel.blames.get(segment),
                     own.class_,
                     own.metric,
                     alarm.since,
@@ -208,6 +251,7 @@ class Judges(Accumulator):
                 )
                 for segment, alarm in own.panel.alarms.items()
             )
+        self.read_up_to(self.model.conditions.started)
         self._start_from_windows()
         for watch in (each for each in self.watches if each.objective.is_by_incident):
             # A new judge finds all the incidents so far in its past, whose breaches paged nobody.
@@ -218,26 +262,34 @@ class Judges(Accumulator):
     def _start_from_windows(self) -> None:
         """A new judge begins with what the longest time window holds."""
         model, spans = self.model, self.model.conditions.settings.time_windows
-        breakdowns = cache(lambda: model.accumulator(Windows).freeze(model.conditions.started))
+        frozen = cache(lambda source: source.freeze(model.conditions.started))
         for watch in (each for each in self.watches if each.trial and spans):
             panel = watch.panel
             known = {*panel.rates, *panel.waiting.segment.tolist()}
             if len(known) >= len(self._names[watch.field]):
                 continue
-            if isinstance(window := breakdowns()[watch.field].windows[max(spans, key=spans.__getitem__)], FrozenPanes):
+            breakdowns = frozen(self._reviews if watch.by_reviews else model.accumulator(Windows))
+            if isinstance(window := breakdowns[watch.field].windows[max(spans, key=spans.__getitem__)], FrozenPanes):
                 steps = window.steps(watch.limit.metric, model.code_of(watch.objective.class_))
                 steps = steps.where(~np.isin(steps.segment, list(known)))
                 panel.earlier = steps.at(np.minimum(steps.time, min(model.state.latest, model.conditions.started)))
 
     def _entry(self, watch: Watch, segment: int, breach: Breach | AreaBreach, ended: float | None) -> PastBreach:
-        return PastBreach(
+        return self._past_breach(
             Segment(watch.field, self._names[watch.field][segment]),
+            watch.panel.blames.get(segment),
             self._class_of(watch),
             watch.limit.metric,
             breach.started,
             ended and max(ended, breach.started),
             watch.limit.as_value(breach.worst_rate),
         )
+
+    def _past_breach(self, segment: Segment, blame: Blame | None, *facts: Any) -> PastBreach:
+        version = blame and blame.version
+        if self.model.conditions.settings.is_version(segment.field):
+            segment, version = WHOLE, segment.value
+        return msgspec.structs.replace(PastBreach(segment, *facts), version=version_named(version or None))
 
     def _record(self, breaches: Iterable[PastBreach]) -> None:
         if new := tuple(breaches):
@@ -251,6 +303,48 @@ class Judges(Accumulator):
     def _present_names(self) -> dict[str, tuple[str, ...]]:
         segments = self.model.state.segments
         return {WHOLE.field: (WHOLE.value,)} | {field: tuple(each.names) for field, each in segments.items()}
+
+    @property
+    def _reviewable(self) -> list[Watch]:
+        of_precision = (each for each in self.watches if each.limit.metric == "precision" and self._reviews.windows)
+        return [each for each in of_precision if self.model.code_of(each.objective.class_) != self.model.default_class]
+
+    def _with_unreviewed_as_right(self, pairs: Events) -> Events:
+        """Where flags are reviewed, one that took the default is unknown, and counts in the model's favour."""
+        if self._reviews.coverage is None or "defaulted" not in pairs.arrays:
+            return pairs
+        is_unknown = (pairs.arrays["defaulted"] == 1) & self.model.flags(pairs)
+        return pairs.replaced(actual=np.where(is_unknown, pairs.predicted, pairs.actual))
+
+    def _take(self, trial: str, rate: str, increment: Increment) -> None:
+        """`rate` has all the trials of this kind."""
+        conditions, intake, watches = self.model.conditions, self._intakes.by_trial[trial], self._watching(trial)
+        if not watches or not len(ticks := increment.arrivals(rate)):
+            return
+        self._rewind(trial, increment.now)
+        if conditions.live and conditions.settings.fields.timestamp:
+            intake.note_writing(increment.arrivals(rate, as_written=True))
+        intake.ticks = Steps.concatenate([intake.ticks, ticks.on_grid(intake.grid)])
+        intake.arrived = increment.now
+        for watch in watches:
+            steps = self._steps(watch, increment).on_grid(intake.grid)
+            watch.panel.waiting = Steps.concatenate([watch.panel.waiting, steps])
+        self._bound_waiting(trial)
+
+    def _correct(self, trial: str, was: Events, actual: Codes) -> None:
+        for watch in self._watching(trial) if self.model.conditions.live else ():
+            panel, (before, after) = watch.panel, self._before_and_after(watch, was, actual)
+            panel.removed, panel.added = (
+                Steps.concatenate([panel.removed, before]),
+                Steps.concatenate([panel.added, after]),
+            )
+        self._intakes.corrected += len(was)
+
+    def _before_and_after(self, watch: Watch, was: Events, actual: Codes) -> list[Steps]:
+        return [
+            self._steps(watch, OfEvents(self.model, math.inf, 0, 0, each))
+            for each in (was, was.replaced(actual=actual))
+        ]
 
     def _watching(self, trial: str) -> list[Watch]:
         return [each for each in self.watches if each.trial == trial]

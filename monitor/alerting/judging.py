@@ -12,6 +12,7 @@ from monitor.config.settings import seconds_in
 from monitor.stats.arrays import Floats
 from monitor.stats.events import OTHER_SEGMENT
 from monitor.stats.steps import Steps
+from monitor.tracking.late_labels import LateLabels
 from monitor.tracking.ledger import Ledger
 
 
@@ -21,7 +22,7 @@ def judge(assessment: Assessment, ends: Mapping[str, Floats], corrects: bool) ->
     if not watch.trial:
         return
     panel, test, conditions = watch.panel, judges.test_of(watch), assessment.model.conditions
-    keeps_log = conditions.live and conditions.joins_labels and watch.trial == "accuracy"
+    keeps_log = conditions.live and conditions.joins_labels and watch.trial != "flag_rate"
     if not assessment.may_be_judged:
         panel.ready(ends[watch.trial], keeps_log=False)
         panel.earlier = panel.added = panel.removed = Steps()
@@ -40,6 +41,19 @@ def judge(assessment: Assessment, ends: Mapping[str, Floats], corrects: bool) ->
         judges.note(watch, panel.correct(test, assessment.now or 0, assessment.worth))
 
 
+def withdraw(assessment: Assessment, now: float) -> None:
+    """Ends the breaches that were found before labels were known to come late, if those labels could reverse them."""
+    model, watch = assessment.model, assessment.watch
+    if not model.accumulator(LateLabels).lateness:
+        return
+    for segment, breach in watch.panel.breaches().items():
+        judge, has_paged = watch.panel.rates.get(segment), segment in watch.panel.alarms
+        is_early = not judge or breach.started <= model.accumulator(LateLabels).noticed
+        if is_early and assessment.awaits_labels(segment, judge.excursion if judge else None):
+            endings = list(watch.panel.end(segment, now))
+            model.accumulator(Judges).note(watch, endings if has_paged else ())
+
+
 def retire(assessment: Assessment, ledger: Ledger, now: float) -> None:
     """Ends the breaches of a retired model, and of a segment without which its model has gone on for as long."""
     model, watch = assessment.model, assessment.watch
@@ -51,7 +65,7 @@ def retire(assessment: Assessment, ledger: Ledger, now: float) -> None:
             last = state.segments[watch.field].pooled_until
         if is_retired:
             time = ((state.last_event or now) if ledger.live else min(last, state.latest)) + idle
-        elif (time := last + idle) >= min(state.latest, now):
+        elif (time := last + idle) >= min(state.latest, now) or ledger.settings.is_version(watch.field):
             continue
         model.accumulator(Judges).note(watch, watch.panel.end(segment, time))
         if watch.objective.is_by_incident:

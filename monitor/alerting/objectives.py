@@ -21,6 +21,8 @@ OBSTACLES = {
     "partial_scores": "events have scores for only their likeliest classes: send them all in `fields.scores`",
     "biased_labels": "the labels are not a fair sample: set `labels.default_label` and `labels.default_after`",
     "unmatched_labels": "no label has the id of a prediction: check `fields.id` and `labels.fields.id`",
+    "unreviewed_flags": "too few flags have a review after a day: check the review queue, and the labels topic",
+    "late_labels": "many flags that look false are still to get their real label: raise `labels.default_after`",
     "undeclared_labels": "all its labels, or all its predictions, are outside `classes`: set `label_map`",
     "no_times": "the events have no times: set `fields.timestamp`",
     "no_incident_truth": "nothing says what was an incident: label both classes, or give the incidents as ranges",
@@ -95,6 +97,13 @@ class Verdict(NamedTuple):
     """For a breach: the change began after this time."""
     excursion: Evidence | None = None
     """The evidence since then."""
+    awaits_labels: bool = False
+    """It is doubtful, and labels that are still to come could make it hold."""
+    version: str | None = None
+    former: Literal["alone", "repeats"] | None = None
+    """For a breach by a version that no longer serves: whether the one before or after it has breached too."""
+    is_echo: bool = False
+    """It is a version's verdict, repeated for the whole model. Only the version's raises an alert."""
 
     @property
     def since_onset(self) -> "Verdict | None":
@@ -131,4 +140,4 @@ def more_pressing(*verdicts: Verdict) -> Verdict:
         errors, trials = each.evidence or Evidence()
         return (trials - errors + 0.5) * each.limit.allowed / ((errors + 0.5) * (1 - each.limit.allowed) or 1e-300)
 
-    return min(verdicts, key=lambda each: (STATES.index(each.state), odds_to_spare(each)))
+    return min(verdicts, key=lambda each: (STATES.index(each.state), each.former == "alone", odds_to_spare(each)))

@@ -39,6 +39,15 @@ class Worth(NamedTuple):
     trial: Floats
 
 
+class Blame(Stored, rename=stored_as("version was_former until")):
+    """The version whose events began a segment's breach."""
+
+    version: str | None
+    was_former: bool
+    until: float
+    """When its events last came."""
+
+
 class Ended(NamedTuple):
     segment: int
     breach: Breach | AreaBreach
@@ -46,7 +55,10 @@ class Ended(NamedTuple):
 
 
 class Panel(
-    Stored, rename=stored_as("rates areas alarms earlier waiting log logged_since aged_rows added removed maturity")
+    Stored,
+    rename=stored_as(
+        "rates areas alarms earlier waiting log logged_since aged_rows added removed maturity held heard failed blames"
+    ),
 ):
     """Its dicts are by segment."""
 
@@ -65,6 +77,13 @@ class Panel(
     removed: Steps = msgspec.field(default_factory=Steps)
     """These two are corrections that wait."""
     maturity: Maturity = msgspec.field(default_factory=Maturity)
+    held: Steps = msgspec.field(default_factory=Steps)
+    """Reviews, until enough flags have one."""
+    heard: dict[int, float] = msgspec.field(default_factory=dict)
+    """When a segment last had a trial or a correction."""
+    failed: list[int] = msgspec.field(default_factory=list)
+    """The versions that were replaced while in breach."""
+    blames: dict[int, Blame] = msgspec.field(default_factory=dict)
 
     def begin(self, test: SequentialTest, keeps_log: bool, worth: Worth | None) -> None:
         """Judges what came earlier. Its breaches paged nobody, so only one that lasts is kept, as from its end."""
@@ -76,6 +95,15 @@ class Panel(
         for judge in map(self.rates.__getitem__, np.unique(earlier.segment).tolist()):
             if judge.breach:
                 judge.breach.started = judge.time
+
+    def hold(self, steps: Steps) -> None:
+        """A correction is a row with no trials."""
+        self.held = Steps.concatenate([self.held, steps]).aged()
+
+    def release(self, since: float) -> None:
+        held, self.held = self.held.where(self.held.time >= since), Steps()
+        whole = (held[rows].amended(Steps(), Steps()) for _, rows in groups(held.segment))
+        self.earlier = Steps.concatenate([self.earlier, *whole])
 
     def mature_until(self, test: SequentialTest) -> float:
         seconds = self.maturity.seconds(self.log.time, errors_in(test, self.log)) if self.maturity.hours else 0
@@ -107,6 +135,7 @@ class Panel(
         columns = segments, times, np.add.reduceat(errors, starts), np.add.reduceat(trials, starts)
         for segment, time, wrong, tried in zip(*(each.tolist() for each in columns), strict=True):
             judge = self.rates.get(segment) or self.rates.setdefault(segment, RateJudge())
+            self.heard[segment] = max(time, judge.time)
             if ended := judge.take(test, time, wrong, tried):
                 yield Ended(segment, ended, judge.time)
 
@@ -120,6 +149,7 @@ class Panel(
         if (found := float(errors_in(test, added).sum() - errors_in(test, removed).sum())) > 0:
             newest = float(self.log.time.max(initial=added.time.max()))
             self.maturity.note(newest, found, newest - added.time[errors_in(test, added) > 0])
+        self.heard |= dict.fromkeys(added.segment.tolist(), max(self.heard.values(), default=now))
         # Where trials must mature, only this can find a recovery.
         maturing = list(self.breaches()) if math.isfinite(test.mature_until) else []
         corrected = np.unique(np.concatenate((added.segment, removed.segment, np.array(maturing, dtype=np.int64))))
@@ -157,15 +187,16 @@ class Panel(
         for segment in segments:
             self.rates.pop(segment, None)
             self.areas.pop(segment, None)
-        self.earlier = self.earlier.where(~np.isin(self.earlier.segment, segments))
-        held = self.waiting, self.log, self.added, self.removed
-        self.waiting, self.log, self.added, self.removed = (
-            each.where(~np.isin(each.segment, segments)) for each in held
-        )
+            self.heard.pop(segment, None)
+        self.failed = [each for each in self.failed if each not in segments]
+        for name in ("earlier", "waiting", "log", "added", "removed", "held"):
+            steps = getattr(self, name)
+            setattr(self, name, steps.where(~np.isin(steps.segment, segments)))
 
     def rewind(self, now: float) -> None:
         """For a clock that was ahead."""
         self.waiting, self.log = (each.at(np.minimum(each.time, now)) for each in (self.waiting, self.log))
+        self.heard = {segment: min(time, now) for segment, time in self.heard.items()}
         for judge in self.rates.values():
             judge.rewind(now)
 

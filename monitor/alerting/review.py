@@ -5,25 +5,27 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 from monitor.alerting.assessment import Assessment, current_windows
 from monitor.alerting.changes import Change, Drift
 from monitor.alerting.incidents import IncidentAssessment, judge_incidents
-from monitor.alerting.judges import Judges, PastBreach
-from monitor.alerting.judging import judge, retire
+from monitor.alerting.judges import Judges, PastBreach, Watch
+from monitor.alerting.judging import judge, retire, withdraw
 from monitor.alerting.objectives import Verdict, more_pressing
 from monitor.alerting.verdicts import Verdicts
+from monitor.alerting.versions import Versions, with_blame
+from monitor.config.settings import VERSION
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
+from monitor.tracking.reviews import Reviews
 from monitor.tracking.runs import Runs
 from monitor.tracking.segments import WHOLE
-from monitor.tracking.windows import Windows
+from monitor.tracking.windows import FrozenBreakdown, Windows
 
 _SECONDS_BETWEEN_ROUNDS = 5
 
@@ -117,30 +119,49 @@ class Reviewer:
         doubts, breakdowns = Doubts(diagnosis), model.accumulator(Windows).freeze(ledger.end(now))
         judges, clock = model.accumulator(Judges), now if ledger.live else None
         ends, corrects = judges.batch_ends(now, read_up_to), judges.corrections_are_due(now)
-        verdicts, has_objective = [], any(each.objective.is_by_incident for each in judges.watches)
+        has_objective = any(each.objective.is_by_incident for each in judges.watches)
         incidents = IncidentView.of(model, diagnosis, doubts, ledger.end(now)) if has_objective else None
-        for name, watches in groupby(judges.watches, key=lambda each: each.field):
-            breakdown, columns = breakdowns[name], []
-            for objective, sides in groupby(watches, key=lambda each: each.objective):
-                assess = (
-                    partial(IncidentAssessment, incidents) if incidents and objective.is_by_incident else Assessment
-                )
-                assessments = [assess(model, each, breakdown, diagnosis, doubts, clock) for each in sides]
-                for assessment in assessments:
-                    judge(assessment, ends, corrects)
-                    if decides and isinstance(assessment, IncidentAssessment):
-                        judge_incidents(assessment)
-                    if decides:
-                        retire(assessment, ledger, now)
-                own = [self._verdicts(each, decides) for each in assessments]
-                columns.append(list(map(more_pressing, *own)) if own[1:] else own[0])
-            for segment in sorted(range(len(breakdown.values)), key=breakdown.values.__getitem__):
-                verdicts += [column[segment] for column in columns]
+        reviews = model.accumulator(Reviews).freeze(ledger.end(now))
+
+        def assessed(watch: Watch, field: str) -> Assessment:
+            facts = model, watch, (reviews if watch.by_reviews else breakdowns)[field], diagnosis, doubts, clock
+            return (
+                IncidentAssessment(incidents, *facts)
+                if incidents and watch.objective.is_by_incident
+                else Assessment(*facts)
+            )
+
+        assessments = {watch: assessed(watch, watch.field) for watch in judges.watches}
+        wholes = {
+            each: judges.twin(each, WHOLE.field) for each in assessments if ledger.settings.is_version(each.field)
+        }
+        versions = {each: Versions(assessments[whole], assessments[each]) for each, whole in wholes.items()}
+        for watch, assessment in assessments.items():
+            if watch in versions:
+                versions[watch].prepare()
+            judge(assessment, ends, corrects)
+            if decides and isinstance(assessment, IncidentAssessment):
+                judge_incidents(assessment)
+            if decides:
+                withdraw(assessment, now)
+                retire(assessment, ledger, now)
+            if decides and watch in versions:
+                versions[watch].settle(now)
+
+        columns = {
+            watch: self._verdicts(each, decides, watch in wholes.values()) for watch, each in assessments.items()
+        }
+        for watch, column in columns.items():
+            if watch in versions:
+                columns[wholes[watch]][0], column[:] = versions[watch].verdicts(columns[wholes[watch]][0], column)
+            elif watch.objective.per_segment and ledger.settings.fields.version and not watch.objective.is_by_incident:
+                column[:] = with_blame(assessments[watch], assessed(watch, VERSION), column)
+        verdicts = _in_order(columns, breakdowns, versions if ledger.live else {})
 
         alarms = model.accumulator(Drift).review(now, may_raise=decides) if ledger.live else []
         alerts: dict[Hashable, Verdict | Change] = {(each.class_, each.metric, each.event): each for each in alarms}
         for each in verdicts:
-            if each.state in ("breached", "unevaluable"):
+            if each.state in ("breached", "unevaluable") and not each.is_echo:
                 alerts[each.segment, each.class_, each.objective.metric, each.state, each.obstacle] = each
         model.reviews += 1
         if (
@@ -153,24 +174,52 @@ class Reviewer:
         current = list(current_windows(model, breakdowns[WHOLE.field], 0, now)) if ledger.live else []
         return Standing(verdicts, alarms, current, alerts, judges.breaches())
 
-    def _verdicts(self, assessment: Assessment, decides: bool) -> list[Verdict]:
+    def _verdicts(self, assessment: Assessment, decides: bool, has_versions: bool) -> list[Verdict]:
         watch, judges = assessment.watch, assessment.model.accumulator(Judges)
         own, segments = Verdicts(assessment, judges.test_of(watch), decides), range(len(assessment.breakdown.values))
         if watch.objective.is_by_incident:
             return list(map(own.of_rate, segments))
         if watch.trial:
-            was_breached, verdicts = 0 in watch.panel.alarms, list(map(own.of_rate, segments))
-            if watch.field == WHOLE.field and was_breached != (0 in watch.panel.alarms):
+            was_breached, verdicts = bool(watch.panel.alarms), list(map(own.of_rate, segments))
+            if not watch.objective.per_segment and was_breached != bool(watch.panel.alarms):
                 assessment.model.accumulator(Runs).interrupt()
             return verdicts
         with self._turns.taking(assessment.model.name, watch) as has_turn:
-            verdicts = [own.of_area(segment, has_turn(segment)) for segment in segments]
+            verdicts = [own.of_area(segment, not has_versions and has_turn(segment)) for segment in segments]
         judges.note(watch, own.ended)
         return verdicts
+
+
+def _in_order(
+    columns: Mapping[Watch, list[Verdict]],
+    breakdowns: Mapping[str, FrozenBreakdown],
+    versions: Mapping[Watch, Versions],
+) -> list[Verdict]:
+    """By field, segment and objective. Versions have one only while there is something to say of them."""
+    verdicts = []
+    for name, watches in groupby(columns, key=lambda each: each.field):
+        objectives, values = (
+            [list(sides) for _, sides in groupby(watches, lambda each: each.objective)],
+            breakdowns[name].values,
+        )
+        for segment, sides in product(sorted(range(len(values)), key=values.__getitem__), objectives):
+            verdict = (
+                more_pressing(*(columns[each][segment] for each in sides)) if sides[1:] else columns[sides[0]][segment]
+            )
+            if sides[0] not in versions or versions[sides[0]].has_news(segment, verdict):
+                verdicts.append(verdict)
+    return verdicts
 
 
 def _transitions(
     model: str, before: Mapping[Hashable, Verdict | Change], after: Mapping[Hashable, Verdict | Change]
 ) -> Iterator[Transition]:
     yield from (Transition(model, subject, False) for key, subject in before.items() if key not in after)
-    yield from (Transition(model, subject, True) for key, subject in after.items() if key not in before)
+    yield from (Transition(model, subject, True) for key, subject in after.items() if _is_new(subject, before.get(key)))
+
+
+def _is_new(subject: Verdict | Change, was: Verdict | Change | None) -> bool:
+    """A breach is told again when its severity changes."""
+    if isinstance(subject, Verdict) and isinstance(was, Verdict):
+        return subject.objective.severity != was.objective.severity
+    return was is None

@@ -39,8 +39,8 @@ class Verdicts:
             is_unproven = assessment.checks_coverage and all(map(self._limit.meets, every.values()))
             if judge.breach and segment not in alarms and (obstacle or is_unproven):
                 judge.clear(None)
-            alarms.pop(segment, None)
-            if judge.breach:
+            had_alarm = alarms.pop(segment, None)
+            if judge.breach and (had_alarm or not assessment.must_wait):
                 alarms[segment] = self._alarm(segment, judge, held)
         if standing := self._without_figures(segment, obstacle, bool(held)):
             return standing
@@ -64,6 +64,7 @@ class Verdicts:
             cut_at=None if since[window] is held[window] else "recovery",
             missed_in=self._missed_in(every, effect) if meets else None,
             flags_most=meets and assessment.flags_most,
+            awaits_labels=not meets and assessment.awaits_labels(segment, since[window]),
         )
 
     def of_area(self, segment: int, is_due: bool) -> Verdict:

@@ -413,6 +413,10 @@ class Settings(ModelSettings):
         version = self.fields.version
         return {name: name for name in self.segments} | ({VERSION: version} if version else {})
 
+    def is_version(self, field: str) -> bool:
+        """Without `fields.version`, a segment field of that name is like any other."""
+        return field == VERSION and self.fields.version is not None
+
     @property
     def time_windows(self) -> dict[str, int]:
         """Each time window's seconds."""

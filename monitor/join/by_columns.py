@@ -57,7 +57,7 @@ class ByColumns:
                 code = terms.classes.admit_label(model, terms.default, len(unlabelled), is_default=True)
                 entries.counted_as[unlabelled] = code
                 self._counts.defaulted += len(unlabelled)
-            terms.joined[model].release(turns[rows], entries[rows])
+            terms.joined[model].counted.add(turns[rows], entries[rows])
         self._schedule(entries)
 
     def expire(self, entries: Entries, watermark: float) -> None:
@@ -84,8 +84,18 @@ class ByColumns:
             entries.label[rows] = terms.classes.admit_label(model, label, len(rows))
         for model, rows in self._by_model(entries, meets):
             terms.joined[model].match(entries.predicted[rows].astype(np.int32), delays[rows].clip(min=0))
+            if terms.delay:
+                self._answer(model, entries, rows)
         if terms.delay is None:
             entries.counted_at[meets] = np.maximum(entries.time, entries.labelled_at)[meets]
+
+    def _answer(self, model: str, entries: Entries, rows: Ints) -> None:
+        terms, labels = self._terms, entries.label[rows]
+        thirds = [code for code in np.unique(labels).tolist() if terms.classes.is_third_class(model, code)]
+        is_late = entries.labelled_at[rows] >= entries.counted_at[rows]
+        if len(rows := rows[terms.is_answer(model, entries.predicted[rows], is_late) & ~np.isin(labels, thirds)]):
+            answers = entries[rows]
+            terms.joined[model].answers.add(np.zeros(len(rows), np.int64), replace(answers, counted_as=answers.label))
 
     def _due(self, entries: Entries) -> Floats:
         expiry = entries.time + self._terms.max_age

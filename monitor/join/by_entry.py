@@ -3,6 +3,8 @@
 import math
 from bisect import bisect_right
 
+from msgspec.structs import replace
+
 from monitor.events.batch import Rejection
 from monitor.join.entry import Entry, Prediction
 from monitor.join.terms import Terms
@@ -17,7 +19,7 @@ class ByEntry:
     def __init__(self, terms: Terms) -> None:
         self._terms, self._counts = terms, terms.counts
 
-    def add_prediction(self, entry: Entry, prediction: Prediction) -> bool:
+    def add_prediction(self, entry: Entry, key: bytes, prediction: Prediction) -> bool:
         """False for a repeat."""
         model, time, max_age = prediction.model, prediction.time, self._terms.max_age
         if any(each.model == model and abs(each.time - time) < max_age for each in entry.predictions):
@@ -27,10 +29,10 @@ class ByEntry:
         entry.predictions.append(prediction)
         self._counts.pending += 1
         for label_time, label in entry.labels:
-            self._meet(entry, prediction, label_time, label)
+            self._meet(entry, key, prediction, label_time, label)
         return True
 
-    def add_label(self, entry: Entry, time: float, label: str) -> None:
+    def add_label(self, entry: Entry, key: bytes, time: float, label: str) -> None:
         counts, labels = self._counts, entry.labels
         if labels:
             place = bisect_right(labels, time, key=lambda each: each[0])
@@ -44,14 +46,16 @@ class ByEntry:
             counts.early_labels += 1
             labels.append((time, label))
         for prediction in entry.predictions:
-            self._meet(entry, prediction, time, label)
+            self._meet(entry, key, prediction, time, label)
 
     def settle(self, entry: Entry, key: bytes, turn: int, watermark: float = -math.inf) -> None:
         """Bring each prediction's place in the windows into line with its label."""
         for prediction in entry.predictions:
             if prediction.counted_as != NONE:
                 if prediction.label not in (NONE, prediction.counted_as):
-                    self._terms.joined[prediction.model].correct(key, prediction)
+                    # With only one label, it was counted under the default.
+                    was = prediction if prediction.answered_at else replace(prediction, label=NONE)
+                    self._terms.joined[prediction.model].counted.correct(key, was, prediction.label)
                     prediction.counted_as = prediction.label
             elif self._terms.delay is None or self._due(prediction) <= watermark:
                 self._release(prediction, key, turn)
@@ -69,7 +73,7 @@ class ByEntry:
             entry.labels, entry.claimed = [], False
         self._schedule(entry)
 
-    def _meet(self, entry: Entry, prediction: Prediction, time: float, label: str) -> None:
+    def _meet(self, entry: Entry, key: bytes, prediction: Prediction, time: float, label: str) -> None:
         """A label meets each prediction of its id once, when the second of the two is read. The newest label wins."""
         terms, delay = self._terms, time - prediction.time
         if abs(delay) >= terms.max_age:
@@ -95,7 +99,22 @@ class ByEntry:
                 prediction.counted_at = time if delay > 0 else prediction.time
         elif time < prediction.labelled_at and is_third == was_third:
             return
+        is_first = prediction.label == NONE or was_third
+        if not is_first:
+            prediction.answered_at = prediction.answered_at or prediction.labelled_at
+        if terms.delay and not is_third:
+            self._answer(prediction, key, code, time if is_first else prediction.answered_at, is_first)
         prediction.label, prediction.labelled_at = code, time
+
+    def _answer(self, prediction: Prediction, key: bytes, code: int, time: float, is_first: bool) -> None:
+        """An answer keeps the time of the first real label that was read."""
+        terms, answers = self._terms, self._terms.joined[prediction.model].answers
+        if terms.is_answer(prediction.model, prediction.predicted, time >= prediction.counted_at):
+            answer = replace(prediction, labelled_at=time, counted_as=code if is_first else prediction.label)
+            if is_first:
+                answers.add_one(0, key, answer)
+            elif code != prediction.label:
+                answers.correct(key, answer, code)
 
     def _release(self, prediction: Prediction, key: bytes, turn: int) -> None:
         terms, code = self._terms, prediction.label
@@ -106,7 +125,7 @@ class ByEntry:
             self._counts.defaulted += 1
         self._counts.pending -= 1
         prediction.counted_as, prediction.counted_in_run = code, terms.run
-        terms.joined[prediction.model].release_one(turn, key, prediction)
+        terms.joined[prediction.model].counted.add_one(turn, key, prediction)
 
     def _due(self, prediction: Prediction) -> float:
         """A prediction keeps the delay under which it was read, so that a new `default_after` splits no cohort."""

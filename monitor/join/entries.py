@@ -71,7 +71,7 @@ class Entries(msgspec.Struct):
     @staticmethod
     def of_predictions(keys: Sequence[bytes], predictions: Sequence[Prediction]) -> "Entries":
         """Only their own columns are filled."""
-        return _in_columns(key_column(keys), [_EMPTY[1:6] + astuple(each)[1:] for each in predictions])
+        return _in_columns(key_column(keys), [_EMPTY[1:6] + astuple(each)[1:-1] for each in predictions])
 
     def __len__(self) -> int:
         return len(self.key)
@@ -139,6 +139,6 @@ def _row_of(entry: Entry, names: NameList) -> tuple[Any, ...]:
         model = names.code(predictions[0].model) if predictions else NONE
         label_name, labelled_at = (names.code(labels[0][1]), labels[0][0]) if labels else (NONE, 0.0)
         if UNLISTED not in (model, label_name):
-            own = astuple(predictions[0])[1:] if predictions else _NO_PREDICTION
+            own = astuple(predictions[0])[1:-1] if predictions else _NO_PREDICTION
             return entry.due, False, entry.claimed, label_name, model, *own[:6], labelled_at, *own[7:]
     return entry.due, True, False, NONE, NONE, *_NO_PREDICTION[:3], _pack(entry), *_NO_PREDICTION[4:]

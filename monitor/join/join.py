@@ -60,6 +60,7 @@ class Join:
         self._terms = Terms(settings, live, classes, run, self.state.counts)
         self._by_columns, self._by_entry = ByColumns(self._terms, pending.names), ByEntry(self._terms)
         self._next_turn, self._has_batches = 0, has_batches
+        self._swept_to: float | None = None
         self.bulk = 0
         """About how many values the entries that were read since the last `drain` carry."""
 
@@ -94,9 +95,9 @@ class Join:
         values = zip(*(each[others].tolist() for each in columns), strict=True)
         rows = zip(self._edit(places[others]), others.tolist(), values, events.actual[others].tolist(), strict=True)
         for entry, row, own, actual in rows:
-            new[row] = self._by_entry.add_prediction(entry, prediction := Prediction(model, *own))
+            new[row] = self._by_entry.add_prediction(entry, keys[row], prediction := Prediction(model, *own))
             if actual != NONE:
-                self._by_entry.add_label(entry, prediction.time, classes[actual])
+                self._by_entry.add_label(entry, keys[row], prediction.time, classes[actual])
             self._by_entry.settle(entry, keys[row], turns[row])
         # A prediction counts toward flag rate and score distribution now, and comes back when it is labelled.
         unlabelled = np.full(len(events), NONE, dtype=np.int32)
@@ -114,11 +115,12 @@ class Join:
         places, turns, others = self._add_usual(keys, read)
         columns = others.tolist(), times[others].tolist(), actual[others].tolist()
         for entry, row, time, label in zip(self._edit(places[others]), *columns, strict=True):
-            self._by_entry.add_label(entry, time, label or "")
+            self._by_entry.add_label(entry, keys[row], time, label or "")
             self._by_entry.settle(entry, keys[row], turns[row])
 
     def sweep(self, watermark: float) -> bool:
         """Release and expire what is due, given that every record up to `watermark` was read. True if more is due."""
+        self._swept_to = watermark
         keys, more_is_due = self.pending.take_due(watermark, SWEEP_SIZE)
         (places, held), turns = self.pending.load(keys), self._turns(len(keys))
         usual, others = np.flatnonzero(~held.is_packed), np.flatnonzero(held.is_packed)
@@ -130,8 +132,8 @@ class Join:
             self._by_entry.expire(entry, watermark)
         return more_is_due
 
-    def drain(self) -> tuple[dict[str, Joined], list[Rejection]]:
-        """What was made since the last call: for each model, and the labels that a model could not take."""
+    def drain(self) -> tuple[dict[str, Joined], list[Rejection], float | None]:
+        """Since the last call: what was made for each model, the labels that one could not take, and any watermark."""
         terms, counts = self._terms, self.state.counts
         joined, rejections = terms.joined, terms.rejections
         terms.joined, terms.rejections, self.bulk = defaultdict(Joined), [], 0
@@ -140,7 +142,8 @@ class Join:
         in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
         counts.delay_counts = (counts.delay_counts + in_buckets).tolist()
         counts.delay_sum += float(delays.sum())
-        return joined, rejections
+        swept_to, self._swept_to = self._swept_to, None
+        return joined, rejections, swept_to
 
     def _add_usual(self, keys: list[bytes], read: Entries) -> tuple[Ints, range, Ints]:
         """Returns each record's place and turn, and the rows that are left to add."""

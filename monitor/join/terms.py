@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import Protocol
+from typing import Any, Protocol
 
 from monitor.config.settings import JoinSettings, seconds_in
 from monitor.events.batch import Rejection
@@ -17,6 +17,9 @@ class Classes(Protocol):
     def is_third_class(self, model: str, code: int) -> bool:
         """Whether the model declares two classes, and this is neither."""
 
+    def default_class(self, model: str) -> int:
+        """The default label's class code in a model; below 0 if it has not occurred."""
+
     def admit_label(self, model: str, label: str, events: int = 1, is_default: bool = False) -> int:
         """A label's class code in a model; below 0 if the model cannot take it."""
 
@@ -30,3 +33,7 @@ class Terms:
         self.delay = seconds_in(settings.default_after) if settings.default_after and live else None
         self.joined: dict[str, Joined] = defaultdict(Joined)
         self.rejections: list[Rejection] = []
+
+    def is_answer(self, model: str, predicted: Any, is_late: Any) -> Any:
+        """Whether a first label is wanted apart from its pair. For one prediction, or for columns."""
+        return is_late | (predicted != self.classes.default_class(model))

@@ -154,6 +154,7 @@ def _verdict(model: ModelView, verdict: Verdict) -> Json:
     return {
         "model": model.name,
         "segment": _segment(verdict.segment),
+        "version": verdict.version,
         "class": verdict.class_,
         "metric": objective.metric,
         **objective.limits,
@@ -176,7 +177,7 @@ def _breach(model: ModelView, breach: PastBreach) -> Json:
         "segment": _segment(breach.segment),
         "class": breach.class_,
         "metric": breach.metric,
-        "version": None,
+        "version": breach.version,
         "started": breach.started,
         "ended": breach.ended,
         "worst": breach.worst,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from monitor.alerting.objectives import OBSTACLES, Verdict
+from monitor.config.settings import VERSION
 from monitor.stats.confusion import RATE_OUTCOMES
 from monitor.stats.limits import TRIALS_PER_DAY, Evidence, Limit
 from monitor.text import moment
@@ -11,6 +12,11 @@ from monitor.tracking.segments import WHOLE, Segment
 
 _UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 _CUTS = {"onset": " since the change began", "recovery": " since it recovered"}
+_FORMER = {
+    None: "",
+    "alone": " That version no longer serves.",
+    "repeats": " That version no longer serves, but the fault has outlived a release.",
+}
 
 
 def describe(verdict: Verdict) -> str:
@@ -19,18 +25,20 @@ def describe(verdict: Verdict) -> str:
         f"at {'least' if side == 'min' else 'most'} {limit:g}" for side, limit in objective.limits.items()
     )
     of_class = f" of class {verdict.class_}" if verdict.class_ and not objective.is_by_incident else ""
-    subject = f"{objective.metric}{of_class}{where(verdict.segment)} ({goal})"
+    subject = f"{objective.metric}{of_class}{where(verdict.segment, verdict.version)} ({goal})"
     if verdict.obstacle:
         return f"{subject} cannot be evaluated: {OBSTACLES[verdict.obstacle]}."
     if verdict.is_deferred:
         return f"{subject} is not judged yet: the monitor is catching up."
     lead = "That is the whole file; in time order, it recovered" if verdict.state == "breached" else "Recovered"
     recovered = f" {lead} at {moment(verdict.recovered)}." if verdict.recovered else ""
-    return f"{subject} {_standing(verdict)}.{recovered}{_sensitivity(verdict)}"
+    return f"{subject} {_standing(verdict)}.{recovered}{_FORMER[verdict.former]}{_sensitivity(verdict)}"
 
 
-def where(segment: Segment) -> str:
-    return "" if segment == WHOLE else f" where {segment.field} is {segment.value}"
+def where(segment: Segment, version: str | None = None) -> str:
+    is_version = version is not None and segment == Segment(VERSION, version)
+    place = "" if segment == WHOLE or is_version else f" where {segment.field} is {segment.value}"
+    return place if version is None else f"{place} in version {version}"
 
 
 def _standing(verdict: Verdict) -> str:
@@ -48,6 +56,8 @@ def _standing(verdict: Verdict) -> str:
         return f"is not breached: {seen}"
     if verdict.flags_most:
         return f"is doubtful: {seen}, but most of the latest events outside incidents are flagged"
+    if verdict.awaits_labels:
+        return f"is doubtful: {seen}, but labels that are still to come could reverse that"
     if verdict.limit.meets(verdict.evidence):
         return f"is doubtful: {seen}, but the latest events would page"
     return f"is doubtful: {seen}, and at best {_figure(verdict.bound)}. That is not yet enough for a breach"

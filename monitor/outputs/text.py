@@ -79,7 +79,9 @@ def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator
 def _breaches(model: ModelView, is_live: bool) -> Iterator[str]:
     rows: list[list[Cell]] = [
         [
-            each.metric + f" of class {each.class_}" * (each.metric not in BY_INCIDENT) + where(each.segment),
+            each.metric
+            + f" of class {each.class_}" * (each.metric not in BY_INCIDENT)
+            + where(each.segment, each.version),
             moment(each.started),
             ("not yet" if is_live else "not by the end") if each.ended is None else moment(each.ended),
             each.worst,

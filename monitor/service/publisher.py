@@ -70,5 +70,5 @@ def announce(transitions: Iterable[Transition]) -> None:
                 "Model %s: the breach of the %s objective%s is over.",
                 model,
                 subject.objective.metric,
-                where(subject.segment),
+                where(subject.segment, subject.version),
             )

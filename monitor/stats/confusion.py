@@ -60,7 +60,7 @@ class PerClass:
 
     def __getitem__(self, codes: Sequence[int] | Ints) -> "PerClass":
         arrays = (self.tp, self.fp, self.fn, self.tn, self.flagged, self.unflagged, self.actual)
-        tp, fp, fn, tn, flagged, unflagged, actual = (array.take(codes) for array in arrays)
+        tp, fp, fn, tn, flagged, unflagged, actual = (array.take(np.asarray(codes, np.intp)) for array in arrays)
         return PerClass(tp, fp, fn, tn, flagged, unflagged, actual, self.labelled)
 
     def outcomes(self, code: int) -> Outcomes:

@@ -39,6 +39,11 @@ class Events(Columns, frozen=True):
         return self.arrays["record_time"]
 
     @property
+    def predicted_at(self) -> Floats:
+        """Where labels are joined: the time of the prediction's record, or in a file its own."""
+        return self.arrays["predicted_at"]
+
+    @property
     def arriving(self) -> Mask:
         """False for a prediction that was counted when it arrived, and now returns with its label."""
         return self.arrays["arriving"]

@@ -11,6 +11,7 @@ from monitor.stats import coverage
 from monitor.stats.arrays import Floats
 from monitor.stats.confusion import Outcomes, PerClass
 from monitor.stats.events import SCORE
+from monitor.stats.lateness import Lateness
 from monitor.stats.metrics import Scored
 from monitor.stats.ranking import Ranking
 from monitor.stats.score_meaning import size_of
@@ -19,8 +20,10 @@ from monitor.stats.weights import Weights
 from monitor.stats.windows import Frozen
 from monitor.text import place_in_any_case
 from monitor.tracking.label_runs import LabelRuns
+from monitor.tracking.late_labels import LateLabels
 from monitor.tracking.misreading import MISMATCHED, Misreading
 from monitor.tracking.model import Model
+from monitor.tracking.reviews import Reviews
 from monitor.tracking.runs import Effects, Runs
 from monitor.tracking.track_record import TrackRecord
 from monitor.tracking.windows import Windows
@@ -52,6 +55,10 @@ class Diagnosis:
     folded_words: tuple[str, ...]
     misreading: Misreading
     long_runs: tuple[int, int] | None
+    default_class: int
+    review_coverage: float | None
+    """The share of due flags that have a review, if precision comes from reviews."""
+    lateness: Lateness | None
 
     @staticmethod
     def of(model: Model) -> "Diagnosis":
@@ -64,7 +71,11 @@ class Diagnosis:
             state.delays if conditions.labels_as_they_come else None,
             state.repeats,
             conditions.labels_match_nothing,
-            tuple(name for name, values in state.segments.items() if values.has_pooled and not model.is_version(name)),
+            tuple(
+                name
+                for name, values in state.segments.items()
+                if values.has_pooled and not conditions.settings.is_version(name)
+            ),
             conditions.is_crowded and bool(state.segments),
             model.accumulator(Runs).effects,
             conditions.settings.labels.default_label is None or not conditions.joins_labels,
@@ -74,6 +85,9 @@ class Diagnosis:
             tuple(state.classes.words),
             model.accumulator(TrackRecord).misreading,
             model.accumulator(LabelRuns).long_runs,
+            model.default_class,
+            model.accumulator(Reviews).coverage,
+            model.accumulator(LateLabels).lateness,
         )
 
     @cached_property
@@ -151,6 +165,10 @@ class Diagnosis:
     def named(self) -> list[int]:
         """The classes that the settings speak of."""
         return sorted({*self.featured, *(self._codes[name] for name in self.settings.classes or [])})
+
+    def is_reviewed(self, code: int | None) -> bool:
+        """Whether the class's precision comes from reviews."""
+        return self.review_coverage is not None and code != self.default_class
 
     def score_key(self, code: int) -> int | None:
         """Where tallies keep this class's scores, if it has had any."""

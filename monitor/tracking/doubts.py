@@ -1,5 +1,6 @@
 """Whether a figure can be trusted, decided in one table: each doubt's test, what it withholds, and its words."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,15 +13,18 @@ from monitor.stats.events import OTHER_SEGMENT, SCORE
 from monitor.text import first_few
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.misreading import CONFIDENCE, INVERTED, MISMATCHED, PARTIAL
+from monitor.tracking.reviews import TOO_FEW
 from monitor.tracking.windows import ALL, MOST_FULL_SEGMENTS
 
 _USUAL_REPEATS = 0.1
 _USUAL_GAPS = 0.01
+_UNITS = ("d", 86400), ("h", 3600), ("m", 60), ("s", 1)
 
 COUNTS = frozenset({"outcomes"})
 FLAG_RATE = frozenset({"flag_rate"})
 # These are conditioned on the prediction, so it does not matter which predictions get labels.
-BY_PREDICTION = frozenset({"precision", "precision_lower", "precision_upper", "negative_predictive_value"})
+PRECISION = frozenset({"precision", "precision_lower", "precision_upper"})
+BY_PREDICTION = PRECISION | {"negative_predictive_value"}
 BY_LABEL = frozenset(each.name for each in metrics.RATE_METRICS) - FLAG_RATE - BY_PREDICTION
 SCORES = frozenset(metrics.helps_of(metrics.SCORE_METRICS, metrics.CALIBRATION_METRICS))
 
@@ -162,6 +166,22 @@ def _inverted(own: Diagnosis) -> str:
     )
 
 
+def _late(own: Diagnosis) -> str:
+    assert own.lateness
+    seconds = own.lateness.nearly_all_by
+    unit, length = next(each for each in _UNITS if seconds >= 2 * each[1] or each[1] == 1)
+    delay = f"{math.ceil(seconds / length)}{unit}"
+    remedy = (
+        f"Nearly all come within {delay}: set `labels.default_after` to that."
+        if own.lateness.is_known
+        else f"They still come after {delay}: set `labels.default_after` to more than that."
+    )
+    return (
+        f"{own.lateness.labels:,} real labels have overturned the default one, so the newest figures are not final: "
+        f"misses are still to be found, and flags that look false may be right. {remedy}"
+    )
+
+
 _SET_A_DEFAULT = "so the affected rates are withheld: set `labels.default_label` and `labels.default_after`."
 UNEVEN_LABELS = f"Labels reach some predictions more often, or sooner, than others, {_SET_A_DEFAULT}"
 
@@ -261,6 +281,19 @@ DOUBTS = [
         in_window=_is_skewed,
         blocks="for want of evidence",
     ),
+    Doubt(
+        "unreviewed_flags",
+        lambda own: own.review_coverage is not None and own.review_coverage < TOO_FEW,
+        lambda own: (
+            f"Precision comes from reviews, but only {own.review_coverage:.0%} of the flags that are a day old have "
+            f"one. It is withheld until {TOO_FEW:.0%} do: check the review queue, and what sends its outcomes."
+        ),
+        withholds=PRECISION,
+        of_class=lambda own, code: own.is_reviewed(code),
+        blocks="in a window",
+        spares_rates=True,
+    ),
+    Doubt("late_labels", lambda own: own.lateness, _late),
     # Predictions that were made from a misread score are no better than it is.
     Doubt(
         CONFIDENCE,

@@ -164,6 +164,7 @@ class OfEvents(Increment):
         bare = held.replaced(
             entity=None,
             predicted_at=None,
+            defaulted=None,
             arriving=np.ones(len(held), dtype=bool),
             record_time=held.record_time if self.model.conditions.live else np.zeros(len(held)),
             **{SEGMENT + name: None for name in self.model.state.segments},

@@ -18,6 +18,7 @@ from monitor.tracking.incidents import Incidents
 from monitor.tracking.increment import Dated, Increment, OfEvents, OfTallies
 from monitor.tracking.model import Accumulator, Conditions, Model, ModelState, Retraction
 from monitor.tracking.rejections import Rejections
+from monitor.tracking.reviews import Reviews
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.tallied import Refused, Tallied
 from monitor.tracking.windows import MOST_FULL_SEGMENTS, Windows
@@ -83,6 +84,9 @@ class Ledger:
         declared, names = self.models[model].settings.classes or [], self.models[model].state.classes.names
         return len(declared) == 2 and code >= 0 and names[code] not in declared
 
+    def default_class(self, model: str) -> int:
+        return self.models[model].default_class
+
     def admit_label(self, model: str, label: str, events: int = 1, is_default: bool = False) -> int:
         """The class code of a label that came apart from its predictions; below 0 if the model cannot take it."""
         own = self.models[model]
@@ -140,6 +144,23 @@ class Ledger:
         retraction = retraction._replace(was=_with_segment_codes(model, retraction.was))
         for accumulator in model.accumulators.values():
             accumulator.retract(retraction)
+
+    def answer(self, model: Model, answers: Sequence[Events], changed: Iterable[Retraction], now: float) -> None:
+        """Takes real labels ahead of their pairs, or long after. Their predictions have been folded."""
+        model.writes += 1
+        for events in answers:
+            model.state.last_label = now
+            increment = OfEvents(model, now, now, self.events, _with_segment_codes(model, events))
+            for accumulator in model.accumulators.values():
+                accumulator.add_answers(increment)
+        for retraction in changed:
+            retraction = retraction._replace(was=_with_segment_codes(model, retraction.was))
+            for accumulator in model.accumulators.values():
+                accumulator.retract_answers(retraction)
+
+    def note_read_up_to(self, time: float, now: float) -> None:
+        for model in (each for each in self.models.values() if not self.is_retired(each, now)):
+            model.writes += sum(each.read_up_to(time) for each in model.accumulators.values())
 
     def add_range(self, new: Range) -> bool:
         """False if there is no room. The oldest make way, and stay counted as they were."""
@@ -229,7 +250,7 @@ class Ledger:
     ) -> None:
         values = model.state.segments[field]
         before = len(values.names)
-        if model.is_version(field):
+        if self.settings.is_version(field):
             moves = values.admit_latest(names, counts, newest, MAX_VERSIONS)
         else:
             moves = values.admit(names, counts, newest, self._segment_limit, self._idle)
@@ -243,7 +264,7 @@ class Ledger:
     def _windows_to_change(models: Iterable[Model]) -> Iterator[Windows]:
         for model in (each for each in models if Windows in each.accumulators):
             model.writes += 1
-            yield model.accumulator(Windows)
+            yield from filter(None, (model.accumulator(Windows), model.accumulator(Reviews).windows))
 
 
 def _with_segment_codes(model: Model, events: Events) -> Events:

@@ -5,20 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar, cast
 
+import numpy as np
 from msgspec import field
 
 from monitor.codec import Stored, StoredValue, stored_as
-from monitor.config.settings import VERSION, Settings
+from monitor.config.settings import Settings, seconds_in
 from monitor.incidents.ranges import Ranges
-from monitor.stats.arrays import Codes
+from monitor.stats.arrays import Codes, Mask
 from monitor.stats.coverage import Delays
-from monitor.stats.events import Events
+from monitor.stats.events import NONE, Events
+from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.text import place_in_any_case
 from monitor.tracking.segments import SegmentValues
 from monitor.tracking.vocabulary import Classes
 
 if TYPE_CHECKING:
-    from monitor.tracking.increment import Increment
+    from monitor.tracking.increment import Increment, OfEvents
 
 _NO_CLASS = -2
 
@@ -48,6 +50,11 @@ class Conditions:
     def labels_as_they_come(self) -> bool:
         """Labels are joined with no default, so they may be an unfair sample."""
         return self.joins_labels and self.settings.labels.default_label is None
+
+    @property
+    def default_after(self) -> int:
+        """The seconds for which a prediction waits for its default label. 0 if none does."""
+        return seconds_in(self.settings.labels.default_after or "0s") if self.live and self.joins_labels else 0
 
 
 class ModelState(
@@ -111,6 +118,16 @@ class Accumulator:
     def retract(self, retraction: Retraction) -> None:
         """One that does nothing here keeps the events as they were first counted."""
 
+    def add_answers(self, increment: "OfEvents") -> None:
+        """Where pairs wait for a default label: first real labels as they come, if on a flag or `is_late`."""
+
+    def retract_answers(self, retraction: Retraction) -> None:
+        """Some of those have changed."""
+
+    def read_up_to(self, time: float) -> bool:
+        """Every prediction and label up to this record time has come. True if that changes what readers see."""
+        return False
+
     def merge_segments(self, field: str, codes: Codes) -> None:
         """What it has for segment i now belongs to `codes[i]`."""
 
@@ -137,7 +154,9 @@ class Model:
         self.state.classes.declare(self.settings)
         stored = self.state.segments
         self.state.segments = {name: stored.get(name) or SegmentValues() for name in conditions.settings.segment_fields}
-        self.accumulators = {kind: kind(self) for kind in kinds}
+        self.accumulators: dict[type[Accumulator], Accumulator] = {}
+        for kind in kinds:  # One may read those before it.
+            self.accumulators[kind] = kind(self)
         self.has_replaced_predictions, self.untimed = False, 0
         """These two are only for a file."""
         self.writes = self.reviews = 0
@@ -146,9 +165,21 @@ class Model:
     def accumulator(self, kind: type[Kind]) -> Kind:
         return cast(Kind, self.accumulators[kind])
 
-    def is_version(self, field: str) -> bool:
-        """Without `fields.version`, a segment field of that name is like any other."""
-        return field == VERSION and self.conditions.settings.fields.version is not None
+    @property
+    def default_class(self) -> int:
+        """The class of `labels.default_label`."""
+        label = self.conditions.settings.labels.default_label or ""
+        code = self.state.classes.code(self.settings.spelling(label) or self.settings.class_of(label))
+        return _NO_CLASS if code is None else code
+
+    def flags(self, events: Events) -> Mask:
+        """Which were predicted to be anything but that."""
+        return np.asarray((events.predicted != NONE) & (events.predicted != self.default_class))
+
+    @property
+    def read_until(self) -> float:
+        """No prediction that it has read has a later record time."""
+        return (self.state.last_event or -math.inf) + MAX_CLOCK_LEAD
 
     @property
     def score_class(self) -> int:

@@ -105,3 +105,8 @@ class SegmentValues(Stored, rename=stored_as("names last since pooled_until"), d
         self.names.append(name)
         self.last.append(time)
         self.since.append(-math.inf if name in _RESERVED else self.pooled_until)
+
+
+def version_named(value: str | None) -> str | None:
+    """The release that a value of the version field stands for, if it is one."""
+    return None if value in _RESERVED else value

@@ -1,7 +1,7 @@
 """The figures for one window of one model or segment, worked out when they are first read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,14 +21,14 @@ from monitor.stats.tally import Tally
 from monitor.stats.windows import Frozen
 from monitor.text import MAX_LABEL_LENGTH
 from monitor.tracking.diagnosis import Diagnosis
-from monitor.tracking.doubts import DOUBTS, FLAG_RATE, Doubt, Doubts, Window
+from monitor.tracking.doubts import DOUBTS, FLAG_RATE, PRECISION, Doubt, Doubts, Window
 from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.segments import WHOLE, Segment
 
 Figures = dict[str, float | None]
 
 OUTCOMES = ("tp", "fp", "fn", "tn")
-SCORE_DISTANCE = "score_distance"
+SCORE_DISTANCE, REVIEWS = "score_distance", "reviews"
 
 _RATES = {each.name: each for each in metrics.RATE_METRICS}
 _COVERAGE = {each.name: each for each in metrics.COVERAGE_METRICS}
@@ -51,6 +51,13 @@ class WindowMetrics:
     incidents: IncidentView | None
     overall: "WindowMetrics | None" = None
     """The whole model's `all`, for its time windows to be compared with."""
+    reviews: Frozen | None = None
+    """The same window of the reviews, if precision comes from them."""
+
+    @cached_property
+    def reviewed(self) -> "WindowMetrics | None":
+        """Of which only the precision means anything."""
+        return replace(self, frozen=self.reviews, reviews=None, overall=None) if self.reviews else None
 
     @cached_property
     def counts(self) -> PerClass:
@@ -141,6 +148,8 @@ class WindowMetrics:
         figures = self.figures(self.codes, names)
         for code, own in figures.items():
             own[SCORE_DISTANCE] = self._score_distance(code)
+            if self.reviewed and self.diagnosis.is_reviewed(code):
+                own[REVIEWS] = as_count(float(self.reviewed.counts.tp[code] + self.reviewed.counts.fp[code]))
         return figures
 
     def figures(self, codes: Sequence[int], names: Sequence[str]) -> dict[int, Figures]:
@@ -164,6 +173,9 @@ class WindowMetrics:
                 own |= {each.name: _number(each.of(scored)) for each in of_scores}
             if of_calibration and (calibration := self.calibration(code)):
                 own |= {each.name: _number(each.of(calibration)) for each in of_calibration}
+        if self.reviewed and (of_reviews := [name for name in names if name in PRECISION]):
+            for code, own in self.reviewed.figures(list(filter(self.diagnosis.is_reviewed, codes)), of_reviews).items():
+                figures[code] |= own
         return figures
 
     @property
@@ -262,7 +274,7 @@ class WindowMetrics:
             Limit(each.metric, limit, side == "max", self.settings.confidence)
             for each in self.diagnosis.settings.objectives or []
             if each.metric in RATE_OUTCOMES
-            and each.per_segment == (self.segment != WHOLE)
+            and each.per_segment == (self.segment != WHOLE and not self.settings.is_version(self.segment.field))
             and self.diagnosis.code_of(each.class_) == code
             for side, limit in each.limits.items()
         ]

@@ -77,6 +77,11 @@ class Breakdown:
         self._counts: dict[int, dict[int, Newest]] = {int(name): {} for name in settings.windows if name.isdecimal()}
         """By size, and then by segment."""
 
+    @property
+    def newest_run(self) -> int:
+        """In which it, or one of its windows, was added."""
+        return max([self._run, *self._runs.values()])
+
     def add(self, increment: Increment) -> None:
         edges = {edge for each in self._times.values() for edge in each.make_room(increment.ticks, increment.end)}
         tallies = increment.tallies(self._field, edges, self._resolution)
@@ -208,6 +213,11 @@ class Windows(Accumulator):
     @property
     def total(self) -> Tally:
         return self._fields[WHOLE.field].total
+
+    @property
+    def has_new_parts(self) -> bool:
+        """Whether this run added a field or a time window."""
+        return any(each.newest_run == self.model.conditions.run for each in self._fields.values())
 
     def add(self, increment: Increment) -> None:
         for breakdown in self._fields.values():

@@ -148,8 +148,14 @@ def test_bounds_hold_the_figures_of_the_stream_that_was_sampled(by):
     for name in ("recall", "false_positive_rate", "precision", "roc_auc", "pr_auc"):
         lower, upper = (np.array([each[f"{name}_{side}"] for each in days]) for side in ("lower", "upper"))
         assert min(np.mean(lower <= truth[name]), np.mean(truth[name] <= upper)) >= 0.92, name
-        # An area's bounds allow for the worst case, with weights or without.
-        assert np.median(upper - lower) < (12 if "auc" in name else 6) * np.std([each[name] for each in days]), name
+        width = np.median(upper - lower)
+        if name.endswith("auc"):  # Its bounds are those of a rate, whatever its own spread.
+            rates = [
+                [each[f"{rate}_upper"] - each[f"{rate}_lower"] for each in days] for rate in ("recall", "precision")
+            ]
+            assert width < 1.5 * np.median(rates, axis=1).max()
+        else:
+            assert width < 6 * np.std([each[name] for each in days]), name
 
 
 @pytest.mark.parametrize("weight", [0, -1, "many", True, None, [1], "inf", "nan", 1e300])

@@ -9,7 +9,7 @@ from monitor.snapshot import ModelView
 from monitor.stats import metrics
 from monitor.stats.advice import spread_along_curves
 from monitor.tracking.segments import WHOLE, Segment
-from monitor.tracking.window_metrics import OUTCOMES, SCORE_DISTANCE, Figures, WindowMetrics
+from monitor.tracking.window_metrics import OUTCOMES, REVIEWS, SCORE_DISTANCE, Figures, WindowMetrics
 
 _LARGEST_MATRIX = 20
 _FEW_CLASSES = 10
@@ -17,7 +17,8 @@ _CURVE_POINTS = 20
 _SEVERITIES = {"none": 0, "warning": 1, "critical": 2}
 
 HELP = metrics.SEGMENT_GAUGES | {
-    SCORE_DISTANCE: "Kolmogorov-Smirnov distance between the window's scores and all scores, labelled or not."
+    SCORE_DISTANCE: "Kolmogorov-Smirnov distance between the window's scores and all scores, labelled or not.",
+    REVIEWS: "Reviewed flags in the window, where precision comes from them.",
 }
 
 
@@ -137,7 +138,12 @@ def _add_verdict(families: Families, model: Labels, verdict: Verdict) -> None:
     families.gauge(f"{name}_bound", "The best value that this evidence leaves plausible.", labels, verdict.bound)
     if verdict.state == "breached":
         help = "While it is breached: 2 for critical, 1 for warning and 0 for none."
-        families.gauge(f"{name}_severity", help, labels, _SEVERITIES[objective.severity or "critical"])
+        families.gauge(
+            f"{name}_severity",
+            help,
+            labels,
+            _SEVERITIES["none" if verdict.is_echo else objective.severity or "critical"],
+        )
     elif verdict.state == "doubtful":
         families.gauge(f"{name}_doubtful", "1 while the limit is missed, but not yet breached.", labels, 1)
     elif verdict.obstacle:
