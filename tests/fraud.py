@@ -8,7 +8,7 @@ import yaml
 from scipy.special import expit, logit, ndtr, ndtri
 
 from tests.end_to_end.recipes import blocks
-from tests.rig import DAY, HOUR
+from tests.rig import DAY, HOUR, records
 
 RECIPE = "Fraud with late chargebacks"
 PREVALENCE, ONE_IN = 0.002, 20
@@ -76,9 +76,9 @@ class Team:
         self._due, self._outcomes = np.zeros(0), np.zeros(0, dtype=object)
 
     def work(self, seconds, release):
-        """The records of the next seconds, and their times: the payments' and then the outcomes'."""
+        """The next seconds' payments and outcomes, each with their times. Without a release there are only outcomes."""
         random = self._random
-        is_fraud, risk, weight, unlogged = logged(random, self._rate * seconds, release)
+        is_fraud, risk, weight, unlogged = logged(random, self._rate * seconds * bool(release), release or sound(""))
         times = np.sort(random.uniform(self.now, self.now + seconds, len(risk)))
         ids = [f"p-{each}" for each in range(self._next, self._next + len(risk) + unlogged)]
         # The shadow has a recall of 0.9, and a precision of about 1.
@@ -134,7 +134,7 @@ class Replay:
             topics = zip(("payments", "outcomes"), self._team.work(step, release), strict=True)
             monitor.now = self._team.now
             for topic, (values, times) in topics:
-                monitor.send(values, times, topic)
+                monitor.engine.take(records(topic, values, times), monitor.now)
             while monitor.save().join.sweep(monitor.now):
                 monitor.engine.fold(monitor.now)
             monitor.engine.fold(monitor.now)

@@ -1,5 +1,6 @@
 """Each recipe runs under the settings, and on the records, that its page shows."""
 
+import json
 import time
 
 import numpy as np
@@ -8,13 +9,14 @@ import yaml
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import accuracy_score, recall_score, roc_auc_score
 
+from tests import fraud
 from tests.end_to_end.recipes import recipe, report_of
 from tests.end_to_end.streams import assert_describes, states_in, stream
 from tests.services import wait_until
-from tests.services.monitor import Service, as_json, result_in, value_in
+from tests.services.monitor import Service, result_in, value_in
 from tests.services.registry import Registry
 
-DAY = 86400
+HOUR, DAY = 3600, 86400
 
 
 def test_isolation_forest(tmp_path):
@@ -35,40 +37,44 @@ def test_isolation_forest(tmp_path):
 
 
 def test_fraud_with_late_chargebacks(broker, tmp_path):
-    config, (payment, chargeback) = recipe("Fraud with late chargebacks", tmp_path)
-    payments, chargebacks, now = (
-        broker.create_topic(2, name="payments"),
-        broker.create_topic(name="chargebacks"),
-        time.time(),
-    )
-    # For each payment: its risk, its age in days, and its outcomes, each so many days after it.
-    history = [
-        *[(0.9, 33, [(20, "chargeback")])] * 40,
-        *[(0.1, 33, [(25, "chargeback")])] * 4,
-        *[(0.1, 33, [(32, "chargeback")])] * 2,
-        *[(0.9, 33, [(10, "chargeback"), (31, "reversed")])] * 3,
-        *[(0.9, 33, [])] * 5,
-        *[(0.1, 33, [])] * 500,
-        *[(0.9, 5, [(2, "chargeback")])] * 7,
-    ]
-    broker.produce(
-        payments,
-        as_json(payment | {"payment_id": f"p-{key}", "risk": risk} for key, (risk, _, _) in enumerate(history)),
-        timestamps=[now - age * DAY for _, age, _ in history],
-    )
-    outcomes = sorted(
-        (now + (after - age) * DAY, key, outcome) for key, (_, age, own) in enumerate(history) for after, outcome in own
-    )
-    broker.produce(
-        chargebacks,
-        as_json(chargeback | {"disputed_payment": f"p-{key}", "outcome": outcome} for _, key, outcome in outcomes),
-        timestamps=[when for when, _, _ in outcomes],
-    )
+    """Two months ago a blunt release served for a day. Yesterday's is sound, and today's floods the reviewers."""
+    config, (payment, outcome) = recipe(fraud.RECIPE, tmp_path)
+    topics, now = (broker.create_topic(2, name="payments"), broker.create_topic(name="outcomes")), time.time()
+    team, sent = fraud.Team(0.5, now - 62 * DAY), [[], []]
+    for seconds, release in [
+        (DAY - 2 * HOUR, fraud.blunt("1")),
+        (60 * DAY, None),
+        (DAY, fraud.sound("2")),
+        (2 * HOUR, fraud.flooding("3")),
+    ]:
+        for topic, own, (values, times) in zip(topics, sent, team.work(seconds, release), strict=True):
+            own += map(json.loads, values)
+            if values:
+                broker.produce(topic, values, timestamps=times.tolist())
+    assert (sent[0][0].keys(), sent[1][0].keys()) == (payment.keys(), outcome.keys())
+
+    def breached(report):
+        own = (each for each in report["objectives"] if each["state"] == "breached" and each["segment"])
+        return {(each["model"], each["version"], each["metric"], each["severity"]) for each in own}
+
     with Service("run", config, "--bootstrap-servers", broker.address) as service:
-        report = service.report_when(lambda report: report["join"]["defaulted"])
-    expected = {"fraud": {"fraud": 40, "ok": 6}, "ok": {"fraud": 8, "ok": 500}}
-    assert result_in(report, "7d")["confusion"] == result_in(report, segment={"country": "FR"})["confusion"] == expected
-    assert (report["events"], report["join"]["pending"], report["rejected"]) == (len(history), 7, {})
+        service.report_when(lambda report: report["events"] == len(sent[0]) and not report["monitor"]["catching_up"])
+        report = service.report_when(lambda report: len(breached(report)) >= 3)
+    assert breached(report) == {
+        ("live", "1", "recall", "warning"),
+        ("live", "3", "flag_rate", "critical"),
+        ("live", "3", "precision", "critical"),
+    }
+    frauds = {each["payment"] for each in sent[1] if each["outcome"] != "cleared"}
+    old = [each for each in sent[0] if each["release"] == "1"]
+    actual, risk, weight = zip(
+        *((each["payment_id"] in frauds, each["risk"], each["weight"]) for each in old), strict=True
+    )
+    expected = recall_score(actual, np.array(risk) >= 0.8, sample_weight=weight)
+    assert result_in(report, "7d", "live")["classes"]["fraud"]["recall"] == pytest.approx(expected)
+    assert result_in(report, "24h", "live", {"version": "2"})["classes"]["fraud"]["precision"] == pytest.approx(
+        0.63, abs=0.05
+    )
 
 
 def test_multiclass_with_nested_output(tmp_path):
