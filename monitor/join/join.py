@@ -35,12 +35,14 @@ _BYTES_PER_VALUE = 12
 _STRAY_LABELS = 10
 
 
-class JoinState(Stored, rename=stored_as("counts newest quiet")):
+class JoinState(Stored, rename=stored_as("counts newest quiet swept_to")):
     counts: JoinCounts = field(default_factory=lambda: JoinCounts(delay_counts=[0] * (len(DELAY_BUCKETS) + 1)))
     newest: float = 0.0
     """The latest record time read."""
     quiet: float = 0.0
     """For how many seconds since `newest` was read there has been nothing to read."""
+    swept_to: float = 0.0
+    """The highest watermark so far. One may fall back, as it does to 0 while the source cannot tell."""
 
 
 class Join:
@@ -60,7 +62,7 @@ class Join:
         self._terms = Terms(settings, live, classes, run, self.state.counts)
         self._by_columns, self._by_entry = ByColumns(self._terms, pending.names), ByEntry(self._terms)
         self._next_turn, self._has_batches = 0, has_batches
-        self._swept_to: float | None = None
+        self._has_swept = False
         self.bulk = 0
         """About how many values the entries that were read since the last `drain` carry."""
 
@@ -120,7 +122,8 @@ class Join:
 
     def sweep(self, watermark: float) -> bool:
         """Release and expire what is due, given that every record up to `watermark` was read. True if more is due."""
-        self._swept_to = watermark
+        state, self._has_swept = self.state, True
+        state.swept_to = max(min(state.swept_to, state.newest + state.quiet), watermark)
         keys, more_is_due = self.pending.take_due(watermark, SWEEP_SIZE)
         (places, held), turns = self.pending.load(keys), self._turns(len(keys))
         usual, others = np.flatnonzero(~held.is_packed), np.flatnonzero(held.is_packed)
@@ -142,7 +145,7 @@ class Join:
         in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
         counts.delay_counts = (counts.delay_counts + in_buckets).tolist()
         counts.delay_sum += float(delays.sum())
-        swept_to, self._swept_to = self._swept_to, None
+        swept_to, self._has_swept = self.state.swept_to if self._has_swept else None, False
         return joined, rejections, swept_to
 
     def _add_usual(self, keys: list[bytes], read: Entries) -> tuple[Ints, range, Ints]:

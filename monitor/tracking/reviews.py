@@ -96,9 +96,10 @@ class Reviews(Accumulator):
         own.hours = hours.where(hours.time > hours.time.max(initial=0) - _KEPT_SECONDS)
         # Flags that are not yet due can only gain reviews, so a new model need not wait a day.
         due = hours.where(hours.time <= time - DUE_AFTER)
-        newest_first = (due if due.trials.sum() >= _FEWEST_FLAGS else hours)[::-1]
+        is_young = due.trials.sum() < _FEWEST_FLAGS
+        newest_first = (hours if is_young else due)[::-1]
         reviewed, flags = np.cumsum(newest_first.hits), np.cumsum(newest_first.trials)
-        if not flags[-1:].any():
+        if not flags[-1:].any() or (is_young and own.in_use and own.dismissed >= _FEWEST_DISMISSED):
             return False
         in_a_day = int(np.count_nonzero(newest_first.time > newest_first.time[0] - DUE_AFTER))
         latest = min(max(in_a_day - 1, int(flags.searchsorted(_FEWEST_FLAGS))), len(flags) - 1)

@@ -37,12 +37,12 @@ def test_isolation_forest(tmp_path):
 
 
 def test_fraud_with_late_chargebacks(broker, tmp_path):
-    """Two months ago a blunt release served for a day. Yesterday's is sound, and today's floods the reviewers."""
+    """Two months ago a release missed nearly all for a day. Yesterday's is sound, and today's floods the reviewers."""
     config, (payment, outcome) = recipe(fraud.RECIPE, tmp_path)
     topics, now = (broker.create_topic(2, name="payments"), broker.create_topic(name="outcomes")), time.time()
-    team, sent = fraud.Team(0.5, now - 62 * DAY), [[], []]
+    team, sent = fraud.Team(0.3, now - 62 * DAY), [[], []]
     for seconds, release in [
-        (DAY - 2 * HOUR, fraud.blunt("1")),
+        (DAY - 2 * HOUR, fraud.Release("1", fraud=1)),
         (60 * DAY, None),
         (DAY, fraud.sound("2")),
         (2 * HOUR, fraud.flooding("3")),
@@ -58,7 +58,8 @@ def test_fraud_with_late_chargebacks(broker, tmp_path):
         return {(each["model"], each["version"], each["metric"], each["severity"]) for each in own}
 
     with Service("run", config, "--bootstrap-servers", broker.address) as service:
-        service.report_when(lambda report: report["events"] == len(sent[0]) and not report["monitor"]["catching_up"])
+        waiting = sum(each["release"] in ("2", "3") for each in sent[0]) * 2
+        service.report_when(lambda report: (report["events"], report["join"]["pending"]) == (len(sent[0]), waiting))
         report = service.report_when(lambda report: len(breached(report)) >= 3)
     assert breached(report) == {
         ("live", "1", "recall", "warning"),

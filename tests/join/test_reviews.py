@@ -127,6 +127,13 @@ def test_flags_that_nobody_reviews_any_more_never_page(rig):
     assert team.work(72).standing()[0] == ("precision", "holds") and team.notices() == {}
 
 
+@pytest.mark.parametrize("hours", [12, 48])
+def test_flags_that_are_not_yet_due_are_not_missed(rig, hours):
+    team = Team(rig(**WAITING, objectives=[PRECISION])).work(hours, flags=100).work(6, flags=2000, reviewed=0)
+    team.monitor.age(watermark=0)
+    assert team.standing() == [("precision", "holds")] and team.notices() == {}
+
+
 def test_reviews_are_weighted(rig):
     team = Team(rig(**WAITING, fields={"weight": "w"})).work(24, precision=1, w=1).work(24, precision=0, w=3)
     assert team.work(6, flags=0, w=1).figures()["precision"] == 0.25
@@ -139,6 +146,7 @@ def test_chargebacks_hold_back_a_page_for_a_shadow_and_name_the_delay(rig):
     assert "They still come after" in team.notices()["late_labels"]
     team.work(40 * 24, precision=0.99, **shadow).monitor.save().restart()
     assert "breached" not in {state for _, state in team.states}
+    team.monitor.age(watermark=0)  # As while the broker is away.
     assert team.figures("24h")["precision"] < 0.5
     assert "still to come could reverse" in team.monitor.report()["objectives"][0]["message"]
     advised = team.notices()["late_labels"].partition("Nearly all come within ")[2][:3]
