@@ -6,7 +6,8 @@ import pytest
 
 from monitor import codec, wiring
 from monitor.alerting.changes import Change, Watches
-from monitor.alerting.judges import Intakes, PastBreach, StoredPanel
+from monitor.alerting.judges import Intakes, StoredPanel
+from monitor.alerting.record import PastBreach
 from monitor.codec import Stored, StoredValue, stored_as
 from monitor.events import declared, decoder
 from monitor.state.parts import Head

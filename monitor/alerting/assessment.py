@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.alerting.judges import Watch
 from monitor.alerting.objectives import RateTraffic
 from monitor.alerting.panel import Worth
+from monitor.alerting.watches import Watch
 from monitor.stats import coverage
 from monitor.stats.arrays import Amounts, Floats, ratio
 from monitor.stats.confusion import HITS_AND_MISSES, Outcomes

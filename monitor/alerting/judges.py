@@ -1,23 +1,23 @@
-"""A model's panels of judges, what feeds them, and the record of the breaches that have ended."""
+"""A model's panels of judges, and what feeds them."""
 
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from monitor import codec
 from monitor.alerting.intake import Intake
-from monitor.alerting.panel import Blame, Ended, Panel
-from monitor.codec import Stored, StoredValue, stored_as
-from monitor.config.settings import VERSION, Objective, seconds_in
+from monitor.alerting.panel import Ended, Panel
+from monitor.alerting.record import PastBreach, Record, extended, told_once
+from monitor.alerting.watches import REVIEWS, Watch, watches_of
+from monitor.codec import Stored, stored_as
+from monitor.config.settings import VERSION, seconds_in
 from monitor.stats.area_judge import AreaBreach
 from monitor.stats.arrays import Codes, Floats
 from monitor.stats.bursts import Bursts
-from monitor.stats.confusion import HITS_AND_MISSES, RATE_OUTCOMES
 from monitor.stats.events import Events
 from monitor.stats.limits import Limit
 from monitor.stats.sequential import Breach, RateJudge, SequentialTest
@@ -26,31 +26,14 @@ from monitor.stats.time_window import MAX_CLOCK_LEAD, FrozenPanes
 from monitor.tracking.increment import Increment, OfEvents
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
 from monitor.tracking.reviews import Reviews
-from monitor.tracking.segments import WHOLE, Segment, version_named
+from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.windows import Windows
-
-MOST_BREACHES = 1000
-REVIEWS = "reviews"
 
 # So many times, and so many rows for one panel, are judged at once. With more, the grid widens.
 _MOST_LIVE, _MOST_IN_A_FILE = (10_000, 50_000), (50_000, 500_000)
 _MOST_IN_A_FLEET = (1_000, 2_000)  # Its many panels must not keep a review waiting.
 _LEAST_TICKS = 16
 _AT_ONCE_SECONDS = 3600
-
-
-class PastBreach(StoredValue, rename=stored_as("segment class_ metric started ended worst version"), frozen=True):
-    segment: Segment
-    class_: str | None
-    metric: str
-    started: float
-    ended: float | None
-    worst: float
-    version: str | None = None
-
-    def overlaps(self, other: "PastBreach") -> bool:
-        is_alike = (self.segment, self.class_, self.metric) == (other.segment, other.class_, other.metric)
-        return is_alike and max(self.started, other.started) <= min(self.ended or math.inf, other.ended or math.inf)
 
 
 class Intakes(Stored, rename=stored_as("by_trial corrections corrected")):
@@ -71,33 +54,6 @@ class StoredPanel(Stored, rename=stored_as("metric is_max class_ segments panel"
     panel: Panel
 
 
-@dataclasses.dataclass(eq=False)
-class Watch:
-    """One limit of an objective, in one field."""
-
-    objective: Objective
-    limit: Limit
-    field: str
-    panel: Panel = dataclasses.field(default_factory=Panel)
-    waits_since: float = math.inf
-    """For a sheet of ranges, or a history of events, to be complete."""
-    by_reviews: bool = False
-
-    @property
-    def trial(self) -> str | None:
-        """The rate that has all of its kind of trial: labelled events, or predictions; or REVIEWS. Else None."""
-        metric = self.limit.metric
-        if self.by_reviews:
-            return REVIEWS
-        return "accuracy" if metric in HITS_AND_MISSES else metric if metric in RATE_OUTCOMES else None
-
-    @property
-    def part(self) -> Part:
-        limit = self.limit
-        side = " max" if limit.metric == "flag_rate" and limit.is_max else ""
-        return Part("judges", self.field, window=f"{limit.metric}{side} {limit.value!r} {self.objective.class_ or ''}")
-
-
 class Judges(Accumulator):
     """It only gathers trials. A review has them judged."""
 
@@ -105,21 +61,9 @@ class Judges(Accumulator):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        settings, self._reviews = model.conditions.settings, model.accumulator(Reviews)
-
-        def applies(objective: Objective, field: str) -> bool:
-            if settings.is_version(field):  # An incident may outlast a release.
-                return not (objective.per_segment or objective.is_by_incident)
-            return objective.per_segment == bool(field)
-
-        self.watches = [
-            Watch(objective, Limit(objective.metric, limit, side == "max", settings.confidence), field)
-            for field in (WHOLE.field, *model.state.segments)
-            for objective in model.settings.objectives or []
-            if applies(objective, field)
-            for side, limit in objective.limits.items()
-        ]
-        self.record: tuple[PastBreach, ...] = ()
+        self.watches, self._reviews = watches_of(model), model.accumulator(Reviews)
+        self.record: Record = ()
+        """The breaches that have ended."""
         self._intakes = Intakes({each.trial: Intake() for each in self.watches if each.trial})
         if self._reviews.windows and any(each.limit.metric == "precision" for each in self.watches):
             self._intakes.by_trial[REVIEWS] = Intake()
@@ -203,19 +147,17 @@ class Judges(Accumulator):
         return next(each for each in alike if each.field == field)
 
     def note(self, watch: Watch, endings: Iterable[Ended]) -> None:
-        self._record(self._entry(watch, *each) for each in endings)
+        self.record = extended(self.record, (self._entry(watch, *each) for each in endings))
 
-    def breaches(self) -> tuple[PastBreach, ...]:
-        """Those that have ended, and those that have not. A version's stands for the model's at the same time."""
-        every = self.record + tuple(
+    def breaches(self) -> Record:
+        """Those that have ended, and those that have not."""
+        lasting = (
             self._entry(watch, segment, breach, None)
             for watch in self.watches
             for segment, breach in watch.panel.breaches().items()
             if segment in watch.panel.alarms or not self.model.conditions.live
         )
-        if not (named := [each for each in every if each.version]):
-            return every
-        return tuple(each for each in every if each.version or not any(map(each.overlaps, named)))
+        return told_once((*self.record, *lasting))
 
     def encode(self) -> Iterator[tuple[Part, bytes]]:
         yield Part("breaches"), codec.encode(self.record)
@@ -239,18 +181,18 @@ class Judges(Accumulator):
             if part in watches:
                 watches[part].panel = own.panel
                 continue
-            self._record(
-                self._past_breach(
+            retired = (
+                PastBreach(
                     Segment(part.field, own.segments[segment]),
-                    own.panel.blames.get(segment),
                     own.class_,
                     own.metric,
                     alarm.since,
                     max(self.model.conditions.started, alarm.since),
                     Limit(own.metric, 0, own.is_max, 0).as_value(alarm.worst_rate),
-                )
+                ).with_version(self.model.conditions.settings, own.panel.blames.get(segment))
                 for segment, alarm in own.panel.alarms.items()
             )
+            self.record = extended(self.record, retired)
         self.read_up_to(self.model.conditions.started)
         self._start_from_windows()
         for watch in (each for each in self.watches if each.objective.is_by_incident):
@@ -275,26 +217,14 @@ class Judges(Accumulator):
                 panel.earlier = steps.at(np.minimum(steps.time, min(model.state.latest, model.conditions.started)))
 
     def _entry(self, watch: Watch, segment: int, breach: Breach | AreaBreach, ended: float | None) -> PastBreach:
-        return self._past_breach(
+        return PastBreach(
             Segment(watch.field, self._names[watch.field][segment]),
-            watch.panel.blames.get(segment),
             self._class_of(watch),
             watch.limit.metric,
             breach.started,
             ended and max(ended, breach.started),
             watch.limit.as_value(breach.worst_rate),
-        )
-
-    def _past_breach(self, segment: Segment, blame: Blame | None, *facts: Any) -> PastBreach:
-        version = blame and blame.version
-        if self.model.conditions.settings.is_version(segment.field):
-            segment, version = WHOLE, segment.value
-        return msgspec.structs.replace(PastBreach(segment, *facts), version=version_named(version or None))
-
-    def _record(self, breaches: Iterable[PastBreach]) -> None:
-        if new := tuple(breaches):
-            every = sorted(self.record + new, key=lambda each: each.started)
-            self.record = tuple(every[-MOST_BREACHES:])
+        ).with_version(self.model.conditions.settings, watch.panel.blames.get(segment))
 
     def _class_of(self, watch: Watch) -> str | None:
         code = self.model.code_of(watch.objective.class_)

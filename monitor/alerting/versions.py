@@ -59,6 +59,7 @@ class Versions:
         whole, panel = self._whole.watch, self._panel
         if not whole.trial:  # Two releases' scores need not be on one scale, so their common area pages nobody.
             self._judges.note(whole, whole.panel.end(0, now))
+            whole.panel.areas.clear()
         elif (pool := whole.panel.rates.get(0)) and pool.breach and self._hand_over(pool, pool.breach):
             whole.panel.alarms.pop(0, None)
             pool.fresh, pool.settled = Evidence(), pool.time

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from monitor.alerting.changes import Change
-from monitor.alerting.judges import MOST_BREACHES, PastBreach
 from monitor.alerting.objectives import Verdict
+from monitor.alerting.record import MOST_BREACHES, PastBreach
 from monitor.events.batch import UNREADABLE
 from monitor.incidents.live import MOST_LISTED
 from monitor.outputs.sentences import describe

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from monitor import codec
 from monitor.alerting.changes import Change, Watches
-from monitor.alerting.judges import PastBreach, StoredPanel
+from monitor.alerting.judges import StoredPanel
+from monitor.alerting.record import PastBreach
 from monitor.tracking.model import Part
 
 OfClass = TypeVar("OfClass", Change, PastBreach, StoredPanel)

@@ -5,7 +5,6 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from monitor.alerting import judges
 from tests.alerting.streams import RECALL, at_recall, objective_of, paced, positives, spans, state
 from tests.driver import Driver
 from tests.end_to_end.streams import states_in, stream
@@ -45,7 +44,7 @@ def test_the_record_has_its_start_end_and_worst_and_survives_a_restart(broken):
 
 
 def test_the_record_keeps_the_latest_and_any_that_lasts(monkeypatch):
-    monkeypatch.setattr(judges, "MOST_BREACHES", 3)
+    monkeypatch.setattr("monitor.alerting.record.MOST_BREACHES", 3)
     monkeypatch.setattr("monitor.outputs.report.MOST_BREACHES", 3)
     driver = Driver(live=False, objectives=[RECALL], fields={"timestamp": "at"})
     driver.send(paced(at_recall(0, 300, model="dead"), START - 100 * HOUR, START - 99 * HOUR))
