@@ -10,7 +10,7 @@ import numpy as np
 
 T = TypeVar("T")
 
-_DTYPES = {"<f8", "<i8", "<i4", "<i2", "|i1", "|b1"}
+_DTYPES = {"<f8", "<f4", "<i8", "<i4", "<i2", "|i1", "|b1"}
 
 
 def stored_as(names: str = "", **renamed: str) -> Callable[[str], str]:
