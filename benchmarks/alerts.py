@@ -22,6 +22,7 @@ from monitor.stats.arrays import groups
 from monitor.stats.drift import RateWatch
 from monitor.stats.limits import Limit, with_odds_times
 from monitor.stats.sequential import SequentialTest
+from monitor.stats.shares import Observed
 from monitor.stats.steps import Steps
 from monitor.wiring import engine_for
 from tests import error_patterns as patterns
@@ -203,6 +204,7 @@ def false_drift_alarms(pattern, random, events=100_000_000):
         flagged = actual ^ wrong
         scores = (flagged + random.random(size)) / 2
         ledger.fold(model, as_events(codes[1 * actual], scores, np.nan, codes[1 * flagged]), 0)
+    model.accumulator(Drift).review(0, tuple, may_raise=True)
     return f"Drift alarms in {events:,} steady events, {pattern.__name__}: {len(model.accumulator(Drift).changes)}"
 
 
@@ -210,8 +212,8 @@ def positives_to_find_the_fall(random, trials=1000):
     found = []
     for _ in range(trials):
         watch = RateWatch(BLOCKS["recall"])
-        watch.add(~errors_in(random, int(random.integers(2000, 20_000)), 0.15), DEFAULTS.drift.min_change)
-        shifts = watch.add(~errors_in(random, 3000, 0.5), DEFAULTS.drift.min_change)
+        watch.add(Observed(~errors_in(random, int(random.integers(2000, 20_000)), 0.15)), DEFAULTS.drift.min_change)
+        shifts = watch.add(Observed(~errors_in(random, 3000, 0.5)), DEFAULTS.drift.min_change)
         found.append(shifts[0].at + 1 if shifts else np.inf)
     return f"Positives until drift finds a fall to 0.5: median {np.median(found):.0f}, at most {max(found)}"
 

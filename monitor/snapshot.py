@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from monitor.alerting.changes import Change, Drift
+from monitor.alerting.change import Change
+from monitor.alerting.changes import Drift
 from monitor.alerting.review import Standing
 from monitor.config.settings import Settings
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from monitor import codec, wiring
-from monitor.alerting.changes import Change, Watches
+from monitor.alerting.change import Change
+from monitor.alerting.changes import Watches
 from monitor.alerting.judges import Intakes, StoredPanel
 from monitor.alerting.record import PastBreach
 from monitor.codec import Stored, StoredValue, stored_as

@@ -154,7 +154,8 @@ groups:
             {{- range query (printf $figure "classifier_drift_size" $own) }} by a distance of {{ printf "%.3g" .Value }}
             {{- end }}, and their median{{ else }}{{ $labels.metric }}{{ end }} went
             {{- range query (printf $figure "classifier_drift_before" $own) }} from {{ printf "%.4g" .Value }}{{ end }}
-            {{- range query (printf $figure "classifier_drift_after" $own) }} to {{ printf "%.4g" .Value }}{{ end }}.
+            {{- range query (printf $figure "classifier_drift_after" $own) }} to {{ printf "%.4g" .Value }}{{ end }}
+            {{- range query (printf "topk(1, classifier_drift_version{%s})" $own) }} with version {{ printf "%q" .Labels.version }}{{ end }}.
 
       - alert: ClassifierScoresWorseThanChance
         expr: |

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from monitor.alerting.assessment import current_windows
-from monitor.alerting.changes import Change, Drift
+from monitor.alerting.change import Change
+from monitor.alerting.changes import Drift
 from monitor.alerting.judges import Judges
 from monitor.alerting.objectives import Verdict
 from monitor.alerting.objectives_review import ObjectivesReview
@@ -73,7 +74,7 @@ class Reviewer:
         ledger, diagnosis = self._ledger, Diagnosis.of(model)
         doubts, breakdowns = Doubts(diagnosis), model.accumulator(Windows).freeze(ledger.end(now))
         verdicts = self._objectives.review(model, breakdowns, diagnosis, doubts, now, decides, read_up_to)
-        alarms = model.accumulator(Drift).review(now, may_raise=decides) if ledger.live else []
+        alarms = model.accumulator(Drift).review(now, model.accumulator(Judges).breaches, may_raise=decides)
         alerts: dict[Hashable, Verdict | Change] = {(each.class_, each.metric, each.event): each for each in alarms}
         for each in verdicts:
             if each.state in ("breached", "unevaluable") and not each.is_echo:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from monitor.alerting.changes import Change
+from monitor.alerting.change import Change
 from monitor.alerting.objectives import Verdict
 from monitor.alerting.record import MOST_BREACHES, PastBreach
 from monitor.events.batch import UNREADABLE
@@ -198,6 +198,8 @@ def _change(model: ModelView, change: Change) -> Json:
         "before": change.before,
         "after": change.after,
         "size": change.size,
+        "expected": change.expected,
+        "version": change.version,
         "in_force": change in model.standing.alarms,
     }
 

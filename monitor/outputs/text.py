@@ -166,6 +166,9 @@ def _comparison(results: list[tuple[list[str], WindowMetrics]], titles: list[str
 
 
 def _changes(model: ModelView) -> Iterator[str]:
+    news = [each for each in model.changes if not each.expected]
+    shown, titles = news[-_LATEST_CHANGES:], ["metric", "class", "time", "event", "before", "after"]
+    titles += ["version"] * any(each.version for each in shown)
     rows: list[list[Cell]] = [
         [
             each.metric,
@@ -174,8 +177,11 @@ def _changes(model: ModelView) -> Iterator[str]:
             each.event,
             each.before,
             each.after,
+            each.version,
         ]
-        for each in model.changes[-_LATEST_CHANGES:]
+        for each in shown
     ]
-    title = "Changes" if len(rows) == len(model.changes) else f"Changes (the last {len(rows)})"
-    yield from section(title, table(rows, ["metric", "class", "time", "event", "before", "after"]))
+    lines = table([row[: len(titles)] for row in rows], titles)
+    if len(news) < len(model.changes):
+        lines.append("Changes that recur at their time of day or week are left out.")
+    yield from section("Changes" if len(shown) == len(news) else f"Changes (the last {len(shown)})", lines)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from monitor.alerting.changes import Change
+from monitor.alerting.change import Change
 from monitor.alerting.review import Transition
 from monitor.outputs.prometheus import Exposition
 from monitor.outputs.pulse import Pulse
@@ -62,7 +62,8 @@ def announce(transitions: Iterable[Transition]) -> None:
             if began:
                 of_class = f" of class {subject.class_}" if subject.class_ else ""
                 change = f"changed from {subject.before:.3g} to {subject.after:.3g}"
-                log.warning("Model %s: %s%s %s.", model, subject.metric, of_class, change)
+                version = "" if subject.version is None else f" with version {subject.version!r}"
+                log.warning("Model %s: %s%s %s%s.", model, subject.metric, of_class, change, version)
         elif began:
             log.warning("Model %s: %s", model, describe(subject))
         elif subject.state == "breached":

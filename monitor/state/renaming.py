@@ -6,7 +6,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from monitor import codec
-from monitor.alerting.changes import Change, Watches
+from monitor.alerting.change import Change
+from monitor.alerting.changes import Watches
 from monitor.alerting.judges import StoredPanel
 from monitor.alerting.record import PastBreach
 from monitor.tracking.model import Part

@@ -5,16 +5,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from monitor.stats.arrays import Floats, Mask, Selection, groups
+from monitor.config.settings import VERSION
+from monitor.stats.arrays import Floats, Ints, Mask, Selection, groups, no_ints, run_starts
 from monitor.stats.confusion import Confusion, PerSegment
+from monitor.stats.cycle import SLOT, Slots
 from monitor.stats.drift import SCORE_BLOCK
 from monitor.stats.events import NONE, SCORE, SEGMENT, Events
 from monitor.stats.history import History
-from monitor.stats.sketch import PREDICTIONS
+from monitor.stats.shares import Observed
+from monitor.stats.sketch import PREDICTIONS, Sketch
 from monitor.stats.steps import Steps
 from monitor.stats.tally import EXACT, Resolution, Tally
 from monitor.stats.time_window import PANES, slices
@@ -26,8 +30,7 @@ Dated = tuple[float, Tally]
 """A tally of events that share their panes, with the time of one of them."""
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
-
-Values = TypeVar("Values")
+_VERSION_QUANTILES = np.linspace(0.005, 0.995, 100, dtype=np.float64)
 
 
 class Counts(NamedTuple):
@@ -41,10 +44,15 @@ Trials = Mask | Counts
 """A rate's trials: in order, whether each was a hit; or else their counts."""
 
 
-class Sample(NamedTuple, Generic[Values]):
-    values: Values
+class Sample(NamedTuple):
+    """What drift detection takes of one rate, or of one kind of score."""
+
+    observed: Observed
     place: Callable[[int], tuple[int, float]]
     """For a value's index: how many events had been counted by then, and the time."""
+    slots: Callable[[Floats, int], Slots]
+    """Its sums at some edges, without so many of its first values where they have an order."""
+    by_version: Observed | None
 
 
 @dataclass(frozen=True)
@@ -87,7 +95,7 @@ class Increment(ABC):
         """Each segment's labelled events, as count windows keep them."""
 
     @abstractmethod
-    def trials(self, metric: str, code: int) -> Sample[Trials]:
+    def trials(self, metric: str, code: int) -> Sample:
         """Of a class's rate, or of accuracy, over the whole model."""
 
     @abstractmethod
@@ -102,7 +110,7 @@ class Increment(ABC):
         """The whole model's trials as they were logged, by their own times or by their records'."""
 
     @abstractmethod
-    def scores(self, key: int) -> Sample[Floats]:
+    def scores(self, key: int) -> Sample:
         """The scores of its predictions."""
 
     @abstractmethod
@@ -111,6 +119,10 @@ class Increment(ABC):
     @cached_property
     def ticks(self) -> Floats:
         return np.floor(self.times * PANES)
+
+    @property
+    def _has_versions(self) -> bool:
+        return self.model.conditions.settings.is_version(VERSION)
 
     def since(self, time: float) -> Self:
         """Without the events before `time`, where they can be told apart."""
@@ -171,9 +183,9 @@ class OfEvents(Increment):
         )
         return ((segment, bare[rows]) for segment, rows in by_segment(held, field))
 
-    def trials(self, metric: str, code: int) -> Sample[Trials]:
+    def trials(self, metric: str, code: int) -> Sample:
         hits, trials = self._masks(metric, code)
-        return Sample(hits[trials], self._places(trials))
+        return self._sample(hits, trials)
 
     def trials_by_segment(self, field: str, metric: str, code: int) -> Iterable[tuple[int, Trials]]:
         hits, trials = self._masks(metric, code)
@@ -198,10 +210,10 @@ class OfEvents(Increment):
         amounts = np.ones(len(rows), dtype=np.int8) if weight is None else weight[rows]
         return Steps(segment, time, hits[rows] * amounts, amounts)  # type: ignore[arg-type]
 
-    def scores(self, key: int) -> Sample[Floats]:
+    def scores(self, key: int) -> Sample:
         scores = self._in_order.scores_of(key)
         scored = self._in_order.arriving & ~np.isnan(scores)
-        return Sample(scores[scored], self._places(scored))
+        return self._sample(scores, scored)
 
     def added_to(self, history: History) -> History:
         return history.plus(self._in_order, len(self.model.state.classes.names))
@@ -238,12 +250,39 @@ class OfEvents(Increment):
             return actual == code, complete & (predicted == code)
         return predicted == code, complete & (actual == code if metric == "recall" else actual != code)
 
-    def _places(self, taken: Mask) -> Callable[[int], tuple[int, float]]:
+    def _sample(self, values: NDArray[Any], taken: Mask) -> Sample:
+        events = self._in_order
+        own = Observed(values, events.weight, versions=events.arrays[SEGMENT + VERSION] if self._has_versions else None)
+        own = own if taken.all() else own[taken]
+
         def place(index: int) -> tuple[int, float]:
-            events, row = self._in_order, np.flatnonzero(taken)[index]
+            row = np.flatnonzero(taken)[index]
             return self.counted_before + int(np.count_nonzero(events.arriving[: row + 1])), float(events.time[row])
 
-        return place
+        def slots(edges: Floats, skipped: int) -> Slots:
+            numbers, counted, of_row = self._slots
+            if not len(numbers):
+                return Slots()
+            group = None if of_row is None else of_row[taken][skipped:]
+            every = Slots(numbers, counted, own[skipped:].sums(edges, group, len(numbers) + 1)[: len(numbers)])
+            return every if of_row is None else every[every.sums[:, -1] > 0]
+
+        return Sample(own, place, slots, own)
+
+    @cached_property
+    def _slots(self) -> tuple[Ints, Ints, Ints | None]:
+        """Its slots, the events counted by the end of each, and each row's unless all share one. No time comes last."""
+        events = self._in_order
+        first, last = np.floor([events.time.min() / SLOT, events.time.max() / SLOT])
+        if first == last:
+            return np.array([int(first)]), np.array([self.counted_before + self.predictions]), None
+        if not len(self.times):
+            return no_ints(), no_ints(), None
+        numbers = np.floor(self.times / SLOT)
+        numbers = numbers[run_starts(numbers)]
+        of_row, counted = numbers.searchsorted(np.floor(events.time / SLOT)), np.zeros(len(numbers) + 1, dtype=np.int64)
+        np.maximum.at(counted, of_row, np.cumsum(events.arriving))
+        return numbers.astype(np.int64), self.counted_before + counted[:-1], of_row
 
 
 @dataclass(frozen=True)
@@ -278,8 +317,18 @@ class OfTallies(Increment):
     def labelled(self, field: str) -> Iterable[tuple[int, Events]]:
         return ()
 
-    def trials(self, metric: str, code: int) -> Sample[Trials]:
-        return Sample(dict(self.trials_by_segment(WHOLE.field, metric, code)).get(0, Counts(0, 0)), self._place)
+    def trials(self, metric: str, code: int) -> Sample:
+        def observe(tally: Tally) -> Observed:
+            classes, own = len(self.model.state.classes.names), tally.confusion
+            sums = (own,) if own.weights is None else (own, own.weighted, own.squared)
+            each = [np.array(PerSegment(one, 1, classes).hits_and_misses(metric, code)) for one in sums]
+            counts, weights, squares = each * (3 // len(each))
+            outcome, segment = rows = np.nonzero(counts)
+            return Observed(
+                outcome == 0, weights[rows] * 1.0, counts[rows], squares[rows] * 1.0, segment.astype(np.int32)
+            )
+
+        return self._sample(observe(self._whole), observe)
 
     def trials_by_segment(self, field: str, metric: str, code: int) -> Iterator[tuple[int, Trials]]:
         hits, misses = (each.tolist() for each in self._counts[field].hits_and_misses(metric, code))
@@ -297,20 +346,46 @@ class OfTallies(Increment):
             for time, counts, _ in self._dated_counts[WHOLE.field]
         )
 
-    def scores(self, key: int) -> Sample[Floats]:
-        """Quantiles, in an order in which any stretch of them is spread like the whole."""
-        if key not in self._whole.score_keys:
-            return Sample(np.zeros(0), self._place)
-        [sketch] = self._whole.sketches.select(np.array([self._whole.score_keys[key]]))
-        drawn = self._place(0)[0] + np.arange(min(sketch.counts[PREDICTIONS].sum(), 2 * SCORE_BLOCK))
-        return Sample(sketch.quantiles(drawn * _GOLDEN_RATIO % 1), self._place)
+    def scores(self, key: int) -> Sample:
+        """Quantiles, in an order in which any stretch of them is spread like the whole. They tell no more than it."""
+
+        def observe(tally: Tally) -> Observed:
+            parts, points = [], len(_VERSION_QUANTILES)
+            for segment in tally.segments.tolist():
+                if found := _predictions_in(tally.of_segment(segment), key):
+                    sketch, logged, weight, squares = found
+                    counts = np.diff(np.arange(points + 1) * logged // points)
+                    weights, squared, codes = (np.full(points, x) for x in (weight / points, squares / points, segment))
+                    parts.append((sketch.quantiles(_VERSION_QUANTILES), weights, counts, squared, codes))
+            return Observed(*map(np.concatenate, zip(*parts, strict=True))) if parts else Observed(np.zeros(0))
+
+        if not (found := _predictions_in(self._whole, key)):
+            return self._sample(Observed(np.zeros(0)), observe)
+        sketch, _, weight, squares = found
+        drawn = self._place(0)[0] + np.arange(min(math.ceil(weight**2 / squares), 2 * SCORE_BLOCK))
+        return self._sample(Observed(sketch.quantiles(drawn * _GOLDEN_RATIO % 1)), observe)
+
+    def _sample(self, observed: Observed, observe: Callable[[Tally], Observed]) -> Sample:
+        def slots(edges: Floats, _: int) -> Slots:
+            every = Slots()
+            for time, tally in self.by_field.get(WHOLE.field, ()):
+                if not math.isnan(time) and len(own := observe(tally)):
+                    every = every.plus(
+                        Slots(np.array([int(time // SLOT)]), np.array(self._place(0)[:1]), own.sums(edges))
+                    )
+            return every
+
+        return Sample(observed, self._place, slots, observe(self._merged(VERSION)) if self._has_versions else None)
 
     def added_to(self, history: History) -> History:
         return history.plus_counts(self._whole.confusion, self._place(0)[1], len(self.model.state.classes.names))
 
     @cached_property
     def _whole(self) -> Tally:
-        return Tally.merge([tally for _, tally in self.by_field.get(WHOLE.field, ())], EXACT)
+        return self._merged(WHOLE.field)
+
+    def _merged(self, field: str) -> Tally:
+        return Tally.merge([tally for _, tally in self.by_field.get(field, ())], EXACT)
 
     @cached_property
     def _counts(self) -> dict[str, PerSegment]:
@@ -338,6 +413,18 @@ class OfTallies(Increment):
 
     def _place(self, _: int) -> tuple[int, float]:
         return self.counted_before + self.predictions, float(self.times[-1]) if len(self.times) else math.nan
+
+
+def _predictions_in(tally: Tally, key: int) -> tuple[Sketch, int, float, float] | None:
+    """Of one segment: a sketch, how many predictions it has, and the sums of their weights and squared weights."""
+    if key not in tally.score_keys:
+        return None
+    [sketch], own = tally.sketches.select(np.array([tally.score_keys[key]])), tally.confusion
+    if not (logged := int(sketch.counts[PREDICTIONS].sum())):
+        return None
+    weight = float(sketch.weighted[PREDICTIONS].sum())
+    squares, weights = (float(each.counts[own.actual == NONE].sum()) for each in (own.squared, own.weighted))
+    return sketch, logged, weight, weight * (squares / weights if weights else weight / logged)
 
 
 def in_field(events: Events, field: str) -> Mask:

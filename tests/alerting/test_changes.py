@@ -3,6 +3,7 @@ import pytest
 from river.drift import ADWIN
 
 from monitor.stats.drift import RateWatch
+from monitor.stats.shares import Observed
 from tests.driver import START, Driver
 from tests.error_patterns import errors_in, runs_of_ten
 from tests.services.monitor import value_in
@@ -73,14 +74,12 @@ def test_a_partition_that_replays_the_past_is_no_change():
 @pytest.mark.parametrize(("before", "after", "found"), [(0.85, 0.83, 0), (0.85, 0.78, 1), (0.999, 0.99, 1)])
 def test_a_busy_stream_alarms_only_on_a_change_of_some_size(before, after, found):
     random, watch = np.random.default_rng(0), RateWatch(10)
-    assert (
-        len(watch.add(~np.concatenate([errors_in(random, 300_000, 1 - rate) for rate in (before, after)]), 0.05))
-        == found
-    )
+    errors = np.concatenate([errors_in(random, 300_000, 1 - rate) for rate in (before, after)])
+    assert len(watch.add(Observed(~errors), 0.05)) == found
 
 
 def test_errors_in_runs_are_no_change():
-    assert RateWatch(10).add(~errors_in(np.random.default_rng(0), 300_000, 0.15, runs_of_ten), 0.05) == []
+    assert RateWatch(10).add(Observed(~errors_in(np.random.default_rng(0), 300_000, 0.15, runs_of_ten)), 0.05) == []
 
 
 def test_the_detector_is_rivers_adwin():

@@ -160,6 +160,15 @@ SCENARIOS = [
     ),
     Scenario(
         "ClassifierMetricDrift",
+        "it names the version that began with the change",
+        pair(
+            change(1, metric="flag_rate")
+            | {series("classifier_drift_version", model="m", metric="flag_rate", version="v7"): 1}
+        ),
+        {3: [drifted('Model "m": flag_rate went from 0.9 to 0.6 with version "v7".', metric="flag_rate")]},
+    ),
+    Scenario(
+        "ClassifierMetricDrift",
         "scores can shift without a class",
         target(change(1, metric="score_distribution")),
         {

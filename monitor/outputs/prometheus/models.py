@@ -152,7 +152,8 @@ def _add_verdict(families: Families, model: Labels, verdict: Verdict) -> None:
 
 
 def _add_drift(families: Families, model: ModelView) -> None:
-    for change in {(each.class_, each.metric): each for each in model.changes}.values():
+    news = (each for each in (*model.changes, *model.standing.alarms) if not each.expected)
+    for change in {(each.class_, each.metric): each for each in news}.values():
         labels = {"model": model.name, "class": change.class_ or "", "metric": change.metric}
         families.gauge("drift", "1 while the latest change is in force.", labels, change in model.standing.alarms)
         families.gauge(
@@ -162,3 +163,7 @@ def _add_drift(families: Families, model: ModelView) -> None:
         families.gauge("drift_size", "The latest change's size; for scores, their distance.", labels, change.size)
         time = None if math.isnan(change.time) else change.time
         families.gauge("drift_timestamp_seconds", "When the latest change was detected, in event time.", labels, time)
+        if change.version is not None:
+            families.gauge(
+                "drift_version", "1 for the version that began with it.", labels | {"version": change.version}, 1
+            )
