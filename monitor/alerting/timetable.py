@@ -60,8 +60,10 @@ class Timetable:
         if last and change.goes_with(last):
             if last.is_stoppage and (math.isnan(change.time) or course.is_stopped(int(change.time // SLOT))):
                 return None
-            is_no_worse = last.is_return or abs(change.step) < 3 * abs(last.step)
+            is_no_worse = last.is_return or change.size < 3 * last.size
             if follows_departure and change.time - last.time < _ECHO and is_no_worse:
+                if change.size > last.size:  # A quarter of an hour may have held only its start.
+                    self._changes[self._changes.index(last)] = replace(last, after=change.after, size=change.size)
                 return None
         if math.isnan(change.time) or (last and change.resumes(last)) or not self._recurs(change):
             return self._record(change)

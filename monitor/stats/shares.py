@@ -65,8 +65,11 @@ def shares_of(sums: Floats) -> Floats:
 
 
 def level(shares: Floats, edges: Floats) -> float:
-    """The rate, or the median score."""
-    return float(np.interp(0.5, [0, *shares, 1], edges) if len(edges) else shares[0])
+    """The rate; or the median score, as far as the edges reach."""
+    if not len(edges):
+        return float(shares[0])
+    below, part = divmod(float(np.interp(0.5, [0, *shares, 1], np.arange(len(edges)))), 1)
+    return float((1 - part) * edges[int(below)] + part * edges[min(int(below) + 1, len(edges) - 1)])
 
 
 def effective_sizes(sums: Floats) -> Floats:

@@ -362,7 +362,7 @@ class OfTallies(Increment):
         if not (found := _predictions_in(self._whole, key)):
             return self._sample(Observed(np.zeros(0)), observe)
         sketch, _, weight, squares = found
-        drawn = self._place(0)[0] + np.arange(min(math.ceil(weight**2 / squares), 2 * SCORE_BLOCK))
+        drawn = self._place(0)[0] + np.arange(min(math.ceil(weight**2 / squares), 2 * SCORE_BLOCK), dtype=np.float64)
         return self._sample(Observed(sketch.quantiles(drawn * _GOLDEN_RATIO % 1)), observe)
 
     def _sample(self, observed: Observed, observe: Callable[[Tally], Observed]) -> Sample:
