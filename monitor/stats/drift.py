@@ -196,7 +196,7 @@ class ScoreWatch(Stored, rename=stored_as("open edges shares suspect weights siz
     suspect: bool = False
     weights: Floats = field(default_factory=no_floats)
     """Of the `open` scores, if they have any."""
-    size: float = SCORE_BLOCK * _REFERENCE_BLOCKS
+    size: float = float(SCORE_BLOCK * _REFERENCE_BLOCKS)
     """How many unweighted scores would tell as much as the reference."""
 
     def add(self, new: Observed, min_distance: float) -> list[Shift]:
@@ -232,7 +232,7 @@ class _Block(NamedTuple):
     @staticmethod
     def of(scores: Floats, weights: Floats) -> "_Block":
         if not len(weights):
-            return _Block(np.sort(scores), _even_shares(len(scores)), len(scores))
+            return _Block(np.sort(scores), _even_shares(len(scores)), float(len(scores)))
         order = np.argsort(scores)
         running = running_total(weights[order])
         return _Block(scores[order], running / running[-1], float(running[-1] ** 2 / (weights @ weights)))

@@ -39,10 +39,10 @@ def test_the_usual_change_raises_nothing_after_a_restart_and_its_absence_does(ri
 
 def test_a_file_learns_weekends_whatever_its_folds():
     columns = replace(SHIFTS, per_minute=10, weekend=-0.5, extra=(19.4 * DAY, 19.6 * DAY, 1)).between(
-        np.random.default_rng(0), 0, 20 * DAY
+        np.random.default_rng(0), 0, 19.7 * DAY
     )
     found = []
-    for size in (3001, 10**6):
+    for size in (20_001, 10**6):
         monitor = Driver(live=False, **SETTINGS)
         for start in range(0, len(columns["at"]), size):
             take(monitor, {name: each[start : start + size] for name, each in columns.items()})

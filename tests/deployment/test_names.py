@@ -53,6 +53,7 @@ def exported():
     samples += served(settings, events, labels=events)
     samples += served({"kafka": {"summary_topic": "summaries"}}, [])
     samples += served({"classes": ["cat", "dog"]}, [{"actual": "bird", "predicted": "cat"}])
+    samples += served({"fields": {"version": "v"}}, [each | {"v": each["id"] // 2000} for each in events])
     by_incident = [{"metric": "incident_recall", "min": 0.8}, {"metric": "false_alarms_per_day", "max": 1}]
     samples += served(
         {"fields": {"timestamp": "at", "entity": "host"}, "objectives": by_incident},
