@@ -192,5 +192,8 @@ def _verdicts(votes: Ints) -> Ints:
     """For each window, from each lag's vote: 1 for usual, -1 for not, and 0 for no telling."""
     weeks, days = votes[:_WEEKS], votes[_WEEKS:]
     yes, no = (days > 0).sum(axis=0), (days < 0).sum(axis=0)
-    weeks = np.where(weeks == 0, np.where(yes >= no, 1, -1) * (np.maximum(yes, no) > 1), weeks)
+    daily = np.where(yes >= no, 1, -1) * (np.maximum(yes, no) > 1)
+    # Weekdays cannot speak against the only weekend that is known.
+    is_alone = (np.count_nonzero(weeks, axis=0) == 1) & (weeks.sum(axis=0) > 0)
+    weeks = np.where(weeks == 0, np.maximum(daily, np.where(is_alone, 0, -1)), weeks)
     return np.where(((weeks > 0).sum(axis=0) > 1) | (yes == len(days)), 1, -1 * ((weeks < 0).sum(axis=0) > 1))
