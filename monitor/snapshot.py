@@ -8,6 +8,7 @@ from functools import cached_property
 from monitor.alerting.change import Change
 from monitor.alerting.changes import Drift
 from monitor.alerting.review import Standing
+from monitor.alerting.versions import Release, releases
 from monitor.config.settings import Settings
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE
 from monitor.stats.steps import Steps
@@ -46,6 +47,7 @@ class ModelView:
     incidents: IncidentView | None
     reviews: Mapping[str, FrozenBreakdown]
     """Like `breakdowns`, if precision comes from reviews."""
+    releases: list[Release]
 
     @cached_property
     def hourly_flag_rates(self) -> dict[str, HourlyRange]:
@@ -181,6 +183,7 @@ class Views:
             model.accumulator(FlagRates).hours,
             IncidentView.of(model, diagnosis, doubts, end),
             model.accumulator(Reviews).freeze(end),
+            releases(model),
         )
         until = min(each.until for each in (*breakdowns.values(), *view.reviews.values()))
         if view.incidents:  # Alarms settle, and incidents leave their windows, with the clock alone.

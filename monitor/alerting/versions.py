@@ -7,6 +7,7 @@ page: when it finds a breach, it hands that to a version.
 import math
 from copy import deepcopy
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -36,6 +37,26 @@ def serving(model: Model) -> list[bool]:
         last > newest - _SERVES_WITHIN or name == OTHER_SEGMENT
         for name, last in zip(values.names, values.last, strict=True)
     ]
+
+
+class Release(NamedTuple):
+    name: str
+    first: float
+    last: float
+    """The times of its oldest and newest predictions."""
+    serves: bool
+
+
+def releases(model: Model) -> list[Release]:
+    """The newest first, and then the bucket and the events without a version."""
+    if not model.conditions.settings.fields.version:
+        return []
+    values = model.state.segments[VERSION]
+    every = (
+        Release(name, min(values.first.get(name, last), last), last, serves)
+        for name, last, serves in zip(values.names, values.last, serving(model), strict=True)
+    )
+    return sorted(every, key=lambda each: (bool(version_named(each.name)), each.first, each.name), reverse=True)
 
 
 class Versions:

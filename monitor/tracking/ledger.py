@@ -105,9 +105,12 @@ class Ledger:
         for field in model.state.segments:
             if (column := events.names.get(SEGMENT + field)) is not None:
                 when = np.nan_to_num(events.arrays.get("predicted_at", events.time), nan=now)
-                newest = np.full(len(column.names), -math.inf)
+                oldest, newest = np.full(len(column.names), math.inf), np.full(len(column.names), -math.inf)
                 np.maximum.at(newest, column.codes, when)
-                self._place(model, field, column.names, np.bincount(column.codes, minlength=len(newest)), newest, now)
+                if self.settings.is_version(field):
+                    np.minimum.at(oldest, column.codes, when)
+                counts = np.bincount(column.codes, minlength=len(newest))
+                self._place(model, field, column.names, counts, oldest, newest, now)
         self._newest = max(self._newest, float(np.fmax.reduce(events.time, initial=-math.inf)))
         self._add(OfEvents(model, now, self.end(now) or 0.0, self.events, _with_segment_codes(model, events)))
 
@@ -121,7 +124,8 @@ class Ledger:
         for piece in (piece for each in summaries for piece in each.pieces if piece.field in state.segments):
             confusion, values = piece.tally.confusion, len(piece.values)
             counts = 1 + np.bincount(confusion.segment, confusion.counts, values).astype(np.int64)
-            self._place(model, piece.field, [*piece.values], counts, np.full(values, np.fmin(piece.time, now)), now)
+            times = np.full(values, np.fmin(piece.time, now))
+            self._place(model, piece.field, [*piece.values], counts, times, times, now)
         for at, each in enumerate(summaries):
             state.thresholded |= each.thresholded
             state.ranked |= each.ranked
@@ -246,12 +250,19 @@ class Ledger:
         self._emptied = retired
 
     def _place(
-        self, model: Model, field: str, names: list[str | None], counts: Ints, newest: Floats, now: float
+        self,
+        model: Model,
+        field: str,
+        names: list[str | None],
+        counts: Ints,
+        oldest: Floats,
+        newest: Floats,
+        now: float,
     ) -> None:
         values = model.state.segments[field]
         before = len(values.names)
         if self.settings.is_version(field):
-            moves = values.admit_latest(names, counts, newest, MAX_VERSIONS)
+            moves = values.admit_latest(names, counts, oldest, newest, MAX_VERSIONS)
         else:
             moves = values.admit(names, counts, newest, self._segment_limit, self._idle)
         if moves is not None:

@@ -22,7 +22,7 @@ WHOLE = Segment("", "")
 """In place of a segment: the whole model."""
 
 
-class SegmentValues(Stored, rename=stored_as("names last since pooled_until"), dict=True):
+class SegmentValues(Stored, rename=stored_as("names last since pooled_until first"), dict=True):
     """Values past the limit share a bucket. So does an idle value, with its counts, once a new one needs its place."""
 
     names: list[str] = msgspec.field(default_factory=list)
@@ -33,6 +33,8 @@ class SegmentValues(Stored, rename=stored_as("names last since pooled_until"), d
     """Each one's events up to this time may have been counted in the bucket."""
     pooled_until: float = -math.inf
     """The time of the newest event in the bucket."""
+    first: dict[str, float] = msgspec.field(default_factory=dict)
+    """For versions, by name: the time of each one's oldest prediction."""
 
     def __post_init__(self) -> None:
         self._codes = {name: code for code, name in enumerate(self.names)}
@@ -49,10 +51,18 @@ class SegmentValues(Stored, rename=stored_as("names last since pooled_until"), d
         rows = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         return self._admit(names, rows, newest, limit, idle)
 
-    def admit_latest(self, names: list[str | None], counts: Ints, newest: Floats, limit: int) -> Codes | None:
+    def admit_latest(
+        self, names: list[str | None], counts: Ints, oldest: Floats, newest: Floats, limit: int
+    ) -> Codes | None:
         """The same, where the places go to the values with the newest events."""
         rows = np.lexsort((-counts, -newest))
-        return self._admit(names, rows[counts[rows] > 0], newest, limit, 0)
+        moves = self._admit(names, rows[counts[rows] > 0], newest, limit, 0)
+        known = [*self.first.items(), *zip(names, oldest.tolist(), strict=True)]
+        self.first = {}
+        for name, time in known:
+            if name in self._codes:
+                self.first[name] = min(time, self.first.get(name, time))
+        return moves
 
     def _admit(self, names: list[str | None], rows: Ints, newest: Floats, limit: int, idle: float) -> Codes | None:
         wanted: dict[str, float] = {}
