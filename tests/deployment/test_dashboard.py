@@ -6,11 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.alerting.test_versions import VERSIONED, serve
 from tests.deployment.files import DASHBOARD, PANELS, ROOT, read
 from tests.deployment.grafana import Viewer
+from tests.join.test_reviews import WAITING, Team
 from tests.services import wait_until
 from tests.services.monitor import Service, settings_file
 from tests.services.prometheus import Prometheus, scraping
+from tests.services.served import served
 from tools.dashboard import render
 
 WELL_INTO_THE_FAULT = 20_000
@@ -21,6 +24,7 @@ OF_INCIDENTS = [
     "False alarms a day",
     "Time to detect",
 ]
+OF_VERSIONS = [title for title in PANELS if title.endswith(" by version")]
 
 
 def test_the_committed_json_is_current():
@@ -72,7 +76,7 @@ def stack(broker, tmp_path_factory):
         yield SimpleNamespace(prometheus=prometheus, events=events, monitors=processes[:3])
 
 
-@pytest.mark.parametrize("title", PANELS)
+@pytest.mark.parametrize("title", [title for title in PANELS if title not in OF_VERSIONS])
 def test_every_query_returns_data(stack, title):
     choices = {"job": "sensors", "window": "all"} if title in OF_INCIDENTS else {}
     answers = Viewer(stack.prometheus, **choices).panel(title)
@@ -119,6 +123,32 @@ def test_three_monitors_and_a_worker_show_the_counts_of_one(stack):
         assert viewer.figures("Outcomes", "outcome")["tp",] == confusion["1", "1"]
         assert viewer.figures("Flag rate by segment", "segment") == pytest.approx(flag_rates, abs=1e-12)
         assert viewer.figures("Models", "model", "figure")["shuttle", "predictions"] == len(stack.events)
+
+
+def test_versions_have_panels_of_their_own_and_a_former_one_does_not_page(rig):
+    limits = {"flag_rate": 0.999, "false_positive_rate": 0.9}
+    objectives = [
+        {"metric": "precision", "min": 0.1},
+        *({"metric": name, "max": each} for name, each in limits.items()),
+    ]
+    versions = rig(**VERSIONED | {"objectives": VERSIONED["objectives"] + objectives}, segments=["region"])
+    serve(versions, 3, v1=0.3), serve(versions, 2, v2=0.9)
+    reviews = Team(rig(**WAITING)).work(48).monitor
+    with served(versions) as one, served(reviews) as other, Prometheus(scraping(one.address, other.address)) as store:
+        wait_until(lambda: store.value("count(classifier_monitor_info)") == 2)
+        viewer = Viewer(store, instance=one.address, window="all")
+        for title in OF_VERSIONS:
+            metric = title.removesuffix(" by version").lower().replace(" ", "_")
+            lines, [(_, limit)] = viewer.panel(title)
+            assert {labels["segment"]: value for labels, value in lines} == {
+                name: versions.result(segment={"version": name})["classes"]["1"][metric] for name in ("v1", "v2")
+            }
+            assert limit == (limits | {"recall": 0.8, "precision": 0.1})[metric]
+        assert viewer.figures("Recall by segment", "field").keys() == {("region",)}
+        standing = viewer.figures("How the objectives stand", "metric", "segment", "figure")
+        assert (standing["recall", "v1", "breached"], standing["recall", "v1", "pages"]) == (1, 0)
+        shown = Viewer(store, instance=other.address, window="all").figures("Outcomes", "outcome")
+        assert shown["reviews",] == reviews.result()["classes"]["1"]["reviews"] > 200
 
 
 def test_workers_are_told_from_monitors(stack):

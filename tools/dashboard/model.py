@@ -22,19 +22,22 @@ def objectives() -> list[Panel]:
         name: f"classifier_objective{suffix}{{{MODEL}}} or classifier_segment_objective{suffix}{{{MODEL}}}"
         for name, suffix in _STANDING.items()
     }
+    severity = f"classifier_objective_severity{{{MODEL}}} or classifier_segment_objective_severity{{{MODEL}}}"
+    standing = {"pages": f"({severity}) == bool 2"} | standing
     table = _table(
         "How the objectives stand",
-        "What the alerts read. The monitor picks the deciding window, so the selected one plays no part.",
+        "What the alerts read. The monitor picks the deciding window, so the selected one plays no part. "
+        "A version's breach also shows in the whole model's row, but only its own row can page.",
         standing,
         ["metric", "class", "field", "segment"],
         width=24,
     )
-    for state, colour in (("breached", "red"), ("doubtful", "orange"), ("unevaluable", "orange")):
+    for state, colour in (("pages", "red"), ("breached", "orange"), ("doubtful", "orange"), ("unevaluable", "orange")):
         lit(table, state, colour)
     return [
         _bounded("Recall", "recall", "The share of the class's events that were flagged."),
         _bounded("False positive rate", "false_positive_rate", "The share of other events that were flagged."),
-        _bounded("Precision", "precision", "The share of flags that were right."),
+        _bounded("Precision", "precision", "The share of flags that were right; from reviews, if they are in use."),
         table,
     ]
 
@@ -94,6 +97,8 @@ def counts() -> list[Panel]:
     errors = ["specificity", "false_negative_rate", "negative_predictive_value", "f1", "f_beta"]
     standardized = ["standardized_precision", "standardized_negative_predictive_value"]
     overall = ["accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "kappa"]
+    outcomes = f"classifier_outcomes{{{MODEL_WINDOW_CLASS}}}"
+    reviews = f'label_replace(classifier_reviews{{{MODEL_WINDOW_CLASS}}}, "outcome", "reviews", "", "")'
     coverage = {
         "all events": f"classifier_labelled_events{{{MODEL_WINDOW}}} / (classifier_predictions{{{MODEL_WINDOW}}} > 0)",
         "flagged": f"classifier_label_coverage_flagged{{{MODEL_WINDOW_CLASS}}}",
@@ -102,8 +107,8 @@ def counts() -> list[Panel]:
     return [
         matrix(
             "Confusion matrix",
-            "Labelled events in the window: a row for each actual class, a column for each predicted one. "
-            "Past 20 classes, only the largest cells are shown.",
+            "Labelled events in the window, weighted if `fields.weight` is set: a row for each actual class, a column "
+            "for each predicted one. Past 20 classes, only the largest cells are shown.",
             figure("confusion", MODEL_WINDOW, by="actual, predicted"),
             row="actual",
             column="predicted",
@@ -111,9 +116,10 @@ def counts() -> list[Panel]:
         ),
         lines(
             "Outcomes",
-            "The selected class against the rest, in the window.",
+            "The selected class against the rest, in the window. Reviews show where precision comes from them. "
+            "With `fields.weight`, each event counts as so many as it stands for.",
             "short",
-            {"{{outcome}}": figure("outcomes", by="outcome")},
+            {"{{outcome}}": of_one_monitor(f"{outcomes} or {reviews}", "outcome")},
         ),
         lines(
             "Flag rate and prevalence",
@@ -189,9 +195,30 @@ def drift() -> list[Panel]:
     ]
 
 
+def versions() -> list[Panel]:
+    own = f'{MODEL_WINDOW_CLASS}, field="version"'
+
+    def by_version(title: str, name: str, description: str) -> Panel:
+        queries = {
+            "version {{segment}}": figure(f"segment_{name}", own, by="segment"),
+            "objective": figure("objective", f'{MODEL_CLASS}, metric="{name}"'),
+        }
+        panel = lines(title, f"Empty unless `fields.version` is set. {description}", SHARE, queries, width=6)
+        styled(panel, "objective", "red", dashed=True)
+        return panel
+
+    late = "Where labels come late, these are of former versions."
+    return [
+        by_version("Flag rate by version", "flag_rate", "It needs no labels, so a line starts with its release."),
+        by_version("Precision by version", "precision", "It is from reviews, if they are in use."),
+        by_version("Recall by version", "recall", late),
+        by_version("False positive rate by version", "false_positive_rate", late),
+    ]
+
+
 def segments() -> list[Panel]:
     def by_segment(title: str, name: str, unit: str, matchers: str) -> Panel:
-        query = figure(f"segment_{name}", matchers, by="field, segment")
+        query = figure(f"segment_{name}", f'{matchers}, field!="version"', by="field, segment")
         description = (
             "Empty unless `segments` names a field, and for classes other than the positive one and those with an "
             "objective. Past `export.max_series`, only the longest window and `all` have every busy segment."
