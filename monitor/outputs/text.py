@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from monitor.config.settings import VERSION
 from monitor.outputs.sentences import describe, where
 from monitor.outputs.text_incidents import incident_sections
 from monitor.outputs.text_tables import Cell, section, shown, table
 from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.metrics import BY_INCIDENT
 from monitor.text import moment, printable
-from monitor.tracking.segments import WHOLE
-from monitor.tracking.window_metrics import Figures, WindowMetrics
+from monitor.tracking.segments import WHOLE, version_named
+from monitor.tracking.window_metrics import OUTCOMES, REVIEWS, Figures, WindowMetrics
 from monitor.tracking.windows import ALL
 
 _LARGEST_MATRIX = 12
@@ -53,11 +54,13 @@ def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator
     overall = whole[-1]
     positive = "" if diagnosis.positive is None else f", positive class {diagnosis.classes[diagnosis.positive]}"
     has_only_ranges = model.incidents and model.incidents.findings.ranges and not overall.counts.labelled
-    size = f"{diagnosis.predictions:,} events" if has_only_ranges else f"{overall.counts.labelled:,} labelled"
-    yield from ("", f"Model {model.name}: {size}{positive}")
+    size = f"{diagnosis.predictions:,} events" if has_only_ranges else f"{_count(overall.counts.labelled)} labelled"
+    yield from ("", f"Model {model.name}: {size}{positive}", *_basis(overall))
     yield from section("Notices", list(notices.values()))
     yield from incident_sections(model)
-    yield from section("Objectives", [describe(verdict) for verdict in model.standing.verdicts])
+    yield from section(
+        "Objectives", list(dict.fromkeys(map(describe, model.standing.verdicts)))
+    )  # An echo reads alike.
     yield from _breaches(model, is_live)
     if has_only_ranges:
         yield from _changes(model)
@@ -69,11 +72,45 @@ def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator
     figures = [(name, value) for name, value in overall.model_figures.items() if value is not None]
     yield from section("Overall", table(figures))
     if diagnosis.positive is not None:
-        yield from _thresholds(overall, diagnosis.positive)
+        yield from _thresholds(overall, diagnosis.positive, len(model.releases))
     yield from section("Windows", _comparison([([each.window], each) for each in whole[:-1]], ["window"]))
-    segments = [(list(each.segment), each) for each in model.results() if each.segment != WHOLE and each.window == ALL]
+    yield from _versions(model)
+    segments = [
+        (list(each.segment), each)
+        for each in model.results()
+        if each.segment != WHOLE and each.window == ALL and not model.settings.is_version(each.segment.field)
+    ]
     yield from section("Segments", _comparison(segments, ["field", "value"]))
     yield from _changes(model)
+
+
+def _basis(overall: WindowMetrics) -> Iterator[str]:
+    """What the counts are of, where that is not simply the events."""
+    if overall.settings.fields.weight:
+        logged = overall.frozen.counts.labelled[0]
+        yield f"Counts are weighted: they stand for all events, of which the log holds {logged:,} labelled."
+    if overall.reviewed:
+        reviews, wait = _count(overall.reviewed.counts.labelled), overall.settings.labels.default_after
+        yield f"Precision is from {reviews} reviews. Other rates wait {wait} for their labels (`labels.default_after`)."
+
+
+def _versions(model: ModelView) -> Iterator[str]:
+    is_dated = any(each in model.breakdowns[WHOLE.field].windows for each in model.settings.time_windows)
+    rows = []
+    for each in model.releases:
+        dates = [moment(each.first), "serves" if each.serves else moment(each.last)]
+        result = model.result(VERSION, model.breakdowns[VERSION].values.index(each.name), ALL)
+        rows.append(([each.name, *(dates if version_named(each.name) else ["-", "-"]) * is_dated], result))
+    yield from section("Versions", _comparison(rows, ["version", *["from", "until"] * is_dated]))
+
+
+def _count(amount: float | None) -> str | None:
+    """A sum of weights need not be whole."""
+    return None if amount is None else f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+
+
+def _cell(figures: Figures, name: str) -> Cell:
+    return _count(figures.get(name)) if name in (*OUTCOMES, REVIEWS) else figures.get(name)
 
 
 def _breaches(model: ModelView, is_live: bool) -> Iterator[str]:
@@ -97,12 +134,12 @@ def _confusion(result: WindowMetrics) -> Iterator[str]:
     names = [result.diagnosis.classes[code] for code in result.matrix_codes]
     if len(names) > _LARGEST_MATRIX:
         errors = sorted((cell for cell in result.cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
-        rows = errors[:_COMMONEST_CONFUSIONS]
+        rows = [(*names, _count(count)) for *names, count in errors[:_COMMONEST_CONFUSIONS]]
         yield from section("Commonest confusions", table(rows, ["actual", "predicted", "events"]))
     elif result.cells:
         counts = {(actual, predicted): count for actual, predicted, count in result.cells}
         matrix: list[list[Cell]] = [
-            [actual, *(counts.get((actual, predicted), 0) for predicted in names)] for actual in names
+            [actual, *(_count(counts.get((actual, predicted), 0)) for predicted in names)] for actual in names
         ]
         yield from section("Confusion matrix", table(matrix, ["actual \\ predicted", *names]))
 
@@ -111,18 +148,18 @@ def _classes(result: WindowMetrics) -> list[str]:
     classes = {result.diagnosis.classes[code]: figures for code, figures in result.class_figures.items()}
     if len(classes) > _CLASSES_ACROSS:
         columns = {name: name for name in ("tp", "fp", "fn")} | _BRIEF | _areas_in(list(classes.values()))
-        rows = [[name, *map(figures.get, columns)] for name, figures in classes.items()]
+        rows = [[name, *(_cell(figures, each) for each in columns)] for name, figures in classes.items()]
         return table(rows, ["class", *columns.values()])
 
     def cell(figures: Figures, metric: str) -> Cell:
-        value, error = figures[metric], figures.get(f"{metric}_max_error")
+        value, error = _cell(figures, metric), figures.get(f"{metric}_max_error")
         return f"{shown(value)} ± {error:.1g}" if error else value
 
     metrics = [
         metric
-        for metric in next(iter(classes.values()), {})
+        for metric in dict.fromkeys(name for figures in classes.values() for name in figures)
         if not metric.endswith(("_max_error", "_lower", "_upper"))
-        and (metric in _BRIEF or any(figures[metric] is not None for figures in classes.values()))
+        and (metric in _BRIEF or any(figures.get(metric) is not None for figures in classes.values()))
     ]
     return table([[metric, *(cell(each, metric) for each in classes.values())] for metric in metrics], ["", *classes])
 
@@ -131,10 +168,14 @@ def _areas_in(figures: list[Figures]) -> dict[str, str]:
     return _AREAS if any(each.get("roc_auc") is not None for each in figures) else {}
 
 
-def _thresholds(result: WindowMetrics, code: int) -> Iterator[str]:
+def _thresholds(result: WindowMetrics, code: int, versions: int) -> Iterator[str]:
     advice = result.thresholds(code) or {}
     rows = [
-        [_GOALS[goal].format(**cut), repr(cut["threshold"]), *(cut[name] for name in (*_BRIEF, "tp", "fp", "fn"))]
+        [
+            _GOALS[goal].format(**cut),
+            repr(cut["threshold"]),
+            *(_cell(cut, name) for name in (*_BRIEF, "tp", "fp", "fn")),
+        ]
         for goal, cut in advice.items()
         if cut
     ]
@@ -145,6 +186,8 @@ def _thresholds(result: WindowMetrics, code: int) -> Iterator[str]:
             lines.append("None meets them by enough to be sure that it will go on doing so.")
     elif "meets_objectives" in advice:
         lines.append("No threshold meets all the objectives.")
+    if lines and versions > 1:
+        lines.append("This pools all versions, whose scores need not share a scale. `--format html` has each one's.")
     side = "<=" if result.diagnosis.settings.score_direction == "lower" else ">="
     yield from section(f"Thresholds{' by event' * bool(result.incidents)} (positive at score {side} threshold)", lines)
 
@@ -158,8 +201,9 @@ def _comparison(results: list[tuple[list[str], WindowMetrics]], titles: list[str
     columns = {"accuracy": "accuracy", "macro_f1": "macro F1"}
     if results and results[0][1].diagnosis.positive is not None:
         columns = {"accuracy": "accuracy"} | _BRIEF | _areas_in(figures)
+        columns |= {REVIEWS: REVIEWS} if REVIEWS in figures[0] else {}
     rows = [
-        [*names, result.counts.labelled, *map(own.get, columns)]
+        [*names, _count(result.counts.labelled), *(_cell(own, each) for each in columns)]
         for (names, result), own in zip(results, figures, strict=True)
     ]
     return table(rows, [*titles, "labelled", *columns.values()])

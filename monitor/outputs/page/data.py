@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.alerting.objectives import Verdict
-from monitor.outputs.page import incidents, rates, reasons, scores
-from monitor.outputs.page.selection import Menu, View, model_named, selection_of
+from monitor.outputs.page import answers, incidents, rates, reasons, scores
+from monitor.outputs.page.selection import Menu, View, has_present_breach, label_delay, model_named, selection_of
 from monitor.outputs.page.timeline import live_story
 from monitor.outputs.report import Json, overview
 from monitor.snapshot import ModelView, Snapshot
@@ -46,10 +46,18 @@ def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
     del summary["incidents"]  # These two can be long, and the page has its own choice of each.
     for model in summary["models"]:
         del model["incident_thresholds"]
+    verdicts = (verdict for menu in menus for verdict in menu.model.standing.verdicts)
+    for objective, verdict in zip(summary["objectives"], verdicts, strict=True):
+        objective |= {"is_echo": verdict.is_echo, "is_former": verdict.former == "alone"}
     return {
         "overview": summary,
         "models": [
-            {"name": model.name, "breached": bool(model.standing.breaches), "last_event": model.last_event}
+            {
+                "name": model.name,
+                "breached": has_present_breach(model),
+                "warned": bool(model.standing.breaches) and not has_present_breach(model),
+                "last_event": model.last_event,
+            }
             for model in snapshot.models
         ],
         "menus": [menu.as_json() | {"incident_advice": incidents.advice(menu.model)} for menu in menus],
@@ -64,6 +72,8 @@ def scope_data(model: ModelView, result: WindowMetrics) -> Json:
         "selection": selection_of(result),
         "predictions": result.predictions,
         "labelled": result.counts.labelled,
+        "logged": _logged(result) if model.settings.fields.weight else None,
+        "label_delay": label_delay(result),
         "withheld": reasons.why_withheld(result),
         "why_no_counts": reasons.why_no_counts(result),
         "figures": result.model_figures,
@@ -75,13 +85,18 @@ def scope_data(model: ModelView, result: WindowMetrics) -> Json:
     }
 
 
+def _logged(result: WindowMetrics) -> Json:
+    counts = result.frozen.counts
+    return {"predictions": counts.predictions[result.place], "labelled": counts.labelled[result.place]}
+
+
 def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float]) -> Json:
     result, code = view.result, view.code
     if code is None:
         return {"selection": view.selection, "figures": {}, "reasons": {}}
     breach = view.breach
     advice, calibration = result.thresholds(code), result.calibration(code)
-    since_change = _since_change(view, code)
+    since_change = answers.since_change(view, code)
     offered = [*(advice or {}).values(), ((since_change or {}).get("advice") or {}).get("meets_objectives")]
     advised = [cut["threshold"] for cut in offered if cut]
     return {
@@ -89,7 +104,9 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
         "figures": result.class_figures.get(code, {}),
         "reasons": reasons.why_undefined(result, code) | {"scores": reasons.why_no_scores(result, code)},
         "trends": rates.trends(snapshot, view, code),
+        "review_trends": rates.review_trends(snapshot, view, code),
         "segments": rates.worst_segments(view, code),
+        "versions": rates.versions(view, code),
         "advice": advice,
         "since_change": since_change,
         "how_bad": breach and _how_bad(breach),
@@ -99,32 +116,6 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
         "cuts": scores.cuts(result, code, most_cuts, advised + held),
         "distribution": scores.distribution(result, code),
         "reliability": calibration and calibration.reliability(),
-    }
-
-
-def _since_change(view: View, code: int) -> Json | None:
-    """What answers for a breach whose start is known: only the events that came after it."""
-    breach = view.breach
-    if breach is None or breach.objective.is_by_incident:
-        return None
-    if (onset := breach.since if breach.onset is None else breach.onset) is None:
-        return None
-    model, (field, _) = view.model.since(onset), view.result.segment
-    results = [model.result(field, view.result.place, window) for window in model.breakdowns[field].windows]
-    results.sort(key=lambda each: -each.counts.labelled)
-    if not results or not results[0].counts.labelled:
-        return {"labelled": 0}
-    basis, advice = results[0], results[0].thresholds(code)
-    for latest in results[1:]:  # The model may have changed again since.
-        if (cut := (advice or {}).get("meets_objectives")) and latest.refutes(code, cut["threshold"]):
-            basis, advice = latest, latest.thresholds(code)
-    ranking = basis.ranking(code)
-    return {
-        "labelled": basis.counts.labelled,
-        "window": None if basis is results[0] else basis.window,
-        "segments": rates.worst_segments(View(model, results[0], code), code),
-        "advice": advice,
-        "cuts": ranking and {"positives": as_count(ranking.positives), "negatives": as_count(ranking.negatives)},
     }
 
 

@@ -26,6 +26,7 @@ _SCRIPTS = (
     "matrix.js",
     "trends.js",
     "segments.js",
+    "versions.js",
     "threshold.js",
     "curves.js",
     "timeline.js",

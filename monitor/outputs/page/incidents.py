@@ -143,7 +143,7 @@ def _worst_segments(model: ModelView, view: IncidentView, window: str) -> Json |
     """By the best recall that their evidence allows; or by false alarms, if only those are in breach."""
     rows: list[Json] = []
     for field, breakdown in model.breakdowns.items():
-        if field == WHOLE.field:
+        if field == WHOLE.field or model.settings.is_version(field):
             continue
         counted = view.counted(field, window)
         caught, missed, false_alarms = counted.totals[[Kind.CAUGHT, Kind.MISSED, Kind.FALSE_ALARM]]

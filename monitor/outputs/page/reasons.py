@@ -1,5 +1,6 @@
 """Why a figure or a chart is missing, in words."""
 
+from monitor.outputs.page.selection import label_delay, source_of
 from monitor.tracking.doubts import UNEVEN_LABELS
 from monitor.tracking.window_metrics import WindowMetrics
 
@@ -27,7 +28,8 @@ def why_undefined(result: WindowMetrics, code: int) -> dict[str, str]:
     return {
         "recall": general or absent,
         "false_positive_rate": general or "Every labelled event is of this class.",
-        "precision": general or "No labelled event was predicted to be of this class.",
+        "precision": _why_no_reviews(result, code) or general or "No labelled event was predicted to be of this class.",
+        "flag_rate": _WITHHELD if "flag_rate" in result.withholds(code) else "This window holds no predictions.",
         "f1": general or absent,
         "roc_auc": areas,
         "pr_auc": areas,
@@ -45,6 +47,15 @@ def why_no_scores(result: WindowMetrics, code: int) -> str:
     return "The events have no score for this class."
 
 
+def _why_no_reviews(result: WindowMetrics, code: int) -> str | None:
+    """None unless precision comes from reviews."""
+    if source_of("precision", result, code) is result:
+        return None
+    if any(each.kind == "unreviewed_flags" for each in result.doubts.about(code)):
+        return "Withheld: too few flags have a review."
+    return _WITHHELD if "precision" in result.withholds(code) else "No flag was reviewed in this window."
+
+
 def _why_no_ranking(result: WindowMetrics, code: int) -> str:
     if result.sketch(code) is None:
         return why_no_scores(result, code)
@@ -56,6 +67,12 @@ def _why_no_ranking(result: WindowMetrics, code: int) -> str:
 def _why_no_labels(result: WindowMetrics) -> str | None:
     if result.counts.labelled:
         return None
+    if label_delay(result):
+        wait = result.settings.labels.default_after
+        return (
+            f"Waiting for labels. An event counts only {wait} after its prediction (`labels.default_after`), "
+            "since until then a miss may still be reported. None has come of age in this window."
+        )
     if result.predictions or not result.diagnosis.counts.labelled:
         return "No event in this window has a label yet."
     return "This window holds no events."

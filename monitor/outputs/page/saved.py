@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from monitor.config.settings import VERSION
 from monitor.outputs.page.data import frame, scope_data, view_data, weakest_classes
 from monitor.outputs.page.document import saved_document
 from monitor.outputs.page.rates import ranked_segments
@@ -14,7 +15,7 @@ from monitor.outputs.page.selection import Menu, View, model_named
 from monitor.outputs.page.timeline import saved_stories
 from monitor.snapshot import Snapshot
 from monitor.text import printable
-from monitor.tracking.segments import WHOLE
+from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.windows import ALL
 
 _BUDGET_BYTES = 3_000_000
@@ -61,7 +62,7 @@ def _without_folders(example: str, *paths: str | None) -> str:
 
 
 def _by_importance(menu: Menu) -> Iterator[View]:
-    """The opening view and the breaches; its other windows; the weakest classes and worst segments; all the rest."""
+    """The opening view and the breaches; its other windows; the weakest classes and worst segments; the rest."""
     model, opening = menu.model, menu.view({})
     overall = menu.results[WHOLE, ALL]
     yield opening
@@ -77,6 +78,7 @@ def _by_importance(menu: Menu) -> Iterator[View]:
             ),
             (View(model, overall, code) for code in classes),
             (View(model, result, opening.code) for result in segments),
+            (View(model, menu.results[Segment(VERSION, each.name), ALL], opening.code) for each in model.releases),
         ]
     )
     for code, result in product([opening.code, *classes], menu.results.values()):

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from monitor.alerting.objectives import Verdict
+from monitor.config.settings import VERSION, seconds_in
 from monitor.outputs.report import Json
 from monitor.snapshot import ModelView, Snapshot
-from monitor.tracking.segments import WHOLE, Segment
+from monitor.tracking.segments import WHOLE, Segment, version_named
 from monitor.tracking.window_metrics import WindowMetrics
 from monitor.tracking.windows import ALL
 
@@ -44,7 +45,28 @@ class View:
 
 
 def _leading(breaches: Iterable[Verdict]) -> Verdict | None:
-    return min(breaches, key=lambda each: not each.objective.is_by_incident, default=None)
+    return min(breaches, key=lambda each: (each.former == "alone", not each.objective.is_by_incident), default=None)
+
+
+def has_present_breach(model: ModelView) -> bool:
+    """A former version's is only a warning."""
+    return any(each.former != "alone" for each in model.standing.breaches)
+
+
+def source_of(metric: str, result: WindowMetrics, code: int) -> WindowMetrics:
+    """The counts that a rate comes from."""
+    is_reviewed = metric == "precision" and result.diagnosis.is_reviewed(code)
+    return result.reviewed if result.reviewed and is_reviewed else result
+
+
+def label_delay(result: WindowMetrics) -> int:
+    """The seconds for which a prediction waits before it counts with its label."""
+    waits = result.diagnosis.is_live and not result.diagnosis.lacks_default_label
+    return seconds_in(result.settings.labels.default_after or "0s") if waits else 0
+
+
+def _has_reviews(result: WindowMetrics) -> bool:
+    return result.reviewed is not None and result.reviewed.counts.labelled > 0
 
 
 def selection_of(result: WindowMetrics) -> Json:
@@ -55,7 +77,10 @@ def selection_of(result: WindowMetrics) -> Json:
 
 def model_named(snapshot: Snapshot, name: str | None) -> ModelView:
     """Failing that name, a model that is in breach, or else one that is in use."""
-    return min(snapshot.models, key=lambda model: (model.name != name, not model.standing.breaches, model.retired))
+    return min(
+        snapshot.models,
+        key=lambda each: (each.name != name, not has_present_breach(each), not each.standing.breaches, each.retired),
+    )
 
 
 @dataclass(frozen=True)
@@ -73,7 +98,10 @@ class Menu:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        return [segment for segment, window in self.results if segment != WHOLE and window == ALL]
+        """Versions come first."""
+        versions = [Segment(VERSION, each.name) for each in self.model.releases]
+        others = (segment for segment, window in self.results if segment != WHOLE and window == ALL)
+        return list(dict.fromkeys([*versions, *others]))
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -94,6 +122,9 @@ class Menu:
             ],
             "classes": list(self.codes),
             "segments": self.segments,
+            "versions": [
+                each._asdict() | {"is_release": version_named(each.name) is not None} for each in self.model.releases
+            ],
             "by_event": self.has_figures_by_event,
             "opening": self.view({}).selection,
         }
@@ -127,14 +158,15 @@ class Menu:
         return breach.window if breach.window in self.windows else ALL
 
     def _usual_window(self) -> str:
-        """The first with labels. Incidents are rare: for them, the longest time window if it tells enough, or `all`."""
+        """The first with labels or reviews. For incidents, the longest time window if it tells enough, or `all`."""
         if self.model.incidents:
             seconds = self.model.settings.time_windows
             longest = max(seconds, key=seconds.__getitem__, default=ALL) if self.live else ALL
             figures = self.results[WHOLE, longest].incident_figures
             tells_enough = (figures["incidents"] or 0) >= _ENOUGH_INCIDENTS and figures["false_alarms"] is not None
             return longest if tells_enough else ALL
-        return next((each for each in self.windows if self.live and self.results[WHOLE, each].counts.labelled), ALL)
+        results = (self.results[WHOLE, each] for each in self.windows if self.live)
+        return next((each.window for each in results if each.counts.labelled or _has_reviews(each)), ALL)
 
     def _usual_class(self) -> int | None:
         """The positive class, or else the one that is missed most often."""

@@ -41,13 +41,13 @@ function themed(layout, revision) {
   return {
     uirevision: revision, // While it stays the same, so does the reader's zoom.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // A finger must be able to scroll.
-    margin: { l: 40, r: 22, t: 6, b: 24 },
     showlegend: false,
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("muted") },
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("muted"), font: { color: colour("ink") } },
     ...layout,
+    margin: { l: 40, r: 22, t: 6, b: 24, ...layout.margin },
     xaxis: axis(layout.xaxis),
     yaxis: axis(layout.yaxis),
   };

@@ -31,7 +31,7 @@ function showCurves(shown, trial) {
 }
 
 function curve({ view, objectiveOn }, trial, across, up) {
-  const { cuts, figures } = view;
+  const [cuts, figures] = [view.cuts, asPredicted(view)];
   const isRoc = up === "recall";
   const points = cuts.threshold.map((_, row) => cutAt(cuts, row));
   const prevalence = cuts.positives / (cuts.positives + cuts.negatives);
@@ -133,12 +133,12 @@ function reliability({ reliability: [scores, observed, events], figures }) {
   const points = {
     x: scores,
     y: observed,
-    customdata: events,
+    customdata: events.map(count),
     mode: "lines+markers",
     cliponaxis: false,
     line: { color: colour("right"), width: 2 },
     marker: { size: events.map((each) => 5 + 9 * Math.sqrt(each / most)), opacity: 1 },
-    hovertemplate: "%{customdata:,} events score %{x:.3~g} on average<br>%{y:.1%} are of the class<extra></extra>",
+    hovertemplate: "%{customdata} events score %{x:.3~g} on average<br>%{y:.1%} are of the class<extra></extra>",
   };
   return {
     traces: [guide([0, 1], [0, 1], "muted", "dot"), points],

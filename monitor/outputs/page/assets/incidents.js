@@ -158,11 +158,10 @@ function showIncidentAdvice({ menu, model, story }) {
 function whereByIncident(breach, { view, scope, selection }) {
   const { segments, figures } = scope.incidents;
   const isPerDay = breach.metric === "false_alarms_per_day";
-  const toSegment = (row) => link({ ...selection, field: row.field, segment: row.segment }, segmentName(row));
   const span = ` (${windowName(selection.window)})`;
   const worst = segments?.rows.find((row) => (isPerDay ? 2 * row.false_alarms > figures.false_alarms : row.stands_out));
   const inSegment = worst && [
-    toSegment(worst),
+    toSegment(worst, selection),
     isPerDay
       ? `It has ${count(worst.false_alarms)} of the ${count(figures.false_alarms)} false alarms${span}.`
       : `It missed ${count(worst.missed)} of its ${count(worst.missed + worst.caught)} incidents, ` +

@@ -26,7 +26,7 @@ function render() {
   showEveryFigure(onShow);
   showFooter(onShow);
   if (!byId("view").hidden)
-    [showFigures, showConfusion, showSegments, showTrends, showThreshold].forEach((show) => show(onShow));
+    [showFigures, showConfusion, showSegments, showVersions, showTrends, showThreshold].forEach((show) => show(onShow));
 }
 
 function showContact(problem) {

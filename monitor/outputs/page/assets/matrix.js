@@ -24,6 +24,7 @@ function showConfusion({ scope, selection, model }) {
       note(
         "Rows are actual classes and columns predicted ones. ",
         scope.withheld ? "Shaded by count." : "Shaded by share of the row.",
+        scope.logged && " Counts are weighted.",
       ),
     );
   }

@@ -2,6 +2,7 @@
 
 const STATE_NAMES = {
   breached: "Breached",
+  warning: "Warning",
   unevaluable: "Cannot tell",
   doubtful: "Doubtful",
   waiting: "Waiting",
@@ -9,6 +10,23 @@ const STATE_NAMES = {
 };
 const MOST_SEGMENT_OBJECTIVES = 4;
 const NEWS_SECONDS = 86400;
+
+// Nothing of a former version can be rolled back, so its breach must not look like a page.
+const stateOf = (objective) => (objective.is_former ? "warning" : objective.state);
+const isQuiet = (objective) => ["waiting", "holds"].includes(objective.state);
+const isTwin = (one, other) => ["class", "metric", "min", "max"].every((key) => one[key] === other[key]);
+
+// An objective counts once, however many versions have a verdict on it. One that only waits says nothing new.
+function countedStates({ objectives, versionOf }) {
+  const isOfVersion = (each) => versionOf(selectionOf(each));
+  const telling = objectives.filter((each) => isOfVersion(each) && !isQuiet(each));
+  return objectives
+    .filter((each) => !isOfVersion(each))
+    .map((each) => {
+      const twins = selectionOf(each).field ? [] : telling.filter((other) => isTwin(each, other));
+      return Object.keys(STATE_NAMES).find((state) => [each, ...twins].some((one) => stateOf(one) === state));
+    });
+}
 
 function showObjectives(shown) {
   const lead = incidentLead(shown);
@@ -20,16 +38,25 @@ function showObjectives(shown) {
   fill(byId("objectives"), shown.selection ? objectiveRows(shown) : el("li", {}, emptyState(shown.data.overview)));
 }
 
-function headline({ selection, objectives, data }) {
+function headline(shown) {
+  const { selection, objectives, data } = shown;
   if (!selection) return ["waiting", data.overview.events ? "No model to show" : "No events yet"];
   const model = ["Model ", named(selection.model)];
-  const inState = (state) => objectives.filter((each) => each.state === state);
+  const states = countedStates(shown);
+  const inState = (state) => states.filter((each) => each === state);
   const share = (state) =>
-    objectives.length === 1
-      ? "its objective"
-      : `${count(inState(state).length)} of ${count(objectives.length)} objectives`;
+    states.length === 1 ? "its objective" : `${count(inState(state).length)} of ${count(states.length)} objectives`;
+  const blamed = (state, noun) => {
+    const own = objectives.filter((each) => stateOf(each) === state && !each.is_echo);
+    const isExplained = (each) => each.version === null && own.some((other) => other.version && isTwin(each, other));
+    const names = new Set(own.filter((each) => !isExplained(each)).map((each) => each.version));
+    return !names.has(null) && versionList(noun, [...names]);
+  };
   if (!objectives.length) return ["waiting", [model, " has no objectives"]];
-  if (inState("breached").length) return ["breached", [model, ` is breaching ${share("breached")}`]];
+  if (inState("breached").length)
+    return ["breached", [model, ` is breaching ${share("breached")}`, blamed("breached", " in version")]];
+  if (inState("warning").length)
+    return ["warning", [model, ` breached ${share("warning")}`, blamed("warning", " in former version")]];
   if (inState("unevaluable").length) return ["unevaluable", [model, `: ${share("unevaluable")} cannot be evaluated`]];
   if (inState("doubtful").length) return ["doubtful", [model, ` may be missing ${share("doubtful")}`]];
   if (data.overview.monitor?.catching_up) return ["waiting", [model, " is not judged yet"]];
@@ -47,7 +74,7 @@ function emptyState({ rejected }) {
   return el("p", {}, lead, example, ". To see how a topic is read, run ", el("code", {}, "monitor check"), ".");
 }
 
-function objectiveRows({ objectives, ownObjectives, selection, data, scope }) {
+function objectiveRows({ objectives, ownObjectives, selection, data, scope, versionOf }) {
   const row = (state, ...words) =>
     el(
       "li",
@@ -56,14 +83,25 @@ function objectiveRows({ objectives, ownObjectives, selection, data, scope }) {
       el("span", {}, words),
     );
   const states = Object.keys(STATE_NAMES);
-  const ordered = states.flatMap((state) => objectives.filter((each) => each.state === state));
-  const ofSegments = ordered.filter((each) => selectionOf(each).field);
+  const isOfVersion = (each) => versionOf(selectionOf(each));
+  // A version with no fault is listed only while it serves, and differs from the whole model.
+  const whole = (each) => objectives.find((other) => !selectionOf(other).field && isTwin(each, other));
+  const isNews = (each) => !isQuiet(each) || (isOfVersion(each).serves && whole(each).state !== each.state);
+  const said = objectives.filter((each) => !isOfVersion(each) || isNews(each));
+  const repeats = (echo, other) => isTwin(echo, other) && echo.state === other.state && echo.version === other.version;
+  const isRepeated = (each) => each.is_echo && said.some((other) => isOfVersion(other) && repeats(each, other));
+  const ordered = states.flatMap((state) => said.filter((each) => stateOf(each) === state && !isRepeated(each)));
+  const ofSegments = ordered.filter((each) => selectionOf(each).field && !isOfVersion(each));
   const unlisted = new Set(
     ofSegments.filter(
       (each, index) => !ownObjectives.includes(each) && (index >= MOST_SEGMENT_OBJECTIVES || each.state === "holds"),
     ),
   );
-  const elsewhere = data.models.filter((each) => each.breached && each.name !== selection.model);
+  const elsewhere = (state, key) => {
+    const others = data.models.filter((each) => each[key] && each.name !== selection.model);
+    const links = others.map(({ name }, index) => [index > 0 && ", ", link({ model: name }, named(name))]);
+    return links.length > 0 && row(state, "In other models: ", links);
+  };
   const toSet = scope?.incidents
     ? "`objectives` on `incident_recall` or `false_alarms_per_day`"
     : "`objectives`, or --min-recall and --max-fpr";
@@ -75,18 +113,14 @@ function objectiveRows({ objectives, ownObjectives, selection, data, scope }) {
         const target = selectionOf(each);
         const isElsewhere = each.state === "breached" && !ownObjectives.includes(each);
         const severity = each.severity !== "critical" && ` Its severity is ${each.severity}.`;
-        return row(each.state, each.message, severity, isElsewhere && [" ", link(target, "Show this breach")]);
+        return row(stateOf(each), each.message, severity, isElsewhere && [" ", link(target, "Show this breach")]);
       }),
     states.map((state) => {
-      const more = [...unlisted].filter((each) => each.state === state).length;
+      const more = [...unlisted].filter((each) => stateOf(each) === state).length;
       return more > 0 && row(state, `${plural(more, "more objective")} of segments.`);
     }),
-    elsewhere.length > 0 &&
-      row(
-        "breached",
-        "In other models: ",
-        elsewhere.map(({ name }, index) => [index > 0 && ", ", link({ model: name }, named(name))]),
-      ),
+    elsewhere("breached", "breached"),
+    elsewhere("warning", "warned"),
   ];
 }
 

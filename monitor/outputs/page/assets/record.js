@@ -11,7 +11,7 @@ function showBreaches({ data, selection }) {
       const place = Object.entries(each.segment).map(([field, segment]) => [", ", segmentName({ field, segment })]);
       const lasted = each.ended === null ? "not ended" : duration(each.ended - each.started);
       const ofClass = !BY_INCIDENT.includes(each.metric) && [" of ", named(each.class)];
-      return { cells: [[shortName(each.metric), ofClass, place], clock(each.started), lasted, rate(each.worst)] };
+      return { cells: [[shortName(each.metric), ofClass, place, inVersion(each.version)], clock(each.started), lasted, rate(each.worst)] };
     });
   card(
     "breaches",

@@ -35,27 +35,46 @@ function shownIn(data, selection) {
   const objectives = overview.objectives.filter(ofModel);
   const own = objectives.filter((each) => isPartOf({ ...selectionOf(each), window: selection.window }, selection));
   const inSegment = ({ field, segment }) => isPartOf({ field, segment }, selection);
+  const menu = data.menus.find(ofModel);
+  const versionOf = ({ field, segment }) => field === "version" && menu.versions.find((each) => each.name === segment);
+  const version = selection && versionOf(selection);
+  // A version is held to the model's limits, also once it has no verdict of its own.
+  const limitsOn = (metric) => {
+    const whole = objectives.find(
+      (each) => each.metric === metric && each.class === selection.class && !selectionOf(each).field,
+    );
+    return whole && { min: whole.min, max: whole.max };
+  };
   return {
     data,
+    version,
+    versionOf,
     selection,
     objectives,
     ownObjectives: own,
-    objectiveOn: (metric) => own.find((each) => each.metric === metric),
+    objectiveOn: (metric) => own.find((each) => each.metric === metric) ?? (version ? limitsOn(metric) : undefined),
     incidentObjectiveOn: (metric) => objectives.find((each) => each.metric === metric && inSegment(selectionOf(each))),
     story: data.stories.find(ofModel),
     model: overview.models.find((each) => each.name === selection?.model),
-    menu: data.menus.find(ofModel),
+    menu,
     changes: overview.changes.filter(ofModel),
     scope: data.scopes.find((each) => isPartOf(each.selection, selection)),
     view: data.views.find((each) => isPartOf(each.selection, selection)),
   };
 }
 
-function showSelectors({ data, menu, selection }) {
+function showSelectors(shown) {
+  const { data, menu, selection, versionOf } = shown;
   byId("selectors").hidden = !selection;
   if (!selection) return;
-  const models = data.models.map(({ name, breached }) => [{ model: name }, breached ? `${name} (breached)` : name]);
-  const segments = menu.segments.map(([field, segment]) => [{ field, segment }, `${field} = ${segment}`]);
+  const models = data.models.map(({ name, breached, warned }) => [
+    { model: name },
+    `${name}${breached ? " (breached)" : warned ? " (warning)" : ""}`,
+  ]);
+  const segments = menu.segments.map(([field, segment]) => [
+    { field, segment },
+    `${field} = ${segment}${serves(versionOf({ field, segment }), shown) ? " (serves)" : ""}`,
+  ]);
   showSelector("model", models, selection);
   showSelector(
     "window",

@@ -51,7 +51,8 @@ function trialRow({ cuts, advice }) {
 function onlyPartlyScored({ cuts }, { labelled }) {
   const scored = cuts.positives + cuts.negatives;
   return (
-    scored < labelled && ` This covers only the ${count(scored)} of ${count(labelled)} labelled events with a score.`
+    scored < labelled * (1 - 1e-9) && // Sums of weights differ by their rounding.
+    ` This covers only the ${count(scored)} of ${count(labelled)} labelled events with a score.`
   );
 }
 
@@ -82,7 +83,7 @@ function showThreshold(shown) {
     heatMap([selection.class, restName(shown)], cut.counts, { byRow: true, outcomes: true }),
     el("dl", { id: "trial-rates" }, rates),
     note(
-      `Exact counts of ${plural(view.cuts.positives + view.cuts.negatives, "labelled, scored event")}. `,
+      `${scope.logged ? "Weighted" : "Exact"} counts of ${plural(view.cuts.positives + view.cuts.negatives, "labelled, scored event")}. `,
       stops < view.cuts.of && `The slider stops at ${count(stops)} of ${count(view.cuts.of)} known cuts.`,
     ),
   );
@@ -94,8 +95,16 @@ function restName({ menu, selection }) {
   return menu.classes.length === 2 ? menu.classes.find((name) => name !== selection.class) : "any other";
 }
 
-function showAdvice({ view, objectiveOn, ownObjectives, selection, scope }, trial) {
-  const { advice, figures, cuts } = view;
+// Precision from reviews is of other events than the cuts are, so it has no place beside them.
+function asPredicted(view) {
+  const { tp, fp } = view.figures;
+  return isReviewed(view) ? { ...view.figures, precision: tp / (tp + fp) } : view.figures;
+}
+
+function showAdvice({ view, objectiveOn, ownObjectives, selection, scope, version }, trial) {
+  const { advice, cuts } = view;
+  const figures = asPredicted(view);
+  const pooled = !version && view.versions.filter((row) => row.labelled);
   const rates = (values) => RATES.map((metric) => judged(values[metric], objectiveOn(metric)));
   const rows = Object.entries(GOALS)
     .filter(([goal]) => goal in advice)
@@ -127,7 +136,9 @@ function showAdvice({ view, objectiveOn, ownObjectives, selection, scope }, tria
         range.sure ? "." : ", but none by enough to be sure that it will go on doing so.",
         view.since_change && " This window may hold events from before the breach.",
       ),
-    selection.field && note(SEGMENT_ALONE),
+    selection.field && !version && note(SEGMENT_ALONE),
+    pooled.length > 1 && note(`This pools ${pooled.length} versions, whose scores need not share a scale. Choose one for its own advice.`),
+    isReviewed(view) && note("Precision here is of the labelled events, and not from the reviews."),
     scope.incidents && note(BY_EVENT_ALONE),
   );
 }

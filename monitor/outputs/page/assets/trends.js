@@ -1,17 +1,22 @@
 // Rates through the window, with their bounds, objectives, breaches and detected changes.
 
 function showTrends(shown) {
-  const { view, scope, selection, objectiveOn } = shown;
-  byId("trends").hidden = Boolean(scope.why_no_counts);
-  if (scope.why_no_counts) return;
+  const { view, scope, selection, objectiveOn, menu, version } = shown;
+  byId("trends").hidden = Boolean(scope.why_no_counts) && !view.review_trends;
+  if (byId("trends").hidden) return;
+  const versions = (version ? [version] : menu.versions).filter((each) => isDated(each, shown));
   for (const metric of RATES) {
-    const [id, trend] = [`${metric}-trend`, view.trends?.rates[metric]];
-    const heading = `${METRIC_NAMES[metric]} over time`;
+    const isOfReviews = metric === "precision" && isReviewed(view);
+    const trends = isOfReviews ? view.review_trends : view.trends;
+    const [id, trend] = [`${metric}-trend`, trends?.rates[metric]];
+    const ago = trends?.delay > 0 && `of predictions made ${duration(trends.delay)} earlier`;
+    const heading = [`${METRIC_NAMES[metric]} over time`, (isOfReviews || ago) && [" ", el("small", {}, ago || "from reviews")]];
     const changes = shown.changes.filter(
-      (each) => each.metric === metric && each.class === selection.class && !selection.field,
+      (each) => each.metric === metric && each.class === selection.class && !selection.field && !isOfReviews,
     );
-    const source = { trends: view.trends, changes, objective: objectiveOn(metric) };
+    const source = { trends, changes, objective: objectiveOn(metric), versions };
     if (trend?.at.length) showChart(id, selection, heading, trendChart(source, metric));
+    else if (scope.why_no_counts) byId(id).hidden = true;
     else if (trend || metric !== "precision")
       showChart(id, selection, heading, trend ? view.reasons[metric] : whyNoTrends(shown));
     else byId(id).hidden = true;
@@ -25,7 +30,7 @@ function whyNoTrends({ scope, selection }) {
     : "This window keeps no history.";
 }
 
-function trendChart({ trends, changes, objective }, metric) {
+function trendChart({ trends, changes, objective, versions = [] }, metric) {
   const { timed, counts_every_event: countsEveryEvent, rates } = trends;
   const trend = rates[metric];
   const place = (at) => (timed ? onDateAxis(at) : at);
@@ -40,10 +45,13 @@ function trendChart({ trends, changes, objective }, metric) {
     .map((each) => (timed ? each.time : countsEveryEvent ? each.event : null))
     .filter((at) => isDefined(at) && at >= first && at <= last);
   const shapes = detected.map((at) => upright(place(at), "ink", "dot"));
+  const marks = versionMarks(timed ? versions : [], trends.delay, [first, last]);
+  shapes.push(...marks.shapes);
+  const tone = objective?.is_former ? "doubt" : "breached";
   const showsBreach = timed && isDefined(objective?.since) && objective.since < last;
   if (showsBreach) {
     const span = { x0: place(Math.max(objective.since, first)), x1: place(last), yref: "paper", y0: 0, y1: 1 };
-    shapes.push({ type: "rect", ...span, fillcolor: faint("breached", 0.1), line: { width: 0 }, layer: "below" });
+    shapes.push({ type: "rect", ...span, fillcolor: faint(tone, 0.1), line: { width: 0 }, layer: "below" });
   }
   if (objective) {
     const line = { color: colour("breached"), width: 1.5, dash: "dash" };
@@ -70,7 +78,8 @@ function trendChart({ trends, changes, objective }, metric) {
   // An unseen trace sets the extent. A range would do so too, but would undo the reader's zoom whenever it changed.
   const top = isPerDay || metric === "false_positive_rate" ? Math.max(...trend.upper, objective?.max ?? 0) : 1;
   const extent = { x: [place(first), place(last)], y: [0, top], mode: "markers", opacity: 0, hoverinfo: "skip" };
-  const xaxis = timed ? { type: "date" } : { type: "linear", title: "labelled events, in order of arrival" };
+  const counted = trends.of_reviews ? "reviews" : "labelled events";
+  const xaxis = timed ? { type: "date" } : { type: "linear", title: `${counted}, in order of arrival` };
   if (first === last) Object.assign(xaxis, { tickvals: x, ticktext: [timed ? clock(last) : count(last)] });
   return {
     traces: [
@@ -79,12 +88,20 @@ function trendChart({ trends, changes, objective }, metric) {
       points,
       extent,
     ],
-    layout: { shapes, hovermode: "x", xaxis: { ...xaxis, showgrid: false }, yaxis: { nticks: 7 } },
+    layout: {
+      shapes,
+      annotations: marks.annotations,
+      margin: { t: marks.annotations.length ? 18 : 6 },
+      hovermode: "x",
+      xaxis: { ...xaxis, showgrid: false },
+      yaxis: { nticks: 7 },
+    },
     legend: [
       legendKey("area", "right", "bounds"),
       objective && legendKey("dash", "breached", `objective: ${goalOf(objective)}`),
-      showsBreach && legendKey("area", "breached", "in breach"),
+      showsBreach && legendKey("area", tone, "in breach"),
       detected.length > 0 && legendKey("dot", "ink", "change detected"),
+      marks.legend,
     ],
   };
 }

@@ -25,10 +25,12 @@ const METRIC_NAMES = {
 const BY_INCIDENT = ["incident_recall", "false_alarms_per_day"];
 const RATES = ["recall", "false_positive_rate", "precision"];
 const WITHHELD = "Withheld: see the notice above.";
-const SIGNS = { breached: "✕", holds: "✓", unevaluable: "!", doubtful: "?", waiting: "…" };
+const SIGNS = { breached: "✕", holds: "✓", unevaluable: "!", doubtful: "?", warning: "!", waiting: "…" };
 
 const isDefined = (value) => value !== null && value !== undefined && !Number.isNaN(value);
-const count = (value) => value.toLocaleString("en-US");
+// A sum of weights need not be whole.
+const count = (value) =>
+  value.toLocaleString("en-US", value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 const shortName = (metric) => (metric === "false_positive_rate" ? "FPR" : METRIC_NAMES[metric]);
 const inSentence = (metric) => shortName(metric).replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
@@ -79,6 +81,7 @@ function windowName(window) {
 }
 
 const segmentName = ({ field, segment }) => [named(field), " = ", named(segment)];
+const inVersion = (name) => isDefined(name) && [" in version ", named(name)];
 const limitsOf = ({ min, max }) => [min, max].filter(isDefined);
 const goalOf = ({ min, max }) =>
   [isDefined(min) && `at least ${min}`, isDefined(max) && `at most ${max}`].filter(Boolean).join(" and ");

@@ -1,0 +1,156 @@
+"""Versions, precision from reviews and weights, on the live page and in the reports."""
+
+import logging
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from scipy.stats import beta
+
+from monitor import evaluate
+from monitor.outputs.page.data import live_data
+from monitor.outputs.text import text_report
+from tests.alerting.test_versions import MATURING, VERSIONED, serve
+from tests.join.test_reviews import PRECISION, WAITING, Team
+from tests.page.streams import MARKUP, counted
+from tests.page.test_answers import BEGIN, OBJECTIVES, events
+from tests.page.test_saved_report import save
+from tests.rig import DAY, HOUR, START
+from tests.services.browser import Tab
+from tests.services.served import served
+
+RELEASES = {"fields": {"version": "release"}}
+
+
+@pytest.fixture
+def live(browser, caplog):
+    caplog.set_level(logging.ERROR, "werkzeug")
+
+    @contextmanager
+    def page_of(monitor, query=""):
+        with served(monitor) as server, closing(Tab(browser, server.url + query, timezone_id="UTC")) as tab:
+            yield tab
+            assert tab.problems == []
+
+    return page_of
+
+
+def released(name, rows):
+    return [each | {"release": name} for each in rows]
+
+
+def marks(tab, chart):
+    """When each version began, as the chart has it."""
+    drawn = tab.plotted(chart, "layout.annotations")
+    return [datetime.fromisoformat(each["x"]).replace(tzinfo=UTC).timestamp() for each in drawn]
+
+
+def test_a_canarys_breach_is_named_once_and_answered_from_its_own_events(browser, tmp_path):
+    lower = [
+        each | {"score": each["score"] - 3, "predicted": int(each["score"] >= 5)} for each in events(90, 90, 4.5, 9)
+    ]
+    rows = released("1.9", events(0, 180, 4.5)) + released(MARKUP, lower)
+    rows.sort(key=lambda each: each["timestamp"])
+    path, _ = save(tmp_path, rows, objectives=OBJECTIVES, segments=["region"], **RELEASES)
+    with closing(Tab(browser, path.as_uri())) as tab:
+        for query, subject in (("?", f"where version = {MARKUP}"), ("?window=all", "Class 1, all events")):
+            tab.visit(query)
+            expect(tab.page.locator("#subject")).to_contain_text(subject)
+            assert tab.text("#headline").endswith(f"is breaching 1 of 2 objectives in version {MARKUP}")
+            assert len(tab.texts("#objectives .breached")) == 1
+            assert tab.text("#where .value") == f"Version {MARKUP}" and "serves" in tab.text("#where")
+            assert "would have paged" in tab.text("#since-when")
+            tp, fn, fp, tn = counted(lower, float(tab.text("#mend button")))
+            assert tp / (tp + fn) > 0.8 and fp / (fp + tn) < 0.05
+        assert tab.texts("#breaches tbody td:first-child") == [f"Recall of 1 in version {MARKUP}"]
+        assert tab.texts("#versions tbody a") == [MARKUP, "1.9"]
+        assert sorted(tab.texts("#segments tbody a")) == ["region = north", "region = south"]
+        assert marks(tab, "recall-trend") == [BEGIN + 90]
+        assert f"A version {MARKUP} began" in tab.text("#recall-trend .legend")
+        assert tab.page.locator("img").count() == 0 and tab.problems == []
+
+
+def test_a_version_does_not_hide_the_segment_that_fails(browser, tmp_path):
+    rows = events(0, 100, 4.5) + events(100, 60, 4.5, regions=["north"]) + events(100, 60, 0, regions=["south"])
+    path, _ = save(tmp_path, released("v1", rows), objectives=OBJECTIVES, segments=["region"], **RELEASES)
+    with closing(Tab(browser, path.as_uri())) as tab:
+        assert tab.text("#where .value") == "Version v1, region = south"
+        assert tab.text("#headline").endswith("in version v1") and "would have paged" in tab.text("#since-when")
+
+
+def test_a_former_versions_breach_is_a_warning_and_any_version_has_the_models_limits(rig, live):
+    monitor = rig(**VERSIONED, windows=["7d"])
+    for hours, versions in ((2, {"v9": 0.9}), (26, {"v10": 0.9}), (3, {"v11": 0.3}), (2, {"v10": 0.9})):
+        serve(monitor, hours, **versions)
+    with live(monitor) as tab:
+        assert tab.text("#headline") == "! Model default breached its objective in former version v11"
+        assert tab.page.locator("#status.warning").count() == 1 and tab.page.locator("#status .breached").count() == 0
+        assert tab.texts("#model option") == ["default (warning)"]
+        assert tab.texts("#segment option")[1:] == ["version = v11", "version = v10 (serves)", "version = v9"]
+        tab.visit("?window=7d&field=version&segment=v9")
+        expect(tab.page.locator("#subject")).to_contain_text("v9")
+        assert "no longer serves" in tab.text("#subject-note") and "✓" in tab.text("#figures [data-metric=recall]")
+        assert "at least 0.8" in tab.text("#recall-trend .legend")
+    assert text_report(monitor.snapshot()).count("is breached") == 1
+
+
+def test_a_release_is_marked_where_its_labels_begin(rig, live):
+    monitor = rig(**RELEASES | MATURING, windows=["7d"])
+    team = Team(monitor).work(48, step=12, release="v1").work(48, step=12, release="v2")
+    monitor.save().restart().wait(29 * DAY)
+    team.work(24, step=24, release="v3")
+    with live(monitor) as tab:
+        assert marks(tab, "recall-trend") == [pytest.approx(START + 32 * DAY, abs=HOUR)]
+        assert "version v1" in tab.text("#recall-trend .legend") and "v3" not in tab.text("#recall-trend .legend")
+
+
+def test_reviews_give_precision_its_trend_and_its_worst_segment_while_the_rest_waits(rig, live):
+    monitor = rig(**WAITING, objectives=[{"metric": "recall", "min": 0.5}, PRECISION], segments=["region"])
+    team = Team(monitor).work(48, flags=60, region="north")
+    with live(monitor) as tab:
+        assert "all events" not in tab.text("#subject") and "has a label yet" not in tab.text("main")
+        assert "only 30d after its prediction" in tab.text("#figures .wide")
+    for _ in range(2):
+        team.work(6, flags=300, precision=0.1, region="south").work(6, flags=60, region="north")
+    with live(monitor, "?window=all") as tab:
+        come = [truth for time, _, truth in team.reviews if time <= monitor.now - 10]
+        tile = tab.text("#figures [data-metric=precision]")
+        assert f"{np.mean(come):.3f}" in tile and f"from {len(come):,} reviews" in tile
+        drawn = tab.plotted("precision-trend")[2]["y"]
+        assert drawn[0] > 0.6 and min(drawn) < 0.3
+        assert tab.texts("#segments tbody a") == ["region = south", "region = north"]
+        assert tab.text("#where .value") == "region = south" and "after 30 days" in tab.text("#mend")
+    assert f"Precision is from {len(come):,} reviews" in text_report(monitor.snapshot())
+
+    team.work(72, reviewed=0, step=24, region="north")
+    with live(monitor, "?window=all") as tab:
+        assert "too few flags have a review" in tab.text("#figures [data-metric=precision]")
+        assert "review queue" in tab.text("#notices") and not tab.page.is_visible("#trends")
+        assert tab.texts("#segments tbody td:nth-child(2)") == ["withheld"] * 2
+
+
+def test_weighted_counts_are_rounded_and_said_to_be_weighted(browser, tmp_path):
+    rows = [each | {"w": 1 if each["predicted"] else 20 / 3} for each in events(0, 30, 3)]
+    path, _ = save(tmp_path, rows, fields={"weight": "w"})
+    expected = [round(count * weight) for count, weight in zip(counted(rows, 2), [1, 20 / 3] * 2, strict=True)]
+    with closing(Tab(browser, path.as_uri())) as tab:
+        assert tab.counts("#confusion") == tab.counts("#trial") == expected
+        assert "the log holds 1,200 predictions" in tab.text("#subject-note")
+        assert "Weighted counts" in tab.text("#trial") and not tab.page.is_visible("#threshold-note")
+    text = str(evaluate({name: [each[name] for each in rows] for name in ("actual", "predicted", "w")}, weight="w"))
+    assert f" {expected[3]:,} " in text and "the log holds 1,200 labelled" in text
+
+
+def test_each_points_band_has_the_variance_of_its_own_weighted_rate(rig):
+    monitor = rig(fields={"weight": "w"}, windows=["24h"])
+    for caught, missed in ((900, 5), (200, 40)):
+        rows = [{"actual": 1, "predicted": 1, "w": 1}] * caught + [{"actual": 1, "predicted": 0, "w": 20}] * missed
+        monitor.send([rows[each] for each in np.random.default_rng(0).permutation(len(rows))]).wait(HOUR)
+    trend = live_data(monitor.snapshot(), {"window": "24h"})["views"][0]["trends"]["rates"]["recall"]
+    assert (trend["hits"], trend["trials"]) == ([900, 200], [1000, 1000])
+    for point, (caught, missed) in enumerate(((900, 5), (200, 40))):
+        rate = caught / 1000
+        size = rate * (1 - rate) / ((caught * (1 - rate) ** 2 + missed * 400 * rate**2) / 1000**2)
+        assert trend["lower"][point] == pytest.approx(beta.ppf(0.001, size * rate, size * (1 - rate) + 1), abs=0.01)
