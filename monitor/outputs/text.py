@@ -89,7 +89,7 @@ def _basis(overall: WindowMetrics) -> Iterator[str]:
     if overall.settings.fields.weight:
         logged = overall.frozen.counts.labelled[0]
         yield f"Counts are weighted: they stand for all events, of which the log holds {logged:,} labelled."
-    if overall.reviewed:
+    if overall.reviewed and "unreviewed_flags" not in overall.doubts.notices:
         reviews, wait = _count(overall.reviewed.counts.labelled), overall.settings.labels.default_after
         yield f"Precision is from {reviews} reviews. Other rates wait {wait} for their labels (`labels.default_after`)."
 

@@ -3,6 +3,7 @@
 import logging
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
@@ -55,7 +56,8 @@ def test_a_canarys_breach_is_named_once_and_answered_from_its_own_events(browser
     rows.sort(key=lambda each: each["timestamp"])
     path, _ = save(tmp_path, rows, objectives=OBJECTIVES, segments=["region"], **RELEASES)
     with closing(Tab(browser, path.as_uri())) as tab:
-        for query, subject in (("?", f"where version = {MARKUP}"), ("?window=all", "Class 1, all events")):
+        own = "?" + urlencode({"window": "all", "field": "version", "segment": MARKUP})
+        for query, subject in ((own, f"where version = {MARKUP}"), ("?", "Class 1, all events")):
             tab.visit(query)
             expect(tab.page.locator("#subject")).to_contain_text(subject)
             assert tab.text("#headline").endswith(f"is breaching 1 of 2 objectives in version {MARKUP}")

@@ -168,7 +168,8 @@ def ranked_segments(view: View, code: int) -> list[WindowMetrics]:
 def _metric_in_question(view: View, code: int) -> str:
     if not view.result.counts.labelled and source_of("precision", view.result, code) is not view.result:
         return "precision"  # Nothing else is known yet.
-    breach, rates = view.breach, (each for each in view.verdicts if each.objective.metric in HITS_AND_MISSES)
+    known = HITS_AND_MISSES.keys() - view.result.withholds(code)
+    breach, rates = view.breach, (each for each in view.verdicts if each.objective.metric in known)
     verdict = min(rates, key=lambda each: (each is not breach, each.state != "breached"), default=None)
     return verdict.objective.metric if verdict else "recall"
 

@@ -135,6 +135,8 @@ class Menu:
         segment = Segment(wanted.get("field", ""), wanted.get("segment", ""))
         if segment not in self.segments:
             segment = breach.segment if breach and "window" not in wanted else WHOLE
+            if not self.live and self.model.settings.is_version(segment.field):
+                segment = WHOLE  # It answers for its version, and has a history of all events.
         window = wanted.get("window", "")
         if (segment, window) not in self.results:
             window = self._window_showing(breach) if breach and self.live else self._usual_window()

@@ -36,7 +36,8 @@ function sinceWhen(breach, { changes, data, selection, version }) {
   const isWorse = (change) => change.after < change.before === breach.value < (breach.min ?? 0);
   const last = changes.findLast((each) => each.metric === breach.metric && each.class === breach.class);
   const change = (!selection.field || version) && last && isWorse(last) && (savedData || last.in_force) && last;
-  const moved = change && `${shortName(change.metric)} went from ${rate(change.before)} to ${rate(change.after)}`;
+  const subject = breach.version === null ? shortName(breach.metric) : `The whole model's ${inSentence(breach.metric)}`;
+  const moved = change && `${subject} went from ${rate(change.before)} to ${rate(change.after)}`;
   if (isDefined(breach.since)) {
     const detected = change && isDefined(change.time) && ` ${moved}, detected at ${clock(change.time)}.`;
     return [`${duration(data.overview.time - breach.since)} ago`, `Breached since ${clock(breach.since)}.`, detected];

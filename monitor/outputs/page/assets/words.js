@@ -38,7 +38,7 @@ const inSentence = (metric) => shortName(metric).replace(/^[A-Z](?=[a-z])/, (fir
 // Three significant digits, and more where they would turn a near miss into a perfect score.
 function rate(value) {
   if (!isDefined(value)) return "undefined";
-  if (value === 0 || value === 1) return String(value);
+  if (value === 0 || Math.abs(value - 1) < 1e-14) return String(Math.round(value)); // Weights round as they add up.
   if (value >= 100) return count(Math.round(value)); // A count a day has no ceiling.
   let digits = 3;
   while (Number(value.toPrecision(digits)) === 1) digits += 1;
