@@ -98,9 +98,11 @@ def _versions(model: ModelView) -> Iterator[str]:
     is_dated = any(each in model.breakdowns[WHOLE.field].windows for each in model.settings.time_windows)
     rows = []
     for each in model.releases:
-        dates = [moment(each.first), "serves" if each.serves else moment(each.last)]
+        dates = ["-", "-"] * is_dated
+        if is_dated and version_named(each.name):
+            dates = [moment(each.first), "serves" if each.serves else moment(each.last)]
         result = model.result(VERSION, model.breakdowns[VERSION].values.index(each.name), ALL)
-        rows.append(([each.name, *(dates if version_named(each.name) else ["-", "-"]) * is_dated], result))
+        rows.append(([each.name, *dates], result))
     yield from section("Versions", _comparison(rows, ["version", *["from", "until"] * is_dated]))
 
 

@@ -98,6 +98,14 @@ def test_a_former_versions_breach_is_a_warning_and_any_version_has_the_models_li
     assert text_report(monitor.snapshot()).count("is breached") == 1
 
 
+def test_versions_past_the_latest_twenty_are_pooled_and_listed_last(browser, tmp_path):
+    rows = [each for number in range(22) for each in released(f"v{number}", events(10 * number, 10, 4.5, 4))]
+    path, _ = save(tmp_path, rows, objectives=OBJECTIVES, **RELEASES)
+    with closing(Tab(browser, path.as_uri() + "?window=all&field=version&segment=__other__")) as tab:
+        assert tab.texts("#versions tbody a") == [*(f"v{number}" for number in range(21, 1, -1)), "__other__"]
+        assert "earlier versions" in tab.text("#subject-note") and tab.problems == []
+
+
 def test_a_release_is_marked_where_its_labels_begin(rig, live):
     monitor = rig(**RELEASES | MATURING, windows=["7d"])
     team = Team(monitor).work(48, step=12, release="v1").work(48, step=12, release="v2")
@@ -114,8 +122,8 @@ def test_reviews_give_precision_its_trend_and_its_worst_segment_while_the_rest_w
     with live(monitor) as tab:
         assert "all events" not in tab.text("#subject") and "has a label yet" not in tab.text("main")
         assert "only 30d after its prediction" in tab.text("#figures .wide")
-    for _ in range(2):
-        team.work(6, flags=300, precision=0.1, region="south").work(6, flags=60, region="north")
+    for _ in range(6):  # Too few of the north's come at a time for a recovery.
+        team.work(1, flags=8, step=1, region="north").work(1, flags=60, precision=0.1, step=1, region="south")
     with live(monitor, "?window=all") as tab:
         come = [truth for time, _, truth in team.reviews if time <= monitor.now - 10]
         tile = tab.text("#figures [data-metric=precision]")
