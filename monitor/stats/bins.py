@@ -22,7 +22,7 @@ def _bits(values: Floats | float) -> Ints:
     return np.asarray(values, dtype=np.float64).view(np.int64) >> 1  # Halved, to leave room for the mirrored stretch.
 
 
-def _grid_keys(scores: Floats) -> Ints:
+def grid_keys(scores: Floats) -> Ints:
     """Integers in the scores' order. From 0.5 to 1 they follow 1 - score, so saturated probabilities stay apart."""
     mirror, keys = 2 * _bits(0.5), _bits(np.abs(scores))
     np.negative(keys, out=keys, where=scores < 0)
@@ -84,7 +84,7 @@ class Bins:
         exact = (shifts == 0) & (self.sizes(len(shifts)) <= limit)
         if exact.all():
             return self, shifts
-        keys = _grid_keys(self.low)
+        keys = grid_keys(self.low)
         shifts = np.where(exact, 0, np.maximum(shifts, self._least_shifts(keys, len(shifts), limit)))
         cells = keys >> self._each(shifts)
         if exact.any():
