@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from monitor.config.settings import VERSION
 from monitor.stats.arrays import Floats, Ints, Mask, Selection, groups, no_ints, run_starts
+from monitor.stats.cohorts import Cohort
 from monitor.stats.confusion import Confusion, PerSegment
 from monitor.stats.cycle import SLOT, Slots
 from monitor.stats.drift import SCORE_BLOCK
@@ -289,6 +290,7 @@ class OfEvents(Increment):
 class OfTallies(Increment):
     by_field: Mapping[str, Sequence[Dated]]
     sent_clues: Sequence[Clues]
+    cohorts: Sequence[Cohort]
 
     @cached_property
     def times(self) -> Floats:

@@ -139,7 +139,8 @@ class Ledger:
                 elif piece.field in state.segments:
                     segments = state.segments[piece.field].codes_of([*piece.values])
                     by_field[piece.field].append((piece.time, piece.tally.recoded(segments, classes)))
-        self._add(OfTallies(model, now, now, self.events, by_field, [each.clues for each in summaries]))
+        clues, cohorts = [each.clues for each in summaries], [one for each in summaries for one in each.cohorts]
+        self._add(OfTallies(model, now, now, self.events, by_field, clues, cohorts))
         return refusals
 
     def retract(self, model: Model, retraction: Retraction) -> None:

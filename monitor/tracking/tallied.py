@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.codec import StoredValue, stored_as
 from monitor.stats.arrays import Codes
+from monitor.stats.cohorts import Cohort
 from monitor.stats.confusion import Confusion
 from monitor.stats.events import NONE
 from monitor.stats.tally import Tally
@@ -31,7 +32,9 @@ class Piece(StoredValue, rename=stored_as("field values time tally"), frozen=Tru
 
 
 class Tallied(
-    StoredValue, rename=stored_as("name terms classes thresholded ranked future pieces words clues"), frozen=True
+    StoredValue,
+    rename=stored_as("name terms classes thresholded ranked future pieces words clues cohorts"),
+    frozen=True,
 ):
     name: str
     terms: dict[str, Any]
@@ -44,6 +47,7 @@ class Tallied(
     words: tuple[str, ...] = ()
     """As `Classes.words`."""
     clues: Clues = msgspec.field(default_factory=Clues)
+    cohorts: tuple[Cohort, ...] = ()
 
     @property
     def whole(self) -> Confusion:

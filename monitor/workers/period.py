@@ -7,10 +7,11 @@ from msgspec import structs
 
 from monitor.config.settings import MAX_MODELS, MAX_SEGMENT_VALUES, Settings
 from monitor.stats.arrays import Codes
+from monitor.stats.cohorts import Cohort, cohorts_of, dated, pooled
 from monitor.stats.tally import Tally
 from monitor.stats.time_window import PANES, TimeWindow, tick_of
 from monitor.tracking.clues import Clues
-from monitor.tracking.increment import Dated, Increment
+from monitor.tracking.increment import Dated, Increment, OfEvents
 from monitor.tracking.model import Accumulator, Model
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.tallied import Piece, Tallied
@@ -29,9 +30,13 @@ class Outbox(Accumulator):
         super().__init__(model)
         self._tallies: dict[str, dict[tuple[object, ...], list[Dated]]] = defaultdict(lambda: defaultdict(list))
         self._future_sent, self._clues = 0, Clues()
+        self._cohorts: tuple[Cohort, ...] = ()
 
     def add(self, increment: Increment) -> None:
         self._clues = Clues.merge([self._clues, increment.clues])
+        assert isinstance(increment, OfEvents)
+        new = cohorts_of(dated(increment.events), self.model.score_class, increment.now)
+        self._cohorts = pooled([*self._cohorts, *new], increment.now)
         spans = self.model.conditions.settings.time_windows.values()
         windows = [TimeWindow(seconds, resolution_of(WHOLE.field), keeps_past=False) for seconds in spans]
         edges = {edge for window in windows for edge in window.make_room(increment.ticks, increment.end)}
@@ -51,10 +56,11 @@ class Outbox(Accumulator):
             return None
         future, self._future_sent = state.future - self._future_sent, state.future
         clues, self._clues = self._clues, Clues()
+        cohorts, self._cohorts = self._cohorts, ()
         self._tallies.clear()
         terms = terms_of(model.conditions.settings, model.name)
         names, words = state.classes.names, tuple(state.classes.words)
-        return Tallied(model.name, terms, names, state.thresholded, state.ranked, future, pieces, words, clues)
+        return Tallied(model.name, terms, names, state.thresholded, state.ranked, future, pieces, words, clues, cohorts)
 
     def _piece(self, field: str, own: list[Dated]) -> Piece:
         full = resolution_of(field)

@@ -22,6 +22,7 @@ _MAGIC = b"CMS"
 _FOLDS_ALL_WORDS = "folds_all_words"
 _MESSAGE_BYTES = 800_000
 _BYTES_OF_OVERHEAD = 600
+_COHORTS_PER_MESSAGE = 4  # Each takes 90 kB at the very most.
 
 
 class Summary(StoredValue, rename=stored_as("worker behind_since rejected rejection_examples model"), frozen=True):
@@ -102,12 +103,16 @@ def piece_of(field: str, values: Sequence[str], time: float, tally: Tally) -> Pi
 
 
 def _parts(model: Tallied) -> Iterator[Tallied]:
+    for start in range(_COHORTS_PER_MESSAGE, len(model.cohorts), _COHORTS_PER_MESSAGE):
+        cohorts = model.cohorts[start : start + _COHORTS_PER_MESSAGE]
+        yield replace(model, pieces=[], future=0, clues=Clues(), cohorts=cohorts)
+    model = replace(model, cohorts=model.cohorts[:_COHORTS_PER_MESSAGE])
     room = _MESSAGE_BYTES - len(codec.encode(replace(model, pieces=[])))
     pieces: list[Piece] = []
     used = 0
     for piece in (small for whole in model.pieces for small in _within(whole, room)):
         if pieces and used + _size(piece) > room:
-            yield replace(model, pieces=pieces, future=0, clues=Clues())
+            yield replace(model, pieces=pieces, future=0, clues=Clues(), cohorts=())
             pieces, used = [], 0
         pieces.append(piece)
         used += _size(piece)
