@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from monitor.alerting.changes import Drift
+from monitor.alerting.early_warnings import EarlyWarnings
 from monitor.alerting.judges import Judges
 from monitor.config.settings import Settings
 from monitor.engine import Engine
@@ -13,6 +14,7 @@ from monitor.join.join import Join, JoinState
 from monitor.join.pending import Pending
 from monitor.state.checkpoint import Checkpoints
 from monitor.state.database import StateFolder, scratch_database
+from monitor.tracking.cohorts import Cohorts
 from monitor.tracking.flag_rates import FlagRates
 from monitor.tracking.incidents import Incidents
 from monitor.tracking.label_runs import LabelRuns
@@ -31,10 +33,12 @@ ACCUMULATORS: Sequence[type[Accumulator]] = (
     Reviews,
     LateLabels,
     FlagRates,
+    Cohorts,
     Incidents,
     LabelRuns,
     Judges,
     Drift,
+    EarlyWarnings,
 )
 
 

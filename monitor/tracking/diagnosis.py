@@ -19,6 +19,7 @@ from monitor.stats.tally import Tally
 from monitor.stats.weights import Weights
 from monitor.stats.windows import Frozen
 from monitor.text import place_in_any_case
+from monitor.tracking.cohorts import Cohorts, Held
 from monitor.tracking.label_runs import LabelRuns
 from monitor.tracking.late_labels import LateLabels
 from monitor.tracking.misreading import MISMATCHED, Misreading
@@ -48,6 +49,7 @@ class Diagnosis:
     """The segment fields that have had more values than places."""
     has_compact_segments: bool
     effects: Effects
+    cohorts: Held
     lacks_default_label: bool
     has_replaced_predictions: bool
     untimed: int
@@ -78,6 +80,7 @@ class Diagnosis:
             ),
             conditions.is_crowded and bool(state.segments),
             model.accumulator(Runs).effects,
+            model.accumulator(Cohorts).held,
             conditions.settings.labels.default_label is None or not conditions.joins_labels,
             model.has_replaced_predictions,
             model.untimed,
@@ -206,8 +209,20 @@ class Diagnosis:
         """Whether the way labels come in spoils this class's rates in every sliding window."""
         if self.delays is None:
             return False
-        skewed = coverage.surely_skewed(self.counts.outcomes(code))
+        skewed = coverage.surely_skewed(self._among_the_due(code))
         return self.only_one_class_labelled or skewed or self.delays.differ(code)
+
+    def _among_the_due(self, code: int) -> Outcomes:
+        """The cumulative outcomes. If their labels look uneven, then with only the predictions that are due for one."""
+        total = self.counts.outcomes(code)
+        if coverage.looks_fair(total) or not (even := self.cohorts.evenness(self.counts.labelled)):
+            return total
+        if even.is_complete:
+            return total._replace(flagged=total.tp + total.fp, unflagged=total.fn + total.tn)
+        if code == self.positive or (self.positive is not None and len(self.occurring) == 2):
+            flagged, unflagged = even.due if code == self.positive else even.due[::-1]
+            return total._replace(flagged=flagged, unflagged=unflagged)
+        return total
 
     @cached_property
     def labels_follow_scores(self) -> bool:
@@ -216,7 +231,11 @@ class Diagnosis:
             return False
         keys = {key for code in self.featured if (key := self.score_key(code)) is not None}
         sketches = self.total.sketches.select(np.array([self.score_keys[key] for key in sorted(keys)], dtype=np.int64))
-        return any(coverage.surely_skewed(coverage.by_score(each)) for each in sketches)
+        if not any(coverage.surely_skewed(coverage.by_score(each)) for each in sketches):
+            return False
+        # After a shift in the scores, it looks like that for as long as the newest predictions are not yet due.
+        even = self.cohorts.evenness(self.counts.labelled)
+        return not (even and (even.by_score if keys == {SCORE} else even.is_complete))
 
     @cached_property
     def inline_labels_are_chosen(self) -> bool:
@@ -257,9 +276,11 @@ class Diagnosis:
 
         Predictions that are all on one side make any labels look fair. They are trusted only if all labels so far are.
         """
-        if self.delays is None or (own_predictions and seen.flagged and seen.unflagged):
+        if self.delays is None:
             return seen
-        total = self.counts.outcomes(code)
+        if own_predictions and seen.flagged and seen.unflagged:
+            return self._among_the_due(code) if seen == self.counts.outcomes(code) else seen
+        total = self._among_the_due(code)
         if own_predictions and (seen.flagged or seen.unflagged) and coverage.looks_fair(total):
             return seen
         return seen._replace(flagged=total.flagged, unflagged=total.unflagged)

@@ -54,8 +54,8 @@ def test_only_what_changed_is_written(rig):
     assert rows_written() == 0
     monitor.send([{"actual": 1, "predicted": 1, "region": "eu"}])
     # The head; the model, its history, runs, hours, drift and intake, and one objective's judge; a total and a pane
-    # for it and for its regions.
-    assert rows_written() == 12
+    # for it and for its regions; and the newest cohort.
+    assert rows_written() == 13
     monitor.restart()
     assert rows_written() == 1  # The head counts the runs.
 
