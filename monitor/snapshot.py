@@ -15,6 +15,7 @@ from monitor.stats.steps import Steps
 from monitor.status import JoinCounts, ServiceStatus
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
+from monitor.tracking.estimates import Estimates
 from monitor.tracking.flag_rates import FlagRates, HourlyRange, hourly_ranges
 from monitor.tracking.incident_notices import notices_of
 from monitor.tracking.incident_view import IncidentView
@@ -36,6 +37,7 @@ class ModelView:
     doubts: Doubts
     breakdowns: Mapping[str, FrozenBreakdown]
     """By segment field, with the whole model's first."""
+    estimates: Estimates
     standing: Standing
     changes: list[Change]
     first_event: float | None
@@ -101,6 +103,7 @@ class ModelView:
             breakdown.windows[window],
             place,
             self.incidents,
+            self.estimates,
             self._overall if is_compared else None,
             self.reviews[field].windows[window] if self.reviews else None,
         )
@@ -173,6 +176,7 @@ class Views:
             diagnosis,
             doubts,
             breakdowns,
+            Estimates.of(model, diagnosis, doubts, end),
             standing or Standing(),
             model.accumulator(Drift).changes,
             state.first_event,

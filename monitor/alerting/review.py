@@ -7,6 +7,7 @@ from typing import NamedTuple
 from monitor.alerting.assessment import current_windows
 from monitor.alerting.change import Change
 from monitor.alerting.changes import Drift
+from monitor.alerting.early_warnings import EarlyWarning, EarlyWarnings
 from monitor.alerting.judges import Judges
 from monitor.alerting.objectives import Verdict
 from monitor.alerting.objectives_review import ObjectivesReview
@@ -17,6 +18,8 @@ from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.windows import Windows
+
+Subject = Verdict | Change | EarlyWarning
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Standing:
     """The changes that are in force."""
     current_windows: list[str] = field(default_factory=list)
     """The windows that speak of the present."""
-    alerts: Mapping[Hashable, Verdict | Change] = field(default_factory=dict)
+    alerts: Mapping[Hashable, Subject] = field(default_factory=dict)
     """Those verdicts and changes that someone should hear of, by what they are about."""
     record: tuple[PastBreach, ...] = ()
     """Past and present breaches."""
@@ -38,10 +41,14 @@ class Standing:
     def breaches(self) -> list[Verdict]:
         return [each for each in self.alerts.values() if isinstance(each, Verdict) and each.state == "breached"]
 
+    @property
+    def early_warnings(self) -> list[EarlyWarning]:
+        return [each for each in self.alerts.values() if isinstance(each, EarlyWarning)]
+
 
 class Transition(NamedTuple):
     model: str
-    subject: Verdict | Change
+    subject: Subject
     began: bool
     """False if it has ended."""
 
@@ -75,15 +82,17 @@ class Reviewer:
         doubts, breakdowns = Doubts(diagnosis), model.accumulator(Windows).freeze(ledger.end(now))
         verdicts = self._objectives.review(model, breakdowns, diagnosis, doubts, now, decides, read_up_to)
         alarms = model.accumulator(Drift).review(now, model.accumulator(Judges).breaches, may_raise=decides)
-        alerts: dict[Hashable, Verdict | Change] = {(each.class_, each.metric, each.event): each for each in alarms}
+        alerts: dict[Hashable, Subject] = {(each.class_, each.metric, each.event): each for each in alarms}
         for each in verdicts:
             if each.state in ("breached", "unevaluable") and not each.is_echo:
                 alerts[each.segment, each.class_, each.objective.metric, each.state, each.obstacle] = each
+        warnings = model.accumulator(EarlyWarnings).review(diagnosis, doubts, ledger.end(now), now, decides)
+        alerts |= {(each.metric, "estimate"): each for each in warnings}
         model.reviews += 1
         if (
             decides
             and ledger.is_retired(model, now)
-            and not alarms
+            and not (alarms or warnings)
             and all(each.state != "breached" for each in verdicts)
         ):
             self._resting[model.name] = model.writes, min(each.until for each in breakdowns.values())
@@ -92,13 +101,13 @@ class Reviewer:
 
 
 def _transitions(
-    model: str, before: Mapping[Hashable, Verdict | Change], after: Mapping[Hashable, Verdict | Change]
+    model: str, before: Mapping[Hashable, Subject], after: Mapping[Hashable, Subject]
 ) -> Iterator[Transition]:
     yield from (Transition(model, subject, False) for key, subject in before.items() if key not in after)
     yield from (Transition(model, subject, True) for key, subject in after.items() if _is_new(subject, before.get(key)))
 
 
-def _is_new(subject: Verdict | Change, was: Verdict | Change | None) -> bool:
+def _is_new(subject: Subject, was: Subject | None) -> bool:
     """A breach is told again when its severity changes."""
     if isinstance(subject, Verdict) and isinstance(was, Verdict):
         return subject.objective.severity != was.objective.severity

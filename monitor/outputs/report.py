@@ -13,6 +13,7 @@ from monitor.alerting.objectives import Verdict
 from monitor.alerting.record import MOST_BREACHES, PastBreach
 from monitor.events.batch import UNREADABLE
 from monitor.incidents.live import MOST_LISTED
+from monitor.outputs.estimates import estimates_json
 from monitor.outputs.sentences import describe
 from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.coverage import DELAY_BUCKETS
@@ -144,6 +145,7 @@ def _model(model: ModelView) -> Json:
         "future_events": model.future,
         "retired": model.retired,
         "hourly_flag_rates": {name: each._asdict() for name, each in model.hourly_flag_rates.items()},
+        "estimates": estimates_json(model),
         "unfollowed_events": dict(model.incidents.findings.left_out) if model.incidents else {},
         "incident_thresholds": model.incidents.advice if model.incidents else [],
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from monitor.config.settings import VERSION
+from monitor.outputs.estimates import estimate_lines
 from monitor.outputs.sentences import describe, where
 from monitor.outputs.text_incidents import incident_sections
 from monitor.outputs.text_tables import Cell, section, shown, table
@@ -74,6 +75,7 @@ def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator
     if diagnosis.positive is not None:
         yield from _thresholds(overall, diagnosis.positive, len(model.releases))
     yield from section("Windows", _comparison([([each.window], each) for each in whole[:-1]], ["window"]))
+    yield from section("Estimates, ahead of the labels", estimate_lines(model))
     yield from _versions(model)
     segments = [
         (list(each.segment), each)
@@ -161,6 +163,7 @@ def _classes(result: WindowMetrics) -> list[str]:
         metric
         for metric in dict.fromkeys(name for figures in classes.values() for name in figures)
         if not metric.endswith(("_max_error", "_lower", "_upper"))
+        and not metric.startswith("estimated_")
         and (metric in _BRIEF or any(figures.get(metric) is not None for figures in classes.values()))
     ]
     return table([[metric, *(cell(each, metric) for each in classes.values())] for metric in metrics], ["", *classes])

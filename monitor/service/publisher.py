@@ -10,7 +10,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from monitor.alerting.change import Change
+from monitor.alerting.early_warnings import EarlyWarning
 from monitor.alerting.review import Transition
+from monitor.outputs.estimates import describe_warning
 from monitor.outputs.prometheus import Exposition
 from monitor.outputs.pulse import Pulse
 from monitor.outputs.sentences import describe, where
@@ -64,6 +66,11 @@ def announce(transitions: Iterable[Transition]) -> None:
                 change = f"changed from {subject.before:.3g} to {subject.after:.3g}"
                 version = "" if subject.version is None else f" with version {subject.version!r}"
                 log.warning("Model %s: %s%s %s%s.", model, subject.metric, of_class, change, version)
+        elif isinstance(subject, EarlyWarning):
+            if began:
+                log.warning("Model %s: %s", model, describe_warning(subject))
+            else:
+                log.info("Model %s: the warning from the estimate of %s is over.", model, subject.metric)
         elif began:
             log.warning("Model %s: %s", model, describe(subject))
         elif subject.state == "breached":

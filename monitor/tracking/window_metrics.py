@@ -22,6 +22,7 @@ from monitor.stats.windows import Frozen
 from monitor.text import MAX_LABEL_LENGTH
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import DOUBTS, FLAG_RATE, PRECISION, Doubt, Doubts, Window
+from monitor.tracking.estimates import ESTIMATED, Estimates
 from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.segments import WHOLE, Segment
 
@@ -49,6 +50,7 @@ class WindowMetrics:
     place: int
     """The segment's code."""
     incidents: IncidentView | None
+    estimates: Estimates
     overall: "WindowMetrics | None" = None
     """The whole model's `all`, for its time windows to be compared with."""
     reviews: Frozen | None = None
@@ -150,6 +152,9 @@ class WindowMetrics:
             own[SCORE_DISTANCE] = self._score_distance(code)
             if self.reviewed and self.diagnosis.is_reviewed(code):
                 own[REVIEWS] = as_count(float(self.reviewed.counts.tp[code] + self.reviewed.counts.fp[code]))
+            own |= dict.fromkeys(ESTIMATED)
+            if self.segment == WHOLE and code == self.diagnosis.positive:
+                own |= self.estimates.figures(self.window)
         return figures
 
     def figures(self, codes: Sequence[int], names: Sequence[str]) -> dict[int, Figures]:

@@ -4,10 +4,12 @@ import math
 from heapq import nlargest
 
 from monitor.alerting.objectives import Verdict
+from monitor.outputs.prometheus.estimates import add_early_warnings, add_estimates
 from monitor.outputs.prometheus.families import Families, Labels
 from monitor.snapshot import ModelView
 from monitor.stats import metrics
 from monitor.stats.advice import spread_along_curves
+from monitor.tracking.estimates import ESTIMATED
 from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import OUTCOMES, REVIEWS, SCORE_DISTANCE, Figures, WindowMetrics
 
@@ -17,6 +19,7 @@ _CURVE_POINTS = 20
 _SEVERITIES = {"none": 0, "warning": 1, "critical": 2}
 
 HELP = metrics.SEGMENT_GAUGES | {
+    **ESTIMATED,
     SCORE_DISTANCE: "Kolmogorov-Smirnov distance between the window's scores and all scores, labelled or not.",
     REVIEWS: "Reviewed flags in the window, where precision comes from them.",
 }
@@ -33,6 +36,7 @@ def add_standing(families: Families, model: ModelView) -> None:
         families.gauge("window_current", help, own | {"window": window}, window in model.standing.current_windows)
     for verdict in model.standing.verdicts:
         _add_verdict(families, own, verdict)
+    add_early_warnings(families, model)
     _add_drift(families, model)
 
 
@@ -46,6 +50,7 @@ def add_window(families: Families, result: WindowMetrics) -> None:
     _add_figures(
         families, result, [*metrics.COUNTS, *metrics.OVERALL_METRICS, *metrics.BY_INCIDENT], result.class_figures
     )
+    add_estimates(families, result)
     for code in result.codes if len(result.codes) <= _FEW_CLASSES else result.diagnosis.featured:
         _add_thresholds(families, result, code, labels | {"class": result.diagnosis.classes[code]})
 
