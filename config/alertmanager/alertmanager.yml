@@ -66,3 +66,10 @@ inhibit_rules:
     target_matchers:
       - alertname = "ClassifierMetricDrift"
     equal: [job, model]
+
+  - source_matchers:
+      - *breach
+      - field = ""
+    target_matchers:
+      - alertname = "ClassifierEstimateMissesObjective"
+    equal: [job, model, class, metric]

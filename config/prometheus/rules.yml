@@ -157,6 +157,25 @@ groups:
             {{- range query (printf $figure "classifier_drift_after" $own) }} to {{ printf "%.4g" .Value }}{{ end }}
             {{- range query (printf "topk(1, classifier_drift_version{%s})" $own) }} with version {{ printf "%q" .Labels.version }}{{ end }}.
 
+      # The monitor neither begins nor ends this while it catches up. `for` gives a breach the time to mute it.
+      - alert: ClassifierEstimateMissesObjective
+        expr: |
+          avg without (instance, pod) (
+            last_over_time(classifier_objective_estimate[10m])
+              and last_over_time(classifier_objective_estimate_missed[10m]) == 1
+          )
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Judging by its scores, a model will miss its objective once the labels come.
+          runbook: docs/runbooks.md#classifierestimatemissesobjective
+          description: |-
+            {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end -}}
+            Model {{ printf "%q" $labels.model }}, class {{ printf "%q" $labels.class -}}
+            : {{ $labels.metric }} is estimated at {{ printf "%.4g" $value }}
+            {{- range query (printf "avg(last_over_time(classifier_objective{%s}[10m]))" $own) -}}
+            ; the objective is {{ printf "%.4g" .Value }}{{ end }}. This is not a measurement.
+
       - alert: ClassifierScoresWorseThanChance
         expr: |
           min without (instance, pod, window) (

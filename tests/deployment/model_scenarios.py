@@ -1,6 +1,6 @@
 """What happens to models."""
 
-from tests.deployment.scenario import Scenario, alert, during, own, pair, series, target
+from tests.deployment.scenario import Scenario, alert, during, own, pair, series, target, value_at
 
 OBJECTIVE_ALERTS = {
     "recall": "ClassifierRecallLow",
@@ -41,6 +41,21 @@ def drifted(description=None, **labels):
     return alert("ClassifierMetricDrift", description, model="m", **labels)
 
 
+def estimate(missed):
+    def while_missed(minute):
+        return 0.625 if value_at(missed, minute) else None
+
+    figures = {"": 0.8, "_estimate_missed": missed, "_estimate": while_missed}
+    return {
+        series(f"classifier_objective{suffix}", model=AWKWARD, class_="1", metric="recall"): each
+        for suffix, each in figures.items()
+    }
+
+
+def estimated(description=None):
+    return alert("ClassifierEstimateMissesObjective", description, model=AWKWARD, class_="1", metric="recall")
+
+
 def area(window, upper, current=1):
     return {
         series("classifier_roc_auc_upper", model="m", class_="1", window=window): upper,
@@ -54,6 +69,27 @@ def unevaluable(when, metric, **segment):
 
 
 SCENARIOS = [
+    Scenario(
+        "ClassifierEstimateMissesObjective",
+        "two monitors raise one warning, after a breach has had the time to mute it",
+        pair(estimate(during(3, 9))),
+        {
+            4: [],
+            5: [
+                estimated(
+                    f'Model {AWKWARD_QUOTED}, class "1": recall is estimated at 0.625; the objective is 0.8. '
+                    "This is not a measurement."
+                )
+            ],
+            9: [],
+        },
+    ),
+    Scenario(
+        "ClassifierEstimateMissesObjective",
+        "it outlasts a restart and a backlog",
+        target(estimate(1) | {CATCHING_UP: during(4, 16)}, up=during(3, 4, 0, 1)),
+        {minute: [estimated()] for minute in (2, 3, 4, 15)},
+    ),
     *(
         Scenario(
             name,

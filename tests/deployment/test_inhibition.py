@@ -19,6 +19,7 @@ BLIND = ["MonitorDown", "MonitorAbsent", "MonitorDisconnected", "MonitorBehind",
 OBJECTIVES = ["RecallLow", "FalsePositiveRateHigh", "PrecisionLow", "FlagRateOutOfRange", "RocAucLow", "PrAucLow"]
 OBJECTIVES += ["IncidentRecallLow", "FalseAlarmsHigh"]
 DRIFT, NO_LABELS, SILENT = (alert(name, model="m") for name in ("MetricDrift", "NoLabels", "ModelSilent"))
+ESTIMATE = "EstimateMissesObjective"
 FUTURE = alert("EventsFromFuture", model="m")
 
 # A cause, what it mutes, and what it must leave alone.
@@ -56,6 +57,12 @@ CASES = [
         )
         for name in OBJECTIVES
     ),
+    (
+        breach(metric="recall"),
+        [breach(ESTIMATE, metric="recall")],
+        [breach(ESTIMATE, metric="precision"), breach(ESTIMATE, model="n", metric="recall")],
+    ),
+    (breach(metric="recall", **SEGMENT), [DRIFT], [breach(ESTIMATE, metric="recall")]),
     (breach(severity="warning"), [breach(severity="warning", **SEGMENT)], [breach(**SEGMENT)]),
     (breach(**SEGMENT), [DRIFT], [breach(field="region", segment="us"), breach("PrecisionLow")]),
 ]

@@ -51,6 +51,8 @@ def exported():
     thin = [{"model": "thin", "actual": 1, "predicted": 0, "region": "eu"}]
     samples = served(settings, events + without_positive + thin, workers=1)
     samples += served(settings, events, labels=events)
+    unflagged = [{"predicted": 0, "score": n % 97 / 97} for n in range(4000)]
+    samples += served(settings, events + unflagged)
     samples += served({"kafka": {"summary_topic": "summaries"}}, [])
     samples += served({"classes": ["cat", "dog"]}, [{"actual": "bird", "predicted": "cat"}])
     samples += served({"fields": {"version": "v"}}, [each | {"v": each["id"] // 2000} for each in events])
