@@ -49,6 +49,9 @@ def months():
             for time, alert in team.began:
                 print(f"  day {(time - START) / DAY:.1f}: {alert}")
             report = team.monitor.report()
+            print("  breaches:", [(each["model"], each["version"], each["metric"]) for each in report["breaches"]])
+            changes = [each for each in report["changes"] if not each["expected"]]
+            print("  changes:", [(each["model"], each["version"], each["metric"]) for each in changes])
             for model in report["models"]:
                 print(f"  {model['name']}: {model['notices']}")
             for each in (each for each in report["results"] if each["window"] == "7d" and not each["segment"]):
@@ -59,36 +62,35 @@ def months():
                 )
 
 
-def _pages(objectives, count, only_frauds):
-    """With labels in the events, since months of this traffic are too long for the join."""
+def _breaches(objectives, months, logged_per_second, only_frauds=False):
+    """With labels in the events, since so many months are too long for the join."""
     given = {"fields": {"weight": "weight", "version": "release", "timestamp": "time"}, "objectives": objectives}
     engine = engine_for(msgspec.convert(given | {"drift": {"enabled": False}}, Settings), START)
-    random = np.random.default_rng(count)
-    for day in range(30 * count):
-        is_fraud, risk, weight, _ = fraud.logged(random, 190 * DAY, fraud.sound(""))
-        rows = np.flatnonzero(is_fraud | (random.random(len(risk)) < (0.001 if only_frauds else 1)))
-        columns = {
-            "actual": is_fraud[rows].astype(int),
-            "predicted": (risk[rows] >= 0.8).astype(int),
-            "weight": weight[rows],
-        }
+    random, payments = np.random.default_rng(months), 19 * logged_per_second * DAY
+    for day in range(30 * months):
+        is_fraud, risk, weight, _ = fraud.logged(random, payments, fraud.sound(""), 0.001 if only_frauds else 1)
         now = START + (day + 1) * DAY
-        columns |= {"release": np.full(len(rows), day // 7), "time": np.sort(random.uniform(now - DAY, now, len(rows)))}
+        columns = {"actual": is_fraud.astype(int), "predicted": (risk >= 0.8).astype(int), "weight": weight}
+        columns |= {"release": np.full(len(risk), day // 7), "time": np.sort(random.uniform(now - DAY, now, len(risk)))}
         for chunk in Frame("a day", columns).read(engine.decoder.keys):
             engine.take(chunk, now)
         engine.fold(now)
         engine.review(now)
         engine.review(now + 10)
     [model] = engine.snapshot(now).models
-    return len(model.standing.record)
+    return f"{len(model.standing.record)} in {months} months"
 
 
 def false_pages():
-    """At 10 logged events a second, with weekly releases. Every breach counts, also one that ended within its day."""
-    print(f"the recipe's objectives: {_pages(fraud.settings()['objectives'], 4, False)} in 4 months")
-    for limit in (0.8, 0.85):
-        print(f"recall 0.851, held to {limit}: {_pages([{'metric': 'recall', 'min': limit}], 24, True)} in 24 months")
-    print(f"recall exactly on its limit: {_pages([{'metric': 'recall', 'min': 0.85083}], 24, True)} in 24 months")
+    """With weekly releases. Every breach counts, also one that ended within its day."""
+    recipe = fraud.settings()["objectives"]
+    print(f"the recipe's objectives, 10 a second: {_breaches(recipe, 3, 10)}")
+    print(f"the recipe's objectives, 0.05 a second: {_breaches(recipe, 24, 0.05)}")
+    for limit in (0.8, 0.85083):
+        found = _breaches([{"metric": "recall", "min": limit}], 12, 10, only_frauds=True)
+        print(f"a recall of 0.85083 held to {limit}, 10 a second: {found}")
+    found = _breaches([{"metric": "flag_rate", "max": 0.0027}], 24, 0.05)
+    print(f"a flag rate of 0.0027 held to that, 0.05 a second: {found}")
 
 
 SECTIONS = {each.__name__: each for each in (releases, months, false_pages)}

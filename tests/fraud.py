@@ -47,10 +47,13 @@ def settings():
     return yaml.safe_load(blocks(RECIPE, "yaml")[0])
 
 
-def logged(random, payments, release):
+def logged(random, payments, release, share_of_others=1):
     """Of so many payments: whether each that is logged is a fraud, its score and its weight. Also the other frauds."""
     parts, unlogged = [], 0
-    for is_fraud, share, mean in ((True, PREVALENCE, release.fraud), (False, 1 - PREVALENCE, release.ok)):
+    for is_fraud, share, mean in (
+        (True, PREVALENCE, release.fraud),
+        (False, (1 - PREVALENCE) * share_of_others, release.ok),
+    ):
         below = ndtr(_CUT - mean)
         for weight, low, high in ((1, below, 1), (ONE_IN, 0, below)):
             count = random.poisson(payments * share * (high - low) / weight)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.alerting.objectives import RateTraffic
-from monitor.alerting.panel import Worth
+from monitor.alerting.panel import Worth, for_segment
 from monitor.alerting.watches import Watch
 from monitor.stats import coverage
 from monitor.stats.arrays import Amounts, Floats, ratio
@@ -15,6 +15,7 @@ from monitor.stats.count_window import FrozenNewest
 from monitor.stats.limits import Evidence
 from monitor.stats.ranking import Ranking
 from monitor.stats.sequential import RateJudge, SequentialTest
+from monitor.stats.weights import weight_effect
 from monitor.stats.windows import Frozen
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts, Window
@@ -82,7 +83,9 @@ class Assessment:
         return False
 
     def traffic(self, test: SequentialTest, judge: RateJudge, segment: int) -> RateTraffic | None:
-        return RateTraffic(test, judge.effect, judge.pace) if judge.pace.trials else None
+        return (
+            RateTraffic(for_segment(test, self.worth, segment), judge.effect, judge.pace) if judge.pace.trials else None
+        )
 
     def effect(self, segment: int) -> float:
         of_runs = self._diagnosis.effects.of(self._limit.metric, self.code or 0, self.watch.field, segment)
@@ -94,14 +97,20 @@ class Assessment:
 
     @cached_property
     def _units(self) -> Floats | None:
-        """The weights' effect on a model at the limit. The largest in any window, since sampling may change."""
-        limit, diagnosis = self._limit, self._diagnosis
-        if not (diagnosis.weights and self.watch.trial and self.breakdown.values):
+        """The weights' effect on a model at the limit."""
+        means = self._mean_weights
+        return None if means is None else weight_effect(means[0], means[1], self._limit.allowed)
+
+    @cached_property
+    def _mean_weights(self) -> Floats | None:
+        """Of each segment's errors, and of its successes. The largest in any window, since sampling may change."""
+        limit, overall = self._limit, self._diagnosis.weights
+        if not (overall and self.watch.trial and self.breakdown.values):
             return None
-        windows = self.breakdown.windows.values()
-        effects = (diagnosis.weight_effects(each, limit.metric, self.code or 0, limit.value) for each in windows)
-        known = [np.full(len(self.breakdown.values), np.nan), *(each for each in effects if each is not None)]
-        return np.asarray(np.nan_to_num(np.fmax.reduce(known), nan=1.0))
+        weighted = (each.weights for each in self.breakdown.windows.values() if each.weights)
+        known = [each.means(limit.metric, self.code or 0, overall) for each in weighted]
+        means = np.nan_to_num(np.fmax.reduce([np.full((2, len(self.breakdown.values)), np.nan), *known]), nan=1.0)
+        return np.asarray(means if limit.is_max else means[::-1])
 
     @cached_property
     def plainly_holds(self) -> dict[int, tuple[str, Evidence]]:
@@ -132,9 +141,11 @@ class Assessment:
     def worth(self) -> Worth | None:
         """Labels that are uneven, missing or still to come count in the model's favour; weights, for what they tell."""
         standing = self._standing_errors
-        if self._units is None:
+        if self._units is None or self._mean_weights is None:
             return None if standing is None else Worth(standing, np.ones(len(standing)))
-        return Worth((1 if standing is None else standing) / self._units, 1 / self._units)
+        return Worth(
+            (1 if standing is None else standing) / self._units, 1 / self._units, self._units / self._mean_weights
+        )
 
     @cached_property
     def _standing_errors(self) -> Floats | None:

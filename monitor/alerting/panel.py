@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -37,6 +39,14 @@ class Worth(NamedTuple):
 
     error: Floats
     trial: Floats
+    logged: Floats | None = None
+    """With weights: a column of `SequentialTest.logged` for each."""
+
+
+def for_segment(test: SequentialTest, worth: Worth | None, segment: int) -> SequentialTest:
+    if worth is None or worth.logged is None:
+        return test
+    return replace(test, logged=(float(worth.logged[0, segment]), float(worth.logged[1, segment])))
 
 
 class Blame(Stored, rename=stored_as("version was_former until")):
@@ -133,10 +143,11 @@ class Panel(
         starts = _flawless_runs(steps.segment, errors, trials, test) if is_long else np.arange(len(steps))
         segments, times = steps.segment[starts], np.maximum.reduceat(steps.time, starts)
         columns = segments, times, np.add.reduceat(errors, starts), np.add.reduceat(trials, starts)
+        test_of = cache(partial(for_segment, test, worth))
         for segment, time, wrong, tried in zip(*(each.tolist() for each in columns), strict=True):
             judge = self.rates.get(segment) or self.rates.setdefault(segment, RateJudge())
             self.heard[segment] = max(time, judge.time)
-            if ended := judge.take(test, time, wrong, tried):
+            if ended := judge.take(test_of(segment), time, wrong, tried):
                 yield Ended(segment, ended, judge.time)
 
     def correct(self, test: SequentialTest, now: float, worth: Worth | None) -> Iterator[Ended]:
@@ -159,7 +170,9 @@ class Panel(
             was = was.pooled(was.time)
             parts.append(was.amended(*(each.where(each.segment == segment) for each in (added, removed))))
             before, after = (rows_of(test, each, worth) for each in (was, parts[-1]))
-            if ended := self.rates.setdefault(segment, RateJudge()).correct(test, before, after, now):
+            if ended := self.rates.setdefault(segment, RateJudge()).correct(
+                for_segment(test, worth, segment), before, after, now
+            ):
                 yield Ended(segment, ended, now)
         self.log = Steps.concatenate(parts)
 

@@ -91,6 +91,9 @@ class Versions:
                 self._judges.note(self._own.watch, panel.end(code, max(judge.time, breach.started) if judge else now))
                 if judge:
                     judge.fresh, judge.settled = Evidence(), judge.time
+        if (pool := whole.panel.rates.get(0)) and pool.recovered:  # It handed its breach over before that ended.
+            ends = (each.recovered or each.settled for each in panel.rates.values())
+            pool.recovered = max([pool.recovered, *ends])
 
     def verdicts(self, whole: Verdict, own: list[Verdict]) -> tuple[Verdict, list[Verdict]]:
         """The model's verdict echoes its most pressing breach."""

@@ -50,6 +50,18 @@ class SequentialTest:
     """Among how many judges that budget is divided."""
     mature_until: float = math.inf
     """Later trials have errors still to be found, so they show no recovery."""
+    logged: tuple[float, float] = (1.0, 1.0)
+    """In a sampled log: how many of its events make one error, and one success."""
+
+    def as_logged(self, errors: float, trials: float) -> tuple[float, float]:
+        """The likelihood is that of the log. Where it leaves out most successes, a few errors in a row are no news."""
+        of_errors, of_successes = self.logged
+        return errors * of_errors, trials * of_successes + errors * (of_errors - of_successes)
+
+    @cached_property
+    def allowed_in_log(self) -> float:
+        errors, events = self.as_logged(self.limit.allowed, 1)
+        return min(errors / events, 1.0)
 
     @cached_property
     def variance(self) -> float:
@@ -75,10 +87,13 @@ class SequentialTest:
         """What stands in for the design effect until it can be measured.
 
         Interleaved runs are slow to show, so it fades slowly after a hint of them. Many judges give chance many tries.
+        A log that keeps one in 20 of the rarer outcome breaks up its runs.
         """
         caution = math.log(self.share)
         fades_over = _FADES_AFTER_A_HINT if clustering.deviations > _HINT else _FADES_OVER * (1 + 1.5 * caution)
-        return 1 + (_FIRST_EFFECT - 1 + 1.5 * caution) * math.exp(-clustering.trials * self.variance / fades_over)
+        rarer, commoner = self.logged if self.limit.allowed < 0.5 else self.logged[::-1]
+        at_first = (_FIRST_EFFECT - 1) * min(rarer / commoner, 1) + 1.5 * caution
+        return 1 + at_first * math.exp(-clustering.trials * self.variance / fades_over)
 
     def weights(self, seconds: float, effect: float) -> list[float]:
         """Each alternative's share of w, for a trial that took so long."""
@@ -88,8 +103,9 @@ class SequentialTest:
 
     def trials_to_page(self, rate: float, effect: float, seconds_per_trial: float) -> float:
         """At an error rate past the limit. With a mean log ratio of g, R grows as w (exp(g n) - 1) / g."""
-        gains = [rate * tilt - cost for tilt, cost in _log_ratios(self.limit.allowed, effect)]
-        weights = self.weights(seconds_per_trial, effect)
+        errors, events = self.as_logged(rate, 1)
+        gains = [errors * tilt - events * cost for tilt, cost in _log_ratios(self.allowed_in_log, effect)]
+        weights = [each * events for each in self.weights(seconds_per_trial / events, effect)]
         needed = (math.log1p(gain / weight) / gain for gain, weight in zip(gains, weights, strict=True) if gain > 0)
         return max(min(needed, default=math.inf), (math.floor(self.limit.tolerated) + 1) / rate)
 
@@ -240,8 +256,9 @@ class RateJudge(
 
     def _accumulate(self, test: SequentialTest, seconds: float, errors: float, trials: float) -> None:
         """Each trial gets the mean log ratio g, so n of them give R exp(g n) + w (exp(g) + ... + exp(g n))."""
+        errors, trials = test.as_logged(errors, trials)
         weights, ratios = test.weights(seconds / trials, self.effect), []
-        alternatives = _log_ratios(test.limit.allowed, self.effect)
+        alternatives = _log_ratios(test.allowed_in_log, self.effect)
         for ratio, weight, (tilt, cost) in zip(self.ratios, weights, alternatives, strict=True):
             gain = min(errors * tilt - trials * cost, _OVERWHELMING)
             growth = math.expm1(gain)

@@ -30,17 +30,19 @@ class Weights:
         return None if confusion.weights is None or not len(confusion.keys) else Weights(confusion, segments, classes)
 
     def effects(self, metric: str, code: int, overall: "Weights", rate: float | None = None) -> Floats:
-        """In each segment, at this rate or else at its own. NaN for a segment with no events.
+        """In each segment, at this rate or else at its own. NaN for one with no events."""
+        (hits, misses), means = self.sums.hits_and_misses(metric, code), self.means(metric, code, overall)
+        return weight_effect(means[0], means[1], np.nan_to_num(ratio(hits, hits + misses)) if rate is None else rate)
+
+    def means(self, metric: str, code: int, overall: "Weights") -> Floats:
+        """A row of a, and one of b, with a column for each segment.
 
         An outcome that has not been seen may be the one that is sampled thinly. So it weighs as the segment's heaviest
         does, unless it is lighter `overall`.
         """
         usual = np.minimum(np.nan_to_num(overall._mean_weights(metric, code)[:, :1], nan=np.inf), self._heaviest)
         own = self._mean_weights(metric, code)
-        hits, misses = self.sums.hits_and_misses(metric, code)
-        at = np.nan_to_num(ratio(hits, hits + misses)) if rate is None else rate
-        of_hits, of_misses = np.where(np.isnan(own), usual, own)
-        return weight_effect(of_hits, of_misses, at)
+        return np.where(np.isnan(own), usual, own)
 
     def _mean_weights(self, metric: str, code: int) -> Floats:
         """A row for hits and one for misses, with NaN where there are none."""

@@ -137,7 +137,7 @@ class WindowMetrics:
 
     def model_figure(self, name: str) -> float | None:
         for each in (each for each in metrics.MACRO_AREA_METRICS if each.name == name):
-            lacks_a_class = any(doubt.spares_rates for doubt in self._raised)
+            lacks_a_class = any(doubt.spares_rates and "roc_auc" in doubt.withholds for doubt in self._raised)
             return None if lacks_a_class else _number(each.of(list(self._rankings.values())))
         rate = next(each for each in metrics.MODEL_METRICS if each.name == name)
         rates = self._rates_of(self.matrix_codes) if name in _OF_THE_WHOLE_MATRIX else self._rates

@@ -92,6 +92,7 @@ def test_rollback_ends_the_page_within_the_hour_and_the_warning_a_day_later():
     serve(monitor, 2, v1=0.9)
     assert alerts(monitor) == [] and monitor.states() == ["holds", "holds"]
     [breach] = monitor.report()["breaches"]
+    assert monitor.report()["objectives"][0]["recovered"] == breach["ended"]
     assert (breach["version"], breach["ended"]) == ("v2", pytest.approx(rolled_back, abs=10))
 
 

@@ -120,11 +120,12 @@ def test_hard_cases_that_stay_unreviewed_do_not_page(rig):
 
 def test_flags_that_nobody_reviews_any_more_never_page(rig):
     objectives = [PRECISION, {"metric": "recall", "min": 0.5}, {"metric": "false_positive_rate", "max": 0.25}]
-    team = Team(rig(**WAITING, objectives=objectives)).work(48).work(35 * 24, reviewed=0, step=24)
+    team = Team(rig(**WAITING, objectives=objectives)).work(48, score=0.5).work(35 * 24, reviewed=0, step=24, score=0.5)
     assert "breached" not in {state for _, state in team.states}
     assert team.standing()[0] == ("precision", "unreviewed_flags") and team.figures()["precision"] is None
+    assert team.monitor.result()["metrics"]["macro_roc_auc"] == 0.5
     assert "only 0% of the flags" in team.notices()["unreviewed_flags"]
-    assert team.work(72).standing()[0] == ("precision", "holds") and team.notices() == {}
+    assert team.work(72, score=0.5).standing()[0] == ("precision", "holds") and team.notices() == {}
 
 
 @pytest.mark.parametrize("hours", [12, 48])

@@ -171,3 +171,25 @@ def test_weight_that_is_no_positive_number_is_rejected_by_name(weight):
 def test_incidents_are_refused_for_a_sampled_log(asked):
     with pytest.raises(MonitorError, match=r"sampled log.*fields\.weight"):
         evaluate(log(1, 10, WEIGHTS["by label"]), weight="w", **asked)
+
+
+def replayed(objective, flagged, actual):
+    """A log with an event every ten seconds, which keeps one unflagged event in 20."""
+    columns = {"predicted": flagged.astype(int), "actual": actual.astype(int), "w": np.where(flagged, 1, 20)}
+    columns["timestamp"] = 1.7e9 + 10 * np.arange(len(flagged))
+    breaches = evaluate(columns, weight="w", config={"objectives": [objective]}).to_dict()["breaches"]
+    return [(each["started"] - 1.7e9) / 10 for each in breaches]
+
+
+def test_flags_in_a_row_are_no_news_where_the_rest_is_sampled():
+    """At the limit, one logged event in six is a flag. Five days hold many runs of four."""
+    flagged = np.random.default_rng(8).random(45_000) < 0.95 * 0.01 / (0.01 + 0.99 / 20)
+    assert replayed({"metric": "flag_rate", "max": 0.01}, flagged, flagged) == []
+
+
+def test_heavy_misses_page_neither_by_chance_nor_late():
+    """Recall 0.82, and then 0.5."""
+    random = np.random.default_rng(9)
+    flagged = np.concatenate([random.random(20_000) < r / (r + (1 - r) / 20) for r in (0.82, 0.5)])
+    [started] = replayed({"metric": "recall", "min": 0.8}, flagged, np.ones(len(flagged)))
+    assert 20_000 < started < 20_800
