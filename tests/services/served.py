@@ -12,14 +12,23 @@ from monitor.outputs.server import Board, create_app
 from monitor.status import ServiceStatus, SourceStatus
 
 
-@contextmanager
-def served(rig):
+def _app_of(rig):
     snapshot, pulse = rig.snapshot(ServiceStatus(rig.now, SourceStatus(), catching_up=False)), Pulse()
     app = create_app(Board(snapshot, Exposition(snapshot).render(snapshot), pulse))
     app.before_request_funcs[None].insert(0, pulse.waits)
-    server = make_server("127.0.0.1", 0, app, threaded=True)
+    return app
+
+
+@contextmanager
+def served(rig):
+    """`show` serves another rig at the same address."""
+    server = make_server("127.0.0.1", 0, _app_of(rig), threaded=True)
+
+    def show(other):
+        server.app = _app_of(other)
+
     threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
     try:
-        yield SimpleNamespace(address=f"127.0.0.1:{server.port}", url=f"http://127.0.0.1:{server.port}/")
+        yield SimpleNamespace(address=f"127.0.0.1:{server.port}", url=f"http://127.0.0.1:{server.port}/", show=show)
     finally:
         server.shutdown()
