@@ -1,7 +1,7 @@
 import json
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +10,8 @@ from tests.alerting.test_versions import VERSIONED, serve
 from tests.deployment.files import DASHBOARD, PANELS, ROOT, read
 from tests.deployment.grafana import Viewer
 from tests.join.test_reviews import WAITING, Team
+from tests.page.streams import weakening_unseen
+from tests.rig import Rig
 from tests.services import wait_until
 from tests.services.monitor import Service, settings_file
 from tests.services.prometheus import Prometheus, scraping
@@ -17,6 +19,7 @@ from tests.services.served import served
 from tools.dashboard import render
 
 WELL_INTO_THE_FAULT = 20_000
+LIMITS = {"flag_rate": 0.999, "false_positive_rate": 0.9}
 OF_INCIDENTS = [
     "Incidents by window",
     "Incidents caught and missed",
@@ -25,6 +28,7 @@ OF_INCIDENTS = [
     "Time to detect",
 ]
 OF_VERSIONS = [title for title in PANELS if title.endswith(" by version")]
+OF_ESTIMATES = [title for title in PANELS if "estimate" in title.lower()]
 
 
 def test_the_committed_json_is_current():
@@ -76,7 +80,7 @@ def stack(broker, tmp_path_factory):
         yield SimpleNamespace(prometheus=prometheus, events=events, monitors=processes[:3])
 
 
-@pytest.mark.parametrize("title", [title for title in PANELS if title not in OF_VERSIONS])
+@pytest.mark.parametrize("title", [title for title in PANELS if title not in OF_VERSIONS + OF_ESTIMATES])
 def test_every_query_returns_data(stack, title):
     choices = {"job": "sensors", "window": "all"} if title in OF_INCIDENTS else {}
     answers = Viewer(stack.prometheus, **choices).panel(title)
@@ -125,30 +129,82 @@ def test_three_monitors_and_a_worker_show_the_counts_of_one(stack):
         assert viewer.figures("Models", "model", "figure")["shuttle", "predictions"] == len(stack.events)
 
 
-def test_versions_have_panels_of_their_own_and_a_former_one_does_not_page(rig):
-    limits = {"flag_rate": 0.999, "false_positive_rate": 0.9}
-    objectives = [
-        {"metric": "precision", "min": 0.1},
-        *({"metric": name, "max": each} for name, each in limits.items()),
-    ]
-    versions = rig(**VERSIONED | {"objectives": VERSIONED["objectives"] + objectives}, segments=["region"])
-    serve(versions, 3, v1=0.3), serve(versions, 2, v2=0.9)
-    reviews = Team(rig(**WAITING)).work(48).monitor
-    with served(versions) as one, served(reviews) as other, Prometheus(scraping(one.address, other.address)) as store:
-        wait_until(lambda: store.value("count(classifier_monitor_info)") == 2)
-        viewer = Viewer(store, instance=one.address, window="all")
-        for title in OF_VERSIONS:
-            metric = title.removesuffix(" by version").lower().replace(" ", "_")
-            lines, [(_, limit)] = viewer.panel(title)
-            assert {labels["segment"]: value for labels, value in lines} == {
-                name: versions.result(segment={"version": name})["classes"]["1"][metric] for name in ("v1", "v2")
-            }
-            assert limit == (limits | {"recall": 0.8, "precision": 0.1})[metric]
-        assert viewer.figures("Recall by segment", "field").keys() == {("region",)}
-        standing = viewer.figures("How the objectives stand", "metric", "segment", "figure")
-        assert (standing["recall", "v1", "breached"], standing["recall", "v1", "pages"]) == (1, 0)
-        shown = Viewer(store, instance=other.address, window="all").figures("Outcomes", "outcome")
-        assert shown["reviews",] == reviews.result()["classes"]["1"]["reviews"] > 200
+@pytest.fixture(scope="module")
+def rigs(tmp_path_factory):
+    """Monitors under a test's clock, and one Prometheus that has scraped them all."""
+    with ExitStack() as running:
+
+        def rig(**settings):
+            return running.enter_context(closing(Rig(tmp_path_factory.mktemp("rig"), **settings)))
+
+        objectives = [
+            {"metric": "precision", "min": 0.1},
+            *({"metric": name, "max": each} for name, each in LIMITS.items()),
+        ]
+        versions = rig(**VERSIONED | {"objectives": VERSIONED["objectives"] + objectives}, segments=["region"])
+        serve(versions, 3, v1=0.3), serve(versions, 2, v2=0.9)
+        monitors = {
+            "versions": versions,
+            "reviews": Team(rig(**WAITING)).work(48).monitor,
+            "estimates": weakening_unseen(rig(objectives=[{"metric": "recall", "min": 0.55}], windows=["10s", "1h"])),
+        }
+        addresses = {name: running.enter_context(served(each)).address for name, each in monitors.items()}
+        store = running.enter_context(Prometheus(scraping(*addresses.values())))
+        wait_until(lambda: store.value("count(classifier_monitor_info)") == len(monitors))
+        yield SimpleNamespace(
+            **monitors, viewer=lambda name, window: Viewer(store, instance=addresses[name], window=window)
+        )
+
+
+def test_estimates_have_panels_of_their_own_and_their_warning_does_not_page(rigs):
+    viewer, figures = rigs.viewer("estimates", "1h"), rigs.estimates.result("1h")["classes"]["1"]
+    *graphs, checks, reasons = OF_ESTIMATES
+    for title in graphs:
+        name = title.lower().replace(" ", "_")
+        expected = {
+            ("estimate",): figures[name],
+            ("from",): figures[f"{name}_lower"],
+            ("to",): figures[f"{name}_upper"],
+        }
+        assert viewer.figures(title, "figure") == expected | ({("objective",): 0.55} if "recall" in name else {})
+    assert viewer.figures("Recall", "figure") == {("objective",): 0.55}
+    assert (
+        viewer.figures(checks, "metric", "figure")
+        == {
+            (metric, name.replace("_", " ")): value
+            for metric, own in rigs.estimates.report()["models"][0]["estimates"]["checks"].items()
+            for name, value in own.items()
+        }
+        != {}
+    )
+    assert viewer.figures(reasons, "window", "reason") == {("10s", "no_predictions"): 1}
+    standing = viewer.figures("How the objectives stand", "figure")
+    assert (standing["estimate warns",], standing["breached",], standing.get(("pages",), 0)) == (1, 0, 0)
+    assert viewer.figures("Models", "figure")["estimates warn",] == 1
+    assert all(rigs.viewer("versions", "all").panel(title) == [[]] for title in OF_ESTIMATES)
+
+
+def test_a_change_names_its_version_in_the_same_row(rigs):
+    latest = {each["metric"]: each for each in rigs.versions.report()["changes"]}
+    shown = rigs.viewer("versions", "all").figures("Latest changes", "metric", "version", "figure")
+    assert {key[:2] for key in shown} == {(metric, each["version"] or "-") for metric, each in latest.items()}
+    assert shown["recall", "v2", "after"] == latest["recall"]["after"]
+
+
+def test_versions_have_panels_of_their_own_and_a_former_one_does_not_page(rigs):
+    viewer, versions = rigs.viewer("versions", "all"), rigs.versions
+    for title in OF_VERSIONS:
+        metric = title.removesuffix(" by version").lower().replace(" ", "_")
+        lines, [(_, limit)] = viewer.panel(title)
+        assert {labels["segment"]: value for labels, value in lines} == {
+            name: versions.result(segment={"version": name})["classes"]["1"][metric] for name in ("v1", "v2")
+        }
+        assert limit == (LIMITS | {"recall": 0.8, "precision": 0.1})[metric]
+    assert viewer.figures("Recall by segment", "field").keys() == {("region",)}
+    standing = viewer.figures("How the objectives stand", "metric", "segment", "figure")
+    assert (standing["recall", "v1", "breached"], standing["recall", "v1", "pages"]) == (1, 0)
+    shown = rigs.viewer("reviews", "all").figures("Outcomes", "outcome")
+    assert shown["reviews",] == rigs.reviews.result()["classes"]["1"]["reviews"] > 200
 
 
 def test_workers_are_told_from_monitors(stack):

@@ -14,6 +14,7 @@ PATH = Path(__file__).parents[2] / "config/grafana/dashboards/classifier-monitor
 
 ROWS = {
     "Objectives": model.objectives,
+    "Estimates, ahead of the labels": model.estimates,
     "Versions": model.versions,
     "Incidents": model.incidents,
     "Predictions and labels": model.counts,

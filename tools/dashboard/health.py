@@ -9,6 +9,7 @@ def models() -> list[Panel]:
     positive = f"and ignoring (window) classifier_positive_class{{{TARGETS}}}"
     figures = {
         "breaches": f"sum without (class, metric) (classifier_objective_breached{{{TARGETS}}})",
+        "estimates warn": f"sum without (class, metric) (classifier_objective_estimate_missed{{{TARGETS}}})",
         "changes": f"sum without (class, metric) (classifier_drift{{{TARGETS}}})",
         "notices": f"sum without (kind) (classifier_monitor_notice{{{TARGETS}}})",
         "predictions": f"classifier_predictions{{{in_window}}}",

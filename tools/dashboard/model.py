@@ -14,7 +14,7 @@ from tools.dashboard.queries import (
 _STANDING = {"breached": "_breached", "value": "_value", "at best": "_bound", "objective": ""} | {
     name: f"_{name}" for name in ("doubtful", "unevaluable")
 }
-_OPTIONAL_LABELS = ("class", "field", "segment")
+_OPTIONAL_LABELS = ("class", "field", "segment", "version")
 
 
 def objectives() -> list[Panel]:
@@ -24,6 +24,7 @@ def objectives() -> list[Panel]:
     }
     severity = f"classifier_objective_severity{{{MODEL}}} or classifier_segment_objective_severity{{{MODEL}}}"
     standing = {"pages": f"({severity}) == bool 2"} | standing
+    standing["estimate warns"] = f"classifier_objective_estimate_missed{{{MODEL}}}"
     table = _table(
         "How the objectives stand",
         "What the alerts read. The monitor picks the deciding window, so the selected one plays no part. "
@@ -32,13 +33,54 @@ def objectives() -> list[Panel]:
         ["metric", "class", "field", "segment"],
         width=24,
     )
-    for state, colour in (("pages", "red"), ("breached", "orange"), ("doubtful", "orange"), ("unevaluable", "orange")):
-        lit(table, state, colour)
+    lit(table, "pages", "red")
+    for state in ("breached", "doubtful", "unevaluable", "estimate warns"):
+        lit(table, state, "orange")
     return [
         _bounded("Recall", "recall", "The share of the class's events that were flagged."),
         _bounded("False positive rate", "false_positive_rate", "The share of other events that were flagged."),
         _bounded("Precision", "precision", "The share of flags that were right; from reviews, if they are in use."),
         table,
+    ]
+
+
+def estimates() -> list[Panel]:
+    def graph(name: str, words: str) -> Panel:
+        parts = {"estimate": "", "from": "_lower", "to": "_upper"}
+        series = {part: f"classifier_estimated_{name}{end}{{{MODEL_WINDOW_CLASS}}}" for part, end in parts.items()}
+        limit = f'classifier_objective{{{MODEL_CLASS}, metric="{name}"}}'
+        series["objective"] = f"({limit} and on (job, instance) {series['estimate']})"
+        description = (
+            "Not measured: estimated from the scores of the predictions made in the window. It assumes that a score "
+            "means what it meant before. Only for the positive class, in time windows and `all`, while labels lack."
+        )
+        query = of_one_monitor(named(series), "figure")
+        panel = lines(f"Estimated {words}", description, SHARE, {"{{figure}}": query}, width=6)
+        for legend, colour in zip(series, ("purple", "super-light-purple", "super-light-purple", "red"), strict=True):
+            styled(panel, legend, colour, dashed=True)
+        return panel
+
+    checks = {_words(name): f"classifier_estimate_{name}{{{MODEL}}}" for name in ("checked", "mean_error", "held")}
+    return [
+        graph("recall", "recall"),
+        graph("false_positive_rate", "false positive rate"),
+        graph("precision", "precision"),
+        graph("roc_auc", "ROC AUC"),
+        _table(
+            "How the estimates have done",
+            "How many were checked against their labels, their mean absolute error, and the share of their intervals "
+            "that held. An interval that has not been checked may be too narrow.",
+            checks,
+            ["metric"],
+            width=12,
+        ).no_value("No estimate has been checked"),
+        _table(
+            "Why a window has no estimate",
+            "A window that has its labels needs none, and is not listed. Nor is a model without scores.",
+            {"unavailable": f"classifier_estimate_unavailable{{{MODEL}}}"},
+            ["window", "reason"],
+            width=12,
+        ),
     ]
 
 
@@ -170,12 +212,17 @@ def drift() -> list[Panel]:
     change = {"in force": f"classifier_drift{{{MODEL}}}"}
     change |= {name: f"classifier_drift_{name}{{{MODEL}}}" for name in ("before", "after", "size")}
     change["minutes ago"] = f"round((time() - classifier_drift_timestamp_seconds{{{MODEL}}}) / 60)"
+    same, version = "on (job, instance, class, metric)", f"classifier_drift_version{{{MODEL}}}"
+    change = {
+        name: f"({each} * {same} group_left (version) {version} or {same} {each})" for name, each in change.items()
+    }
     return [
         _table(
             "Latest changes",
-            "For scores, before and after are medians, and the size is a distance. Empty until something changes.",
+            "For scores, before and after are medians, and the size is a distance. The version is the one that "
+            "began with the change. Changes that a daily or weekly cycle explains are left out.",
             change,
-            ["metric", "class"],
+            ["metric", "class", "version"],
             width=12,
         ),
         lines(
