@@ -1,41 +1,63 @@
-"""Versions, precision from reviews and weights, on the live page and in the reports."""
+"""Versions, precision from reviews, weights, estimates and cycles, on the live page and in the reports."""
 
-import logging
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 from scipy.stats import beta
 
+from benchmarks.estimates import calibrated
 from monitor import evaluate
+from monitor.cli import cli
 from monitor.outputs.page.data import live_data
 from monitor.outputs.text import text_report
+from tests.alerting.days import MONDAY, SETTINGS, take
 from tests.alerting.test_versions import MATURING, VERSIONED, serve
 from tests.join.test_reviews import PRECISION, WAITING, Team
-from tests.page.streams import MARKUP, counted
+from tests.page.streams import MARKUP, counted, weakening_unseen
 from tests.page.test_answers import BEGIN, OBJECTIVES, events
-from tests.page.test_saved_report import save
-from tests.rig import DAY, HOUR, START
+from tests.rig import DAY, HOUR, START, Rig
 from tests.services.browser import Tab
+from tests.services.monitor import as_json, settings_file
 from tests.services.served import served
+from tests.tracking.test_estimates import RECALL
+from tests.tracking.test_estimates import rows as as_rows
 
 RELEASES = {"fields": {"version": "release"}}
 
 
-@pytest.fixture
-def live(browser, caplog):
-    caplog.set_level(logging.ERROR, "werkzeug")
+@pytest.fixture(scope="module")
+def live(browser, tmp_path_factory):
+    """One tab shows each monitor in turn, since loading Plotly is most of what a page costs."""
+    empty = Rig(tmp_path_factory.mktemp("empty"))
+    with closing(empty), served(empty) as server, closing(Tab(browser, server.url, timezone_id="UTC")) as tab:
 
-    @contextmanager
-    def page_of(monitor, query=""):
-        with served(monitor) as server, closing(Tab(browser, server.url + query, timezone_id="UTC")) as tab:
+        @contextmanager
+        def page_of(monitor, query="?"):
+            server.show(monitor)
+            # As `visit` does, but it waits until the answer is drawn.
+            tab.page.evaluate(
+                "query => { setQuery(query); asked = selectionInUrl(); return refresh({ chosen: true }); }", query
+            )
             yield tab
             assert tab.problems == []
 
-    return page_of
+        yield page_of
+
+
+def save(folder, rows, **settings):
+    """The HTML report's address."""
+    source, saved = folder / "events.jsonl", folder / "report.html"
+    source.write_bytes(b"\n".join(as_json(rows)))
+    arguments = [str(source), "--config", str(settings_file(folder, **settings)), "--format", "html"]
+    done = CliRunner().invoke(cli.commands["report"], arguments, catch_exceptions=False)
+    assert done.exit_code == 0
+    saved.write_bytes(done.stdout_bytes)
+    return saved.as_uri()
 
 
 def released(name, rows):
@@ -48,38 +70,66 @@ def marks(tab, chart):
     return [datetime.fromisoformat(each["x"]).replace(tzinfo=UTC).timestamp() for each in drawn]
 
 
-def test_a_canarys_breach_is_named_once_and_answered_from_its_own_events(browser, tmp_path):
-    lower = [
-        each | {"score": each["score"] - 3, "predicted": int(each["score"] >= 5)} for each in events(90, 90, 4.5, 9)
-    ]
-    rows = released("1.9", events(0, 180, 4.5)) + released(MARKUP, lower)
+CANARY = [each | {"score": each["score"] - 3, "predicted": int(each["score"] >= 5)} for each in events(90, 90, 4.5, 9)]
+
+
+@pytest.fixture(scope="module")
+def releases(browser, tmp_path_factory):
+    """One saved report, with a model for each story."""
+    south_fails = events(0, 100, 4.5) + events(100, 60, 4.5, regions=["north"]) + events(100, 60, 0, regions=["south"])
+    stories = {
+        "canary": released("1.9", events(0, 180, 4.5)) + released(MARKUP, CANARY),
+        "south": released("v1", south_fails),
+        "many": [each for number in range(22) for each in released(f"v{number}", events(10 * number, 10, 4.5, 4))],
+    }
+    rows = [each | {"model": name} for name, own in stories.items() for each in own]
     rows.sort(key=lambda each: each["timestamp"])
-    path, _ = save(tmp_path, rows, objectives=OBJECTIVES, segments=["region"], **RELEASES)
-    with closing(Tab(browser, path.as_uri())) as tab:
-        own = "?" + urlencode({"window": "all", "field": "version", "segment": MARKUP})
-        for query, subject in ((own, f"where version = {MARKUP}"), ("?", "Class 1, all events")):
-            tab.visit(query)
-            expect(tab.page.locator("#subject")).to_contain_text(subject)
-            assert tab.text("#headline").endswith(f"is breaching 1 of 2 objectives in version {MARKUP}")
-            assert len(tab.texts("#objectives .breached")) == 1
-            assert tab.text("#where .value") == f"Version {MARKUP}" and "serves" in tab.text("#where")
-            assert "would have paged" in tab.text("#since-when")
-            tp, fn, fp, tn = counted(lower, float(tab.text("#mend button")))
-            assert tp / (tp + fn) > 0.8 and fp / (fp + tn) < 0.05
-        assert tab.texts("#breaches tbody td:first-child") == [f"Recall of 1 in version {MARKUP}"]
-        assert tab.texts("#versions tbody a") == [MARKUP, "1.9"]
-        assert sorted(tab.texts("#segments tbody a")) == ["region = north", "region = south"]
-        assert marks(tab, "recall-trend") == [BEGIN + 90]
-        assert f"A version {MARKUP} began" in tab.text("#recall-trend .legend")
-        assert tab.page.locator("img").count() == 0 and tab.problems == []
+    address = save(tmp_path_factory.mktemp("saved"), rows, objectives=OBJECTIVES, segments=["region"], **RELEASES)
+    with closing(Tab(browser, address + "?model=canary")) as tab:
+        yield tab
 
 
-def test_a_version_does_not_hide_the_segment_that_fails(browser, tmp_path):
-    rows = events(0, 100, 4.5) + events(100, 60, 4.5, regions=["north"]) + events(100, 60, 0, regions=["south"])
-    path, _ = save(tmp_path, released("v1", rows), objectives=OBJECTIVES, segments=["region"], **RELEASES)
-    with closing(Tab(browser, path.as_uri())) as tab:
-        assert tab.text("#where .value") == "Version v1, region = south"
-        assert tab.text("#headline").endswith("in version v1") and "would have paged" in tab.text("#since-when")
+def test_a_canarys_breach_is_named_once_and_answered_from_its_own_events(releases):
+    tab = releases
+    own = "?" + urlencode({"model": "canary", "window": "all", "field": "version", "segment": MARKUP})
+    for query, subject in ((own, f"where version = {MARKUP}"), ("?model=canary", "Class 1, all events")):
+        tab.visit(query)
+        expect(tab.page.locator("#subject")).to_contain_text(subject)
+        assert tab.text("#headline").endswith(f"is breaching 1 of 2 objectives in version {MARKUP}")
+        assert tab.texts("#objectives .breached")[1:] == ["✕ BreachedIn other models: south"]
+        assert tab.text("#where .value") == f"Version {MARKUP}" and "serves" in tab.text("#where")
+        assert "would have paged" in tab.text("#since-when")
+        tp, fn, fp, tn = counted(CANARY, float(tab.text("#mend button")))
+        assert tp / (tp + fn) > 0.8 and fp / (fp + tn) < 0.05
+    assert tab.texts("#breaches tbody td:first-child") == [f"Recall of 1 in version {MARKUP}"]
+    assert tab.texts("#versions tbody a") == [MARKUP, "1.9"]
+    assert f"with version {MARKUP}" in tab.text("#since-when") and "whole model" not in tab.text("#since-when")
+    assert f"Recall of class 1 with version {MARKUP}" in tab.text("#changes")
+    assert not tab.page.is_visible("#estimates") and not tab.page.is_visible("#expected-changes")
+    assert sorted(tab.texts("#segments tbody a")) == ["region = north", "region = south"]
+    assert marks(tab, "recall-trend") == [BEGIN + 90]
+    assert f"A version {MARKUP} began" in tab.text("#recall-trend .legend")
+    assert tab.page.locator("img").count() == 0 and tab.problems == []
+
+
+def test_an_expected_change_does_not_date_a_breach(releases):
+    releases.visit("?model=south")
+    answer = releases.text("#since-when")
+    assert "went from" in answer
+    # No cycle is learnt during a breach, so such a change would take weeks of events.
+    change = {"model": "south", "class": "1", "metric": "recall", "time": BEGIN + 150, "before": 0.4, "after": 0.2}
+    releases.page.evaluate(
+        "each => savedData.overview.changes.push(each)", change | {"expected": True, "version": None}
+    )
+    releases.visit("?model=south")
+    assert releases.page.is_visible("#expected-changes") and releases.text("#since-when") == answer
+
+
+def test_a_version_does_not_hide_the_segment_that_fails(releases):
+    tab = releases
+    tab.visit("?model=south")
+    assert tab.text("#where .value") == "Version v1, region = south"
+    assert tab.text("#headline").endswith("in version v1") and "would have paged" in tab.text("#since-when")
 
 
 def test_a_former_versions_breach_is_a_warning_and_any_version_has_the_models_limits(rig, live):
@@ -98,12 +148,11 @@ def test_a_former_versions_breach_is_a_warning_and_any_version_has_the_models_li
     assert text_report(monitor.snapshot()).count("is breached") == 1
 
 
-def test_versions_past_the_latest_twenty_are_pooled_and_listed_last(browser, tmp_path):
-    rows = [each for number in range(22) for each in released(f"v{number}", events(10 * number, 10, 4.5, 4))]
-    path, _ = save(tmp_path, rows, objectives=OBJECTIVES, **RELEASES)
-    with closing(Tab(browser, path.as_uri() + "?window=all&field=version&segment=__other__")) as tab:
-        assert tab.texts("#versions tbody a") == [*(f"v{number}" for number in range(21, 1, -1)), "__other__"]
-        assert "earlier versions" in tab.text("#subject-note") and tab.problems == []
+def test_versions_past_the_latest_twenty_are_pooled_and_listed_last(releases):
+    tab = releases
+    tab.visit("?model=many&window=all&field=version&segment=__other__")
+    assert tab.texts("#versions tbody a") == [*(f"v{number}" for number in range(21, 1, -1)), "__other__"]
+    assert "earlier versions" in tab.text("#subject-note") and tab.problems == []
 
 
 def test_a_release_is_marked_where_its_labels_begin(rig, live):
@@ -143,9 +192,9 @@ def test_reviews_give_precision_its_trend_and_its_worst_segment_while_the_rest_w
 
 def test_weighted_counts_are_rounded_and_said_to_be_weighted(browser, tmp_path):
     rows = [each | {"w": 1 if each["predicted"] else 20 / 3} for each in events(0, 30, 3)]
-    path, _ = save(tmp_path, rows, fields={"weight": "w"})
+    address = save(tmp_path, rows, fields={"weight": "w"})
     expected = [round(count * weight) for count, weight in zip(counted(rows, 2), [1, 20 / 3] * 2, strict=True)]
-    with closing(Tab(browser, path.as_uri())) as tab:
+    with closing(Tab(browser, address)) as tab:
         assert tab.counts("#confusion") == tab.counts("#trial") == expected
         assert "the log holds 1,200 predictions" in tab.text("#subject-note")
         assert "Weighted counts" in tab.text("#trial") and not tab.page.is_visible("#threshold-note")
@@ -164,3 +213,58 @@ def test_each_points_band_has_the_variance_of_its_own_weighted_rate(rig):
         rate = caught / 1000
         size = rate * (1 - rate) / ((caught * (1 - rate) ** 2 + missed * 400 * rate**2) / 1000**2)
         assert trend["lower"][point] == pytest.approx(beta.ppf(0.001, size * rate, size * (1 - rate) + 1), abs=0.01)
+
+
+def test_an_estimate_stands_apart_with_its_checks_and_its_warning_is_amber(rig, live):
+    monitor = weakening_unseen(rig(objectives=RECALL, windows=["100", "24h", "1h"]))
+    with live(monitor) as tab:
+        assert [each["state"] for each in monitor.report()["objectives"]] == ["holds"]
+        assert tab.text("#headline") == "! Model default is estimated to miss its objective on recall"
+        assert tab.page.get_attribute("#status", "class") == "card warning"
+        assert tab.texts("#model option") == ["default (warning)"]
+        assert "not a measurement" in tab.text("#objectives .warning")
+        assert tab.text("#estimates h3") == "Estimated, not measured for the predictions made in the last 1h"
+        figures, checks = monitor.result("1h")["classes"]["1"], monitor.report()["models"][0]["estimates"]["checks"]
+        assert len(checks) == 4
+        for metric, check in checks.items():
+            value, lower, upper = (figures[f"estimated_{metric}{end}"] for end in ("", "_lower", "_upper"))
+            tile, held = tab.text(f"#estimates [data-metric={metric}]"), round(check["held"] * check["checked"])
+            assert f"≈ {value:#.3g}\n{lower:#.3g} to {upper:#.3g}" in tile and f"In {check['checked']} check" in tile
+            assert f"off by {check['mean_error']:#.2g} on average; the interval held in {held}." in tile
+        assert tab.texts("#estimates .warning dt") == ["Estimated recall"]
+        assert tab.texts("#figures .wide .value") == ["undefined"]
+    with live(monitor, "?window=100") as tab:
+        assert tab.text("#estimates").startswith("No estimates: only the positive class of the whole model")
+        tab.page.get_by_text("Show the estimate").click()
+        expect(tab.page.locator("#estimates h3")).to_contain_text("last 1h")
+
+
+@pytest.mark.parametrize(
+    ("labelled", "words"),
+    [(100, "No estimates: there are too few labels to learn from."), (2000, "Not yet checked against labels")],
+)
+def test_an_estimate_that_meets_an_objective_turns_nothing_green(rig, live, labelled, words):
+    monitor, random = rig(objectives=[{"metric": "recall", "min": 0.2}], windows=["1h"]), np.random.default_rng(0)
+    monitor.send(as_rows(calibrated(random, labelled))).wait(2 * HOUR).send(as_rows(calibrated(random, 500), False))
+    with live(monitor, "?window=1h") as tab:
+        assert words in tab.text("#estimates") and tab.page.locator("#view .holds:visible").count() == 0
+
+
+def test_expected_changes_are_folded_away_and_mark_no_trend(rig, live):
+    monitor, random = rig(now=MONDAY, **SETTINGS | {"windows": ["7d"]}), np.random.default_rng(0)
+    at = np.arange(0, 3 * DAY + 14 * HOUR, 10.0)
+    actual = np.arange(len(at)) % 2
+    caught = random.random(len(at)) < np.where(abs(at % DAY - 14 * HOUR) < 2 * HOUR, 0.3, 0.9)
+    for part in np.array_split(np.arange(len(at)), 8):
+        monitor.now = MONDAY + float(at[part[-1]])
+        take(
+            monitor, {"at": MONDAY + at[part], "actual": actual[part], "predicted": (actual * caught)[part]}
+        ).snapshot()
+    changes = monitor.wait(10).report()["changes"]
+    recall = [each for each in changes if each["metric"] == "recall"]
+    assert recall[-1]["expected"] and recall[-1]["after"] < 0.5
+    with live(monitor, "?window=all") as tab:
+        marked = [each for each in tab.plotted("recall-trend", "layout.shapes") if each["line"].get("dash") == "dot"]
+        assert len(marked) == sum(not each["expected"] for each in recall) > 0
+        assert len(tab.texts("#expected-changes tbody tr")) == min(8, sum(each["expected"] for each in changes))
+        assert tab.page.is_visible("#expected-changes") and not tab.page.is_visible("#expected-changes table")

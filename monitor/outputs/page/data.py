@@ -9,7 +9,15 @@ import numpy as np
 
 from monitor.alerting.objectives import Verdict
 from monitor.outputs.page import answers, incidents, rates, reasons, scores
-from monitor.outputs.page.selection import Menu, View, has_present_breach, label_delay, model_named, selection_of
+from monitor.outputs.page.selection import (
+    Menu,
+    View,
+    has_present_breach,
+    has_warning,
+    label_delay,
+    model_named,
+    selection_of,
+)
 from monitor.outputs.page.timeline import live_story
 from monitor.outputs.report import Json, overview
 from monitor.snapshot import ModelView, Snapshot
@@ -55,7 +63,7 @@ def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
             {
                 "name": model.name,
                 "breached": has_present_breach(model),
-                "warned": bool(model.standing.breaches) and not has_present_breach(model),
+                "warned": has_warning(model) and not has_present_breach(model),
                 "last_event": model.last_event,
             }
             for model in snapshot.models
@@ -103,6 +111,7 @@ def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float])
         "selection": view.selection,
         "figures": result.class_figures.get(code, {}),
         "reasons": reasons.why_undefined(result, code) | {"scores": reasons.why_no_scores(result, code)},
+        "why_no_estimates": reasons.why_no_estimates(result, code),
         "trends": rates.trends(snapshot, view, code),
         "review_trends": rates.review_trends(snapshot, view, code),
         "segments": rates.worst_segments(view, code),

@@ -23,6 +23,7 @@ _SCRIPTS = (
     "objectives.js",
     "answers.js",
     "figures.js",
+    "estimates.js",
     "matrix.js",
     "trends.js",
     "segments.js",

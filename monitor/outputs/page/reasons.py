@@ -2,9 +2,12 @@
 
 from monitor.outputs.page.selection import label_delay, source_of
 from monitor.tracking.doubts import UNEVEN_LABELS
+from monitor.tracking.estimates import REASONS
+from monitor.tracking.segments import WHOLE
 from monitor.tracking.window_metrics import WindowMetrics
 
 _WITHHELD = "Withheld: see the notice above."
+_ONLY_ELSEWHERE = "only the positive class of the whole model has them, in time windows and for all events"
 
 
 def why_withheld(result: WindowMetrics) -> str | None:
@@ -45,6 +48,17 @@ def why_no_scores(result: WindowMetrics, code: int) -> str:
     if diagnosis.positive is None and "no_positive_class" in result.doubts.notices:
         return "The score speaks for the positive class, and none is known: set `positive`."
     return "The events have no score for this class."
+
+
+def why_no_estimates(result: WindowMetrics, code: int) -> str | None:
+    """None if there are some, or if nobody would miss them."""
+    found, diagnosis = result.estimates.findings, result.diagnosis
+    reason = found.reasons.get(result.window)
+    if reason in ("fully_labelled", "no_predictions", "no_scores"):
+        return None
+    if result.segment != WHOLE or code != diagnosis.positive or result.window not in result.estimates.spans:
+        return _ONLY_ELSEWHERE if found.intervals else None
+    return reason and REASONS[reason]
 
 
 def _why_no_reviews(result: WindowMetrics, code: int) -> str | None:

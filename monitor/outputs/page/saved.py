@@ -11,7 +11,7 @@ from monitor.config.settings import VERSION
 from monitor.outputs.page.data import frame, scope_data, view_data, weakest_classes
 from monitor.outputs.page.document import saved_document
 from monitor.outputs.page.rates import ranked_segments
-from monitor.outputs.page.selection import Menu, View, model_named
+from monitor.outputs.page.selection import Menu, View, has_warning, model_named
 from monitor.outputs.page.timeline import saved_stories
 from monitor.snapshot import Snapshot
 from monitor.text import printable
@@ -27,7 +27,7 @@ def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
     scopes: dict[tuple[object, ...], msgspec.Raw] = {}
     views: dict[tuple[object, ...], msgspec.Raw] = {}
     size = 0
-    for view in _in_turns(map(_by_importance, sorted(menus, key=lambda menu: not menu.model.standing.breaches))):
+    for view in _in_turns(map(_by_importance, sorted(menus, key=lambda menu: not has_warning(menu.model)))):
         if size > _BUDGET_BYTES:
             break
         scope = view.result.model, view.result.segment, view.result.window

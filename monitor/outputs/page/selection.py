@@ -53,6 +53,10 @@ def has_present_breach(model: ModelView) -> bool:
     return any(each.former != "alone" for each in model.standing.breaches)
 
 
+def has_warning(model: ModelView) -> bool:
+    return bool(model.standing.breaches or model.standing.early_warnings)
+
+
 def source_of(metric: str, result: WindowMetrics, code: int) -> WindowMetrics:
     """The counts that a rate comes from."""
     is_reviewed = metric == "precision" and result.diagnosis.is_reviewed(code)
@@ -76,10 +80,10 @@ def selection_of(result: WindowMetrics) -> Json:
 
 
 def model_named(snapshot: Snapshot, name: str | None) -> ModelView:
-    """Failing that name, a model that is in breach, or else one that is in use."""
+    """Failing that name, a model that is in breach, one with a warning, or else one that is in use."""
     return min(
         snapshot.models,
-        key=lambda each: (each.name != name, not has_present_breach(each), not each.standing.breaches, each.retired),
+        key=lambda each: (each.name != name, not has_present_breach(each), not has_warning(each), each.retired),
     )
 
 
@@ -160,7 +164,12 @@ class Menu:
         return breach.window if breach.window in self.windows else ALL
 
     def _usual_window(self) -> str:
-        """The first with labels or reviews. For incidents, the longest time window if it tells enough, or `all`."""
+        """One whose estimate warns, or else the first with labels or reviews.
+
+        For incidents, the longest time window if it tells enough, or `all`.
+        """
+        if self.live and (warnings := self.model.standing.early_warnings) and warnings[0].window in self.windows:
+            return warnings[0].window
         if self.model.incidents:
             seconds = self.model.settings.time_windows
             longest = max(seconds, key=seconds.__getitem__, default=ALL) if self.live else ALL

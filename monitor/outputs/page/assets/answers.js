@@ -34,21 +34,24 @@ function howBad(breach, { view }) {
 
 function sinceWhen(breach, { changes, data, selection, version }) {
   const isWorse = (change) => change.after < change.before === breach.value < (breach.min ?? 0);
-  const last = changes.findLast((each) => each.metric === breach.metric && each.class === breach.class);
+  const mayExplain = (change) => change.version === null || breach.version === null || change.version === breach.version;
+  const last = changes.findLast((each) => each.metric === breach.metric && each.class === breach.class && mayExplain(each));
   const change = (!selection.field || version) && last && isWorse(last) && (savedData || last.in_force) && last;
-  const subject = breach.version === null ? shortName(breach.metric) : `The whole model's ${inSentence(breach.metric)}`;
-  const moved = change && `${subject} went from ${rate(change.before)} to ${rate(change.after)}`;
+  // A canary's change is from the versions beside it to its own value, and so is not the whole model's.
+  const isOfOthersToo = breach.version !== null && !change?.version;
+  const subject = isOfOthersToo ? `The whole model's ${inSentence(breach.metric)}` : shortName(breach.metric);
+  const moved = change && [` ${subject} went from ${rate(change.before)} to ${rate(change.after)}`, withVersion(change)];
   if (isDefined(breach.since)) {
-    const detected = change && isDefined(change.time) && ` ${moved}, detected at ${clock(change.time)}.`;
+    const detected = change && isDefined(change.time) && [moved, `, detected at ${clock(change.time)}.`];
     return [`${duration(data.overview.time - breach.since)} ago`, `Breached since ${clock(breach.since)}.`, detected];
   }
   const paged = data.overview.breaches.findLast((each) => isAbout(each, breach));
   const ended = isDefined(paged?.ended) && ` It ended at ${clock(paged.ended)}.`;
-  if (paged) return [clock(paged.started), "A monitor would have paged then.", ended, change && ` ${moved}.`];
+  if (paged) return [clock(paged.started), "A monitor would have paged then.", ended, change && [moved, "."]];
   if (!change) return ["No clear start", "The file is judged whole, and no detected change dates this breach."];
   return [
     isDefined(change.time) ? clock(change.time) : `Event ${count(change.event)}`,
-    `A change was detected then. ${moved}.`,
+    ["A change was detected then.", moved, "."],
   ];
 }
 

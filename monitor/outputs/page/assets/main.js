@@ -25,8 +25,8 @@ function render() {
   showHealth(onShow);
   showEveryFigure(onShow);
   showFooter(onShow);
-  if (!byId("view").hidden)
-    [showFigures, showConfusion, showSegments, showVersions, showTrends, showThreshold].forEach((show) => show(onShow));
+  const ofView = [showFigures, showEstimates, showConfusion, showSegments, showVersions, showTrends, showThreshold];
+  if (!byId("view").hidden) ofView.forEach((show) => show(onShow));
 }
 
 function showContact(problem) {

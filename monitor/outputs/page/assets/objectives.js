@@ -55,6 +55,11 @@ function headline(shown) {
   if (!objectives.length) return ["waiting", [model, " has no objectives"]];
   if (inState("breached").length)
     return ["breached", [model, ` is breaching ${share("breached")}`, blamed("breached", " in version")]];
+  const foretold = shown.model.estimates.warnings.map((each) => inSentence(each.metric));
+  if (foretold.length) {
+    const which = `its objective${foretold.length > 1 ? "s" : ""} on ${new Intl.ListFormat("en-GB").format(foretold)}`;
+    return ["warning", [model, ` is estimated to miss ${which}`]];
+  }
   if (inState("warning").length)
     return ["warning", [model, ` breached ${share("warning")}`, blamed("warning", " in former version")]];
   if (inState("unevaluable").length) return ["unevaluable", [model, `: ${share("unevaluable")} cannot be evaluated`]];
@@ -74,7 +79,7 @@ function emptyState({ rejected }) {
   return el("p", {}, lead, example, ". To see how a topic is read, run ", el("code", {}, "monitor check"), ".");
 }
 
-function objectiveRows({ objectives, ownObjectives, selection, data, scope, versionOf }) {
+function objectiveRows({ objectives, ownObjectives, selection, data, model, scope, versionOf }) {
   const row = (state, ...words) =>
     el(
       "li",
@@ -105,16 +110,21 @@ function objectiveRows({ objectives, ownObjectives, selection, data, scope, vers
   const toSet = scope?.incidents
     ? "`objectives` on `incident_recall` or `false_alarms_per_day`"
     : "`objectives`, or --min-recall and --max-fpr";
+  const early = model.estimates.warnings.map(({ window, message }) =>
+    row("warning", message, " ", toEstimates(model, window, "Show the estimate")),
+  );
+  const listed = (each) => {
+    const target = selectionOf(each);
+    const isElsewhere = each.state === "breached" && !ownObjectives.includes(each);
+    const severity = each.severity !== "critical" && ` Its severity is ${each.severity}.`;
+    return row(stateOf(each), each.message, severity, isElsewhere && [" ", link(target, "Show this breach")]);
+  };
   return [
     !objectives.length && el("li", {}, el("p", {}, prose(`Nothing is judged until you set ${toSet}.`))),
-    ordered
-      .filter((each) => !unlisted.has(each))
-      .map((each) => {
-        const target = selectionOf(each);
-        const isElsewhere = each.state === "breached" && !ownObjectives.includes(each);
-        const severity = each.severity !== "critical" && ` Its severity is ${each.severity}.`;
-        return row(stateOf(each), each.message, severity, isElsewhere && [" ", link(target, "Show this breach")]);
-      }),
+    states.map((state) => [
+      state === "warning" && early,
+      ordered.filter((each) => stateOf(each) === state && !unlisted.has(each)).map(listed),
+    ]),
     states.map((state) => {
       const more = [...unlisted].filter((each) => stateOf(each) === state).length;
       return more > 0 && row(state, `${plural(more, "more objective")} of segments.`);

@@ -57,7 +57,8 @@ function shownIn(data, selection) {
     story: data.stories.find(ofModel),
     model: overview.models.find((each) => each.name === selection?.model),
     menu,
-    changes: overview.changes.filter(ofModel),
+    changes: overview.changes.filter((each) => ofModel(each) && !each.expected),
+    expectedChanges: overview.changes.filter((each) => ofModel(each) && each.expected),
     scope: data.scopes.find((each) => isPartOf(each.selection, selection)),
     view: data.views.find((each) => isPartOf(each.selection, selection)),
   };

@@ -108,7 +108,20 @@ function trendChart({ trends, changes, objective, versions = [] }, metric) {
 
 const LATEST_CHANGES = 8;
 
-function showChanges({ changes, selection }) {
+function showChanges({ changes, expectedChanges, selection }) {
+  const latest = ({ length }) => length > LATEST_CHANGES && el("small", {}, `the latest ${LATEST_CHANGES}`);
+  const none = `No ${expectedChanges.length ? "unexpected " : ""}change has been detected.`;
+  card(
+    "changes",
+    selection && [title("Detected changes ", latest(changes)), changes.length ? changeTable("Changes", changes) : why(none)],
+  );
+  const folded = byId("expected-changes");
+  folded.hidden = !expectedChanges.length;
+  fill(folded.firstElementChild, "Expected changes, of a daily or weekly cycle ", latest(expectedChanges));
+  fill(folded.lastElementChild, changeTable("Expected changes", expectedChanges));
+}
+
+function changeTable(label, changes) {
   const rows = changes
     .slice(-LATEST_CHANGES)
     .reverse()
@@ -120,6 +133,7 @@ function showChanges({ changes, selection }) {
           [
             METRIC_NAMES[change.metric],
             change.class !== null && [" of class ", named(change.class)],
+            withVersion(change),
             change.in_force && [" ", el("small", { class: "mark unevaluable" }, "in force")],
           ],
           shownValue(change.before),
@@ -127,13 +141,5 @@ function showChanges({ changes, selection }) {
         ],
       };
     });
-  card(
-    "changes",
-    selection && [
-      title("Detected changes ", rows.length < changes.length && el("small", {}, `the latest ${rows.length}`)),
-      rows.length
-        ? listTable("Changes", ["Detected", "What", "Before", "After"], rows, 2)
-        : why("No change has been detected."),
-    ],
-  );
+  return listTable(label, ["Detected", "What", "Before", "After"], rows, 2);
 }

@@ -82,6 +82,7 @@ function windowName(window) {
 
 const segmentName = ({ field, segment }) => [named(field), " = ", named(segment)];
 const inVersion = (name) => isDefined(name) && [" in version ", named(name)];
+const withVersion = ({ version }) => isDefined(version) && [" with version ", named(version)];
 const limitsOf = ({ min, max }) => [min, max].filter(isDefined);
 const goalOf = ({ min, max }) =>
   [isDefined(min) && `at least ${min}`, isDefined(max) && `at most ${max}`].filter(Boolean).join(" and ");
