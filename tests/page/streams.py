@@ -42,7 +42,7 @@ def of_classes(names, events, **fields):
 
 
 def weakening_unseen(monitor):
-    """Recall is about 0.62 for four labelled hours, and then under 0.3 for one without labels."""
+    """Recall is about 0.62 for four labelled hours, and then about 0.3 for one without labels."""
     random = np.random.default_rng(7)
     for _ in range(4):
         monitor.send(rows(calibrated(random, 1500))).wait(HOUR).snapshot()
