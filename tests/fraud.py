@@ -134,7 +134,7 @@ class Replay:
     def run(self, seconds, release, step):
         monitor = self.monitor
         for _ in range(round(seconds / step)):
-            topics = zip(("payments", "outcomes"), self._team.work(step, release), strict=True)
+            topics = zip(("payments", "payment-outcomes"), self._team.work(step, release), strict=True)
             monitor.now = self._team.now
             for topic, (values, times) in topics:
                 monitor.engine.take(records(topic, values, times), monitor.now)

@@ -26,6 +26,7 @@ def served(settings, events, labels=(), workers=None, ranges=()):
     engine.take(Records("t", as_json(events), str), NOW)
     if labels:
         engine.take_labels(Records("labels", as_json(labels), str), NOW)
+        engine.join.sweep(NOW)
     if ranges:
         engine.take_ranges(Records("ranges", as_json(ranges), str), NOW)
     engine.fold(NOW)
@@ -51,6 +52,7 @@ def exported():
     thin = [{"model": "thin", "actual": 1, "predicted": 0, "region": "eu"}]
     samples = served(settings, events + without_positive + thin, workers=1)
     samples += served(settings, events, labels=events)
+    samples += served({"labels": {"default_label": "0", "default_after": "2d"}}, events, labels=events)
     unflagged = [{"predicted": 0, "score": n % 97 / 97} for n in range(4000)]
     samples += served(settings, events + unflagged)
     samples += served({"kafka": {"summary_topic": "summaries"}}, [])

@@ -39,7 +39,7 @@ def test_isolation_forest(tmp_path):
 def test_fraud_with_late_chargebacks(broker, tmp_path):
     """Two months ago a release missed nearly all for a day. Yesterday's is sound, and today's floods the reviewers."""
     config, (payment, outcome) = recipe(fraud.RECIPE, tmp_path)
-    topics, now = (broker.create_topic(2, name="payments"), broker.create_topic(name="outcomes")), time.time()
+    topics, now = (broker.create_topic(2, name="payments"), broker.create_topic(name="payment-outcomes")), time.time()
     team, sent = fraud.Team(0.3, now - 62 * DAY), [[], []]
     for seconds, release in [
         (DAY - 2 * HOUR, fraud.Release("1", fraud=1)),

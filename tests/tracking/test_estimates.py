@@ -19,7 +19,7 @@ from tests.services.monitor import as_json, result_in
 
 RECALL = [{"metric": "recall", "min": 0.55}]
 LOW = -5.0
-"""With this mean margin recall is about 0.35, where it is usually 0.62."""
+"""With this mean margin recall is about 0.3, where it is usually 0.62."""
 
 
 @pytest.fixture
