@@ -55,6 +55,8 @@ def exported():
     samples += served({"labels": {"default_label": "0", "default_after": "2d"}}, events, labels=events)
     unflagged = [{"predicted": 0, "score": n % 97 / 97} for n in range(4000)]
     samples += served(settings, events + unflagged)
+    past = [each | {"at": NOW - 20 * (4000 - each["id"]), "actual": each["id"] // 2 % 2} for each in events]
+    samples += served({"fields": {"timestamp": "at"}}, past + unflagged)
     samples += served({"kafka": {"summary_topic": "summaries"}}, [])
     samples += served({"classes": ["cat", "dog"]}, [{"actual": "bird", "predicted": "cat"}])
     samples += served({"fields": {"version": "v"}}, [each | {"v": each["id"] // 2000} for each in events])
