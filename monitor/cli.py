@@ -16,6 +16,7 @@ import msgspec
 
 from monitor.config.flags import FLAGS, READING, settings_from, variable_for
 from monitor.errors import MonitorError
+from monitor.sources.kafka.leaving import without_c_exit_handlers
 from monitor.text import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -181,8 +182,9 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)  # A poll makes tens of thousands of short-lived objects, and none is in a cycle.
     # Once glibc has freed a block this large, it keeps twice as much for reuse. Else every batch faults its pages in.
     bytes(16 << 20)
-    try:
-        cli(prog_name="monitor")
-    except MonitorError as error:
-        click.echo(f"Error: {printable(str(error))}", err=True)
-    sys.exit(2)
+    with without_c_exit_handlers():
+        try:
+            cli(prog_name="monitor")
+        except MonitorError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+        sys.exit(2)

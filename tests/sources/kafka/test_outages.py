@@ -113,24 +113,26 @@ def test_group_lag_is_unknown_without_a_broker(closing, caplog):
 PROCESS = """
 import sys
 from monitor.config.settings import KafkaSettings
+from monitor.sources.kafka.leaving import without_c_exit_handlers
 from monitor.sources.kafka.member import GroupLag, GroupMember
 from monitor.sources.kafka.reader import TopicReader
 
-client, topic, *addresses = sys.argv[1:]
-opened, sources = [], []
-for address in addresses:
-    # Any call that waited for a silent broker would outlast the test.
-    patient = {"request.timeout.ms": "200000"}
-    settings = KafkaSettings(bootstrap_servers=address, client=client, topic=topic, summary_topic=topic + "-out",
-                             group=topic, properties=patient)
-    sources += [TopicReader(settings, [topic], None), GroupMember(settings)]
-    opened.append(GroupLag(settings))
-while not all(source.status().connected for source in sources[:2]):
-    for source in sources:
-        source.poll(0.01)
-sources[0].commit(sources[0].cursor())
-for each in sources + opened:
-    each.close()
+with without_c_exit_handlers():
+    client, topic, *addresses = sys.argv[1:]
+    opened, sources = [], []
+    for address in addresses:
+        # Any call that waited for a silent broker would outlast the test.
+        patient = {"request.timeout.ms": "200000"}
+        settings = KafkaSettings(bootstrap_servers=address, client=client, topic=topic, summary_topic=topic + "-out",
+                                 group=topic, properties=patient)
+        sources += [TopicReader(settings, [topic], None), GroupMember(settings)]
+        opened.append(GroupLag(settings))
+    while not all(source.status().connected for source in sources[:2]):
+        for source in sources:
+            source.poll(0.01)
+    sources[0].commit(sources[0].cursor())
+    for each in sources + opened:
+        each.close()
 """
 
 
@@ -142,6 +144,15 @@ def test_process_ends_silently_whether_the_broker_answers_refuses_or_says_nothin
         command = [sys.executable, "-c", PROCESS, client, topic, *addresses]
         ended = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (ended.returncode, ended.stdout, ended.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(("arguments", "status"), [(["--version"], 0), (["report", "absent.csv"], 2)])
+def test_command_ends_with_its_status_and_output_before_the_librarys_exit_handlers(arguments, status):
+    """A handler that aborts stands for OpenSSL's, which only does so now and then."""
+    handler = "import ctypes; c = ctypes.CDLL(None); c.__cxa_atexit(c.abort, None, None)"
+    program = f"import confluent_kafka; {handler}; from monitor.cli import main; main()"
+    ended = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+    assert ended.returncode == status and ("absent.csv" in ended.stderr if status else "version" in ended.stdout)
 
 
 class WakingBroker(socketserver.StreamRequestHandler):
