@@ -3,7 +3,6 @@
 Timing a step in place is steadier than comparing two runs.
 """
 
-import atexit
 import json
 import time
 from collections import Counter
@@ -54,5 +53,7 @@ if __name__ == "__main__":
     watch("merge", Merger, "take", time.thread_time)
     watch("merge", Merger, "fold", time.thread_time)
     watch_gaps("between reviews", Engine, "review")
-    atexit.register(lambda: print(json.dumps(seconds)))
-    main()
+    try:
+        main()
+    finally:
+        print(json.dumps(seconds))
