@@ -1,13 +1,14 @@
 """What a field's windows say of one limit at one moment: the evidence, and what keeps it from being evaluated."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
 from monitor.alerting.objectives import RateTraffic
-from monitor.alerting.panel import Worth, for_segment
 from monitor.alerting.watches import Watch
+from monitor.alerting.worth import Weighing, Worth
 from monitor.stats import coverage
 from monitor.stats.arrays import Amounts, Floats, ratio
 from monitor.stats.confusion import HITS_AND_MISSES, Outcomes
@@ -83,34 +84,35 @@ class Assessment:
         return False
 
     def traffic(self, test: SequentialTest, judge: RateJudge, segment: int) -> RateTraffic | None:
-        return (
-            RateTraffic(for_segment(test, self.worth, segment), judge.effect, judge.pace) if judge.pace.trials else None
-        )
+        return RateTraffic(self.worth.test_at(test, segment), judge.effect, judge.pace) if judge.pace.trials else None
 
     def effect(self, segment: int) -> float:
         of_runs = self._diagnosis.effects.of(self._limit.metric, self.code or 0, self.watch.field, segment)
-        return of_runs * self.unit(segment)
+        return of_runs * self.weight_effect(segment)
 
-    def unit(self, segment: int) -> float:
-        """The weight that its judge takes for one trial."""
-        return 1.0 if self._units is None else float(self._units[segment])
-
-    @cached_property
-    def _units(self) -> Floats | None:
-        """The weights' effect on a model at the limit."""
-        means = self._mean_weights
-        return None if means is None else weight_effect(means[0], means[1], self._limit.allowed)
+    def weight_effect(self, segment: int) -> float:
+        """On a model at the limit: the largest in the windows that speak of the present."""
+        if (means := self._present_weights) is None:
+            return 1.0
+        return float(weight_effect(means[0, segment], means[1, segment], self._limit.value))
 
     @cached_property
-    def _mean_weights(self) -> Floats | None:
-        """Of each segment's errors, and of its successes. The largest in any window, since sampling may change."""
-        limit, overall = self._limit, self._diagnosis.weights
+    def _present_weights(self) -> Floats | None:
+        if (every := self._mean_weights(self.breakdown.windows)) is None:
+            return None
+        spans = self.model.conditions.settings.time_windows if self.now else [ALL]
+        return self._mean_weights({name: self.breakdown.windows[name] for name in spans}, every)
+
+    def _mean_weights(self, windows: Mapping[str, Frozen], usual: Floats | float = 1.0) -> Floats | None:
+        """Of each segment's hits, and of its misses: the largest in any of these windows."""
+        overall, shape = self._diagnosis.weights, (2, len(self.breakdown.values))
         if not (overall and self.watch.trial and self.breakdown.values):
             return None
-        weighted = (each.weights for each in self.breakdown.windows.values() if each.weights)
-        known = [each.means(limit.metric, self.code or 0, overall) for each in weighted]
-        means = np.nan_to_num(np.fmax.reduce([np.full((2, len(self.breakdown.values)), np.nan), *known]), nan=1.0)
-        return np.asarray(means if limit.is_max else means[::-1])
+        known = (
+            each.weights.means(self._limit.metric, self.code or 0, overall) for each in windows.values() if each.weights
+        )
+        means = np.fmax.reduce([np.full(shape, np.nan), *known])
+        return np.where(np.isnan(means), usual, means)
 
     @cached_property
     def plainly_holds(self) -> dict[int, tuple[str, Evidence]]:
@@ -138,14 +140,11 @@ class Assessment:
         return current_windows(self.model, self.breakdown, segment, self.now)
 
     @cached_property
-    def worth(self) -> Worth | None:
+    def worth(self) -> Worth:
         """Labels that are uneven, missing or still to come count in the model's favour; weights, for what they tell."""
-        standing = self._standing_errors
-        if self._units is None or self._mean_weights is None:
-            return None if standing is None else Worth(standing, np.ones(len(standing)))
-        return Worth(
-            (1 if standing is None else standing) / self._units, 1 / self._units, self._units / self._mean_weights
-        )
+        heaviest = self._mean_weights(self.breakdown.windows)
+        weighing = None if heaviest is None else Weighing(self._limit, self.watch.panel.sampling, heaviest)
+        return Worth(self._standing_errors, weighing)
 
     @cached_property
     def _standing_errors(self) -> Floats | None:

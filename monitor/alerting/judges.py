@@ -84,7 +84,7 @@ class Judges(Accumulator):
         if self._reviewable and len(reviews := increment.events.where(self._reviews.among(increment.events))):
             increment = dataclasses.replace(increment, events=reviews)
             for watch in (each for each in self._reviewable if not each.by_reviews):
-                watch.panel.hold(self._steps(watch, increment))
+                watch.panel.hold(self._weighed(watch, increment))
             self._take(REVIEWS, "accuracy", increment)
 
     def retract_answers(self, retraction: Retraction) -> None:
@@ -257,7 +257,7 @@ class Judges(Accumulator):
         intake.ticks = Steps.concatenate([intake.ticks, ticks.on_grid(intake.grid)])
         intake.arrived = increment.now
         for watch in watches:
-            steps = self._steps(watch, increment).on_grid(intake.grid)
+            steps = self._weighed(watch, increment).on_grid(intake.grid)
             watch.panel.waiting = Steps.concatenate([watch.panel.waiting, steps])
         self._bound_waiting(trial)
 
@@ -279,8 +279,15 @@ class Judges(Accumulator):
     def _watching(self, trial: str) -> list[Watch]:
         return [each for each in self.watches if each.trial == trial]
 
-    def _steps(self, watch: Watch, increment: Increment) -> Steps:
-        return increment.steps(watch.field, watch.limit.metric, self.model.code_of(watch.objective.class_))
+    def _steps(self, watch: Watch, increment: Increment, power: int = 1) -> Steps:
+        return increment.steps(watch.field, watch.limit.metric, self.model.code_of(watch.objective.class_), power)
+
+    def _weighed(self, watch: Watch, increment: Increment) -> Steps:
+        """The steps, once the panel knows how they were sampled."""
+        steps = self._steps(watch, increment)
+        if self.model.conditions.settings.fields.weight:
+            watch.panel.sampling.add(self._steps(watch, increment, 0), steps, self._steps(watch, increment, 2))
+        return steps
 
     def _bound_waiting(self, trial: str) -> None:
         """The grid that comes out depends only on all that waits, so a file's order does not matter."""

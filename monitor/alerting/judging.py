@@ -37,6 +37,8 @@ def judge(assessment: Assessment, ends: Mapping[str, Floats], corrects: bool) ->
     if flattered := [each for each in panel.alarms if assessment.is_flattered(each)]:
         steps = steps.where(~np.isin(steps.segment, flattered))
     judges.note(watch, panel.judge(test, steps, assessment.worth))
+    if conditions.live and not len(panel.waiting):
+        panel.sampling.forget_the_past()
     if is_corrected or (corrects and math.isfinite(test.mature_until)):
         judges.note(watch, panel.correct(test, assessment.now or 0, assessment.worth))
 

@@ -99,6 +99,7 @@ class Verdict(NamedTuple):
     """The evidence since then."""
     awaits_labels: bool = False
     """It is doubtful, and labels that are still to come could make it hold."""
+    is_weighted: bool = False
     version: str | None = None
     former: Literal["alone", "repeats"] | None = None
     """For a breach by a version that no longer serves: whether the one before or after it has breached too."""

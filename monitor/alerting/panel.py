@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
+from monitor.alerting.worth import AS_THEY_ARE, Worth
 from monitor.codec import Stored, stored_as
 from monitor.stats.area_judge import AreaBreach, AreaJudge
 from monitor.stats.arrays import Amounts, Floats, Ints, groups, run_starts
 from monitor.stats.limits import Evidence
 from monitor.stats.maturity import Maturity
+from monitor.stats.sampling import Sampling
 from monitor.stats.sequential import Breach, RateJudge, SequentialTest, Step
 from monitor.stats.steps import Steps
 
@@ -34,21 +34,6 @@ class Alarm(Stored, rename=stored_as("since window evidence effect onset worst_r
     cut_at: Literal["onset", "recovery"] | None = None
 
 
-class Worth(NamedTuple):
-    """In each segment, what a judge takes one error and one trial for."""
-
-    error: Floats
-    trial: Floats
-    logged: Floats | None = None
-    """With weights: a column of `SequentialTest.logged` for each."""
-
-
-def for_segment(test: SequentialTest, worth: Worth | None, segment: int) -> SequentialTest:
-    if worth is None or worth.logged is None:
-        return test
-    return replace(test, logged=(float(worth.logged[0, segment]), float(worth.logged[1, segment])))
-
-
 class Blame(Stored, rename=stored_as("version was_former until")):
     """The version whose events began a segment's breach."""
 
@@ -67,7 +52,8 @@ class Ended(NamedTuple):
 class Panel(
     Stored,
     rename=stored_as(
-        "rates areas alarms earlier waiting log logged_since aged_rows added removed maturity held heard failed blames"
+        "rates areas alarms earlier waiting log logged_since aged_rows added removed maturity "
+        "held heard failed blames sampling"
     ),
 ):
     """Its dicts are by segment."""
@@ -94,8 +80,9 @@ class Panel(
     failed: list[int] = msgspec.field(default_factory=list)
     """The versions that were replaced while in breach."""
     blames: dict[int, Blame] = msgspec.field(default_factory=dict)
+    sampling: Sampling = msgspec.field(default_factory=Sampling)
 
-    def begin(self, test: SequentialTest, keeps_log: bool, worth: Worth | None) -> None:
+    def begin(self, test: SequentialTest, keeps_log: bool, worth: Worth) -> None:
         """Judges what came earlier. Its breaches paged nobody, so only one that lasts is kept, as from its end."""
         earlier, self.earlier = self.earlier.pooled(self.earlier.time), Steps()
         if keeps_log:
@@ -136,21 +123,20 @@ class Panel(
                 self.aged_rows = len(self.log)
         return ready
 
-    def judge(self, test: SequentialTest, steps: Steps, worth: Worth | None) -> Iterator[Ended]:
+    def judge(self, test: SequentialTest, steps: Steps, worth: Worth) -> Iterator[Ended]:
         """`steps` are in order of segment and time."""
-        errors, trials = _at_their_worth(test, steps, worth)
+        errors, trials = worth.of(steps, errors_in(test, steps))
         is_long = len(steps) > _MANY_STEPS
         starts = _flawless_runs(steps.segment, errors, trials, test) if is_long else np.arange(len(steps))
         segments, times = steps.segment[starts], np.maximum.reduceat(steps.time, starts)
         columns = segments, times, np.add.reduceat(errors, starts), np.add.reduceat(trials, starts)
-        test_of = cache(partial(for_segment, test, worth))
         for segment, time, wrong, tried in zip(*(each.tolist() for each in columns), strict=True):
             judge = self.rates.get(segment) or self.rates.setdefault(segment, RateJudge())
             self.heard[segment] = max(time, judge.time)
-            if ended := judge.take(test_of(segment), time, wrong, tried):
+            if ended := judge.take(worth.test_at(test, segment, time), time, wrong, tried):
                 yield Ended(segment, ended, judge.time)
 
-    def correct(self, test: SequentialTest, now: float, worth: Worth | None) -> Iterator[Ended]:
+    def correct(self, test: SequentialTest, now: float, worth: Worth) -> Iterator[Ended]:
         """Judges the corrected segments' logs again. A correction waits for as long as the trials before it do."""
         until = self.waiting.time.min(initial=math.inf)
         added, removed = (
@@ -171,7 +157,7 @@ class Panel(
             parts.append(was.amended(*(each.where(each.segment == segment) for each in (added, removed))))
             before, after = (rows_of(test, each, worth) for each in (was, parts[-1]))
             if ended := self.rates.setdefault(segment, RateJudge()).correct(
-                for_segment(test, worth, segment), before, after, now
+                worth.test_at(test, segment), before, after, now
             ):
                 yield Ended(segment, ended, now)
         self.log = Steps.concatenate(parts)
@@ -201,6 +187,7 @@ class Panel(
             self.rates.pop(segment, None)
             self.areas.pop(segment, None)
             self.heard.pop(segment, None)
+            self.sampling.spans.pop(segment, None)
         self.failed = [each for each in self.failed if each not in segments]
         for name in ("earlier", "waiting", "log", "added", "removed", "held"):
             steps = getattr(self, name)
@@ -218,13 +205,6 @@ def errors_in(test: SequentialTest, steps: Steps) -> Amounts:
     return steps.hits if test.limit.is_max else steps.trials - steps.hits
 
 
-def _at_their_worth(test: SequentialTest, steps: Steps, worth: Worth | None) -> tuple[Amounts, Amounts]:
-    errors = errors_in(test, steps)
-    if worth is None:
-        return errors, steps.trials
-    return errors * worth.error[steps.segment], steps.trials * worth.trial[steps.segment]
-
-
 def _flawless_runs(segment: Ints, errors: Amounts, trials: Amounts, test: SequentialTest) -> Ints:
     """Where steps start if those without an error are pooled, about one error's allowance at a time. It saves time."""
     first, taken = run_starts(segment), np.cumsum(trials) - trials
@@ -232,6 +212,6 @@ def _flawless_runs(segment: Ints, errors: Amounts, trials: Amounts, test: Sequen
     return run_starts(segment, np.cumsum(errors > 0), errors > 0, np.floor(taken * test.variance))
 
 
-def rows_of(test: SequentialTest, steps: Steps, worth: Worth | None = None) -> list[Step]:
-    errors, trials = _at_their_worth(test, steps, worth)
+def rows_of(test: SequentialTest, steps: Steps, worth: Worth = AS_THEY_ARE) -> list[Step]:
+    errors, trials = worth.of(steps, errors_in(test, steps))
     return list(zip(steps.time.tolist(), errors.tolist(), trials.tolist(), strict=True))

@@ -120,7 +120,7 @@ class Verdicts:
         """It quotes the worst window whose bound is past the limit. Failing that, the most telling evidence."""
         assert judge.breach
         limit, effect, since = self._limit, self._assessment.effect(segment), self._since_recovery(segment, judge, held)
-        excursion = judge.excursion.times(self._assessment.unit(segment))
+        excursion = judge.excursion.times(self._assessment.worth.unit(segment))
         alarm = partial(
             Alarm,
             judge.breach.started,
@@ -154,7 +154,7 @@ class Verdicts:
             return self._verdict(segment, "waiting")
         effect, evidence = self._assessment.effect(segment), every[ALL]
         in_time_order = judge.clustering.generous_effect if judge.clustering else 1.0  # Shuffled rows hide their runs.
-        in_time_order *= self._assessment.unit(segment)
+        in_time_order *= self._assessment.weight_effect(segment)
         state: State = "holds" if self._limit.meets(evidence) and not judge.breach else "doubtful"
         if self._limit.is_excluded(evidence, max(effect, in_time_order)):
             state = "breached"
@@ -175,7 +175,7 @@ class Verdicts:
     def _since_recovery(self, segment: int, judge: RateJudge, held: dict[str, Evidence]) -> dict[str, Evidence]:
         if judge.recovered is None or not judge.fresh.trials:
             return held
-        fresh = judge.fresh.times(self._assessment.unit(segment))
+        fresh = judge.fresh.times(self._assessment.worth.unit(segment))
         return {name: fresh if each.trials > fresh.trials else each for name, each in held.items()}
 
     def _missed_in(self, every: dict[str, Evidence], effect: float) -> str | None:
@@ -184,4 +184,5 @@ class Verdicts:
     def _verdict(self, segment: int, state: State, *figures: object, **others: object) -> Verdict:
         watch, assessment = self._watch, self._assessment
         place = Segment(watch.field, assessment.breakdown.values[segment])
+        others["is_weighted"] = bool(assessment.model.conditions.settings.fields.weight)
         return Verdict(watch.objective, self._limit, place, assessment.class_, state, *figures, **others)  # type: ignore[arg-type]

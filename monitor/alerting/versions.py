@@ -179,7 +179,9 @@ class Versions:
         if math.isinf(until := panel.mature_until(test)):
             return panel.rates[code].fresh if code in panel.rates else Evidence()
         rows = panel.log.where((panel.log.segment == code) & (panel.log.time <= until))
-        return Evidence(float(errors_in(test, rows).sum()), float(rows.trials.sum())).times(1 / self._own.unit(code))
+        return Evidence(float(errors_in(test, rows).sum()), float(rows.trials.sum())).times(
+            1 / self._own.worth.unit(code)
+        )
 
 
 def as_former(verdict: Verdict, repeats: bool) -> Verdict:

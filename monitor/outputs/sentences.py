@@ -44,7 +44,7 @@ def where(segment: Segment, version: str | None = None) -> str:
 def _standing(verdict: Verdict) -> str:
     if verdict.value is None or verdict.evidence is None:
         return "has no recent evidence" if verdict.traffic else "has no evidence yet"
-    size = _size(verdict.limit, verdict.evidence)
+    size = _size(verdict.limit, verdict.evidence, verdict.is_weighted)
     within = _CUTS[verdict.cut_at] if verdict.cut_at else f" in the window {verdict.window}"
     seen = f"{_figure(verdict.value)}{size}{within}"
     if verdict.state == "breached":
@@ -67,12 +67,13 @@ def _figure(value: float | None) -> str:
     return f"{value:,.0f}" if value and value >= 1000 else f"{value:.4g}"
 
 
-def _size(limit: Limit, evidence: Evidence) -> str:
+def _size(limit: Limit, evidence: Evidence, is_weighted: bool) -> str:
     if limit.is_per_day:
         return f" a day ({evidence.errors:,.0f} in {span(evidence.trials / TRIALS_PER_DAY * _UNITS['day'])})"
     if limit.metric == "incident_recall":
         return f" ({evidence.trials - evidence.errors:,.0f} of {evidence.trials:,.0f} caught)"
-    return f" over {evidence.trials:,.0f} events" if limit.metric in RATE_OUTCOMES else ""
+    size = f"a weight of {_figure(evidence.trials)}" if is_weighted else f"{evidence.trials:,.0f} events"
+    return f" over {size}" if limit.metric in RATE_OUTCOMES else ""
 
 
 def _sensitivity(verdict: Verdict) -> str:

@@ -124,12 +124,12 @@ def _binned(wanted: Floats, known: Floats) -> tuple[Floats, Floats]:
 
 
 def _with_borrowed_labels(known: Floats) -> Floats:
-    """Past the scores that a side has ever had, the other side's labels serve. So a threshold may move."""
+    """Past the scores for which a side has labels, the other side's labels serve. So a threshold may move."""
     filled = known.copy()
     for own, other in ((UNFLAGGED, FLAGGED), (FLAGGED, UNFLAGGED)):
         total = known[:, own].sum(axis=1)
         if events_in(total, POSITIVES) + events_in(total, NEGATIVES) >= LEAST_OF_A_CLASS:
-            had = np.flatnonzero(known[PREDICTIONS, own] + labels_in(known[:, own]))
+            had = np.flatnonzero(labels_in(known[:, own]))
             beyond = slice(had[-1] + 1, None) if own == UNFLAGGED else slice(had[0])
             filled[:, own, beyond] = known[:, other, beyond]
     return filled

@@ -61,6 +61,8 @@ class Evenness(NamedTuple):
     """The labels that flagged and unflagged predictions would have, if they were even."""
     is_complete: bool
     """Nearly all that are due have one, so they are even by any measure."""
+    at_one_time: tuple[float, float]
+    """Like `due`, if they were only even within each cohort. So a spell without labels is excused too."""
 
 
 def evenness(table: Table, due_before: float) -> Evenness:
@@ -68,6 +70,7 @@ def evenness(table: Table, due_before: float) -> Evenness:
     predictions = events_in(table.totals, PREDICTIONS).sum(axis=1) + 1e-9
     labels = (events_in(table.totals, POSITIVES) + events_in(table.totals, NEGATIVES)).sum(axis=1)
     shares, is_due = labels / predictions, table.last < due_before
+    at_one_time = by_side(events_in(table.sum(shares[:, None]), PREDICTIONS).sum(axis=1))
     shares[is_due] = ratio(labels[is_due].sum(), predictions[is_due].sum())
     shares = isotonic_regression(shares, weights=predictions, increasing=False).x
     every = table.sum(np.ones(1))
@@ -82,4 +85,5 @@ def evenness(table: Table, due_before: float) -> Evenness:
         not coverage.surely_skewed(coverage.by_score(Sketch(cells, cells, counts))),
         (float(due[FLAGGED]), float(due[UNFLAGGED])),
         bool(labels @ shares >= _NEARLY_ALL * labels.sum()),
+        (float(at_one_time[FLAGGED]), float(at_one_time[UNFLAGGED])),
     )

@@ -10,7 +10,7 @@ from monitor.stats.arrays import Floats, ratio
 from monitor.stats.confusion import Confusion, PerSegment
 
 
-def weight_effect(of_hits: Floats, of_misses: Floats, rate: Floats | float) -> Floats:
+def weight_effect(of_hits: Floats | float, of_misses: Floats | float, rate: Floats | float) -> Floats:
     return np.asarray(of_hits + (of_misses - of_hits) * rate)
 
 

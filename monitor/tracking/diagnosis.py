@@ -30,7 +30,8 @@ from monitor.tracking.track_record import TrackRecord
 from monitor.tracking.windows import Windows
 
 _STRAY_SHARE = 0.01
-_MOSTLY_LABELLED = 0.8
+_MOSTLY_LABELLED, _NEARLY_ALL = 0.8, 0.95
+_ENOUGH_COHORTS = 8
 
 
 @dataclass(frozen=True)
@@ -239,13 +240,23 @@ class Diagnosis:
 
     @cached_property
     def inline_labels_are_chosen(self) -> bool:
-        """Events' own predictions prove it only if no unflagged one has a label: unlabelled ones may just be newer."""
+        """Unlabelled events may just be newer, and differ for that reason. So it takes their times, or a stark gap."""
         if self.delays is not None or not self.lacks_default_label:
             return False
         if self.thresholded or self.has_replaced_predictions or not self.counts.flagged.any():
             return self.labels_follow_scores
-        seen = map(self.counts.outcomes, self.featured)
-        return any(not (each.fn or each.tn) and coverage.surely_skewed(each) for each in seen)
+        return any(map(self._are_chosen_by_prediction, self.featured))
+
+    def _are_chosen_by_prediction(self, code: int) -> bool:
+        seen = self.counts.outcomes(code)
+        if not coverage.surely_skewed(seen):
+            return False
+        if not (seen.fn or seen.tn):
+            return True
+        is_telling = len(self.cohorts.cohorts) >= _ENOUGH_COHORTS or seen.tp + seen.fp >= _NEARLY_ALL * seen.flagged
+        if not (code == self.positive and is_telling and (even := self.cohorts.evenness(self.counts.labelled))):
+            return False
+        return coverage.surely_skewed(seen._replace(flagged=even.at_one_time[0], unflagged=even.at_one_time[1]))
 
     @cached_property
     def outsiders(self) -> list[int]:

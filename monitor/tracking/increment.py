@@ -103,8 +103,11 @@ class Increment(ABC):
     def trials_by_segment(self, field: str, metric: str, code: int) -> Iterable[tuple[int, Trials]]: ...
 
     @abstractmethod
-    def steps(self, field: str, metric: str, code: int) -> Steps:
-        """The weighted trials by their own times. Live, none is later than now; in a file, some have none."""
+    def steps(self, field: str, metric: str, code: int, power: int = 1) -> Steps:
+        """The trials by their own times, each as this power of its weight.
+
+        Live, none is later than now; in a file, some have none.
+        """
 
     @abstractmethod
     def arrivals(self, metric: str, code: int = 0, as_written: bool = False) -> Steps:
@@ -196,8 +199,9 @@ class OfEvents(Increment):
         codes = self._in_order.arrays[SEGMENT + field][trials]
         return ((segment, hits[rows]) for segment, rows in groups(codes) if segment != NONE)
 
-    def steps(self, field: str, metric: str, code: int) -> Steps:
-        return self._steps(field, metric, code, self._judged_at, self._in_order.weight)
+    def steps(self, field: str, metric: str, code: int, power: int = 1) -> Steps:
+        weight = self._in_order.weight
+        return self._steps(field, metric, code, self._judged_at, None if weight is None else weight**power)
 
     def arrivals(self, metric: str, code: int = 0, as_written: bool = False) -> Steps:
         time = self._in_order.record_time if as_written else self._judged_at
@@ -336,17 +340,15 @@ class OfTallies(Increment):
         hits, misses = (each.tolist() for each in self._counts[field].hits_and_misses(metric, code))
         return ((segment, counts) for segment, counts in enumerate(map(Counts, hits, misses)) if any(counts))
 
-    def steps(self, field: str, metric: str, code: int) -> Steps:
+    def steps(self, field: str, metric: str, code: int, power: int = 1) -> Steps:
         return Steps.concatenate(
-            Steps.by_segment(np.fmin(time, self.now), *weighted.hits_and_misses(metric, code))
-            for time, _, weighted in self._dated_counts[field]
+            Steps.by_segment(np.fmin(time, self.now), *by_power[power].hits_and_misses(metric, code))
+            for time, by_power in self._dated_counts[field]
         )
 
     def arrivals(self, metric: str, code: int = 0, as_written: bool = False) -> Steps:
-        return Steps.concatenate(
-            Steps.by_segment(self.now if as_written else np.fmin(time, self.now), *counts.hits_and_misses(metric, code))
-            for time, counts, _ in self._dated_counts[WHOLE.field]
-        )
+        steps = self.steps(WHOLE.field, metric, code, power=0)
+        return steps.at(np.full(len(steps), self.now)) if as_written else steps
 
     def scores(self, key: int) -> Sample:
         """Quantiles, in an order in which any stretch of them is spread like the whole. They tell no more than it."""
@@ -400,16 +402,17 @@ class OfTallies(Increment):
         }
 
     @cached_property
-    def _dated_counts(self) -> dict[str, list[tuple[float, PerSegment, PerSegment]]]:
-        """Each with the events that were logged, and those that they stand for."""
+    def _dated_counts(self) -> dict[str, list[tuple[float, list[PerSegment]]]]:
+        """Each with its events, their weights and their squares."""
         classes = len(self.model.state.classes.names)
 
-        def counts_of(confusion: Confusion) -> tuple[PerSegment, PerSegment]:
-            logged = PerSegment(confusion, 1, classes)
-            return logged, logged if confusion.weights is None else PerSegment(confusion.weighted, 1, classes)
+        def by_power(own: Confusion) -> list[PerSegment]:
+            if own.weights is None:
+                return [PerSegment(own, 1, classes)] * 3
+            return [PerSegment(each, 1, classes) for each in (own, own.weighted, own.squared)]
 
         return {
-            field: [(time, *counts_of(tally.confusion)) for time, tally in self.by_field.get(field, ())]
+            field: [(time, by_power(tally.confusion)) for time, tally in self.by_field.get(field, ())]
             for field in (WHOLE.field, *self.model.state.segments)
         }
 

@@ -1,7 +1,9 @@
 """Days of a model whose labels come as they do in production. Only a model that really breaks may page."""
 
+import numpy as np
 import pytest
 
+from monitor import evaluate
 from tests.end_to_end.streams import OBJECTIVES, labels_of, states_in, stream, unlabelled
 from tests.rig import DAY, HOUR, JOINED, MINUTE, START
 from tests.services.monitor import result_in
@@ -168,3 +170,17 @@ def test_recall_is_withheld_when_only_flagged_or_high_scoring_events_carry_a_lab
     report = rig(objectives=OBJECTIVES[:1], threshold=None if own_predictions else 0.7).send(chosen).report()
     figures = result_in(report)["classes"]["1"]
     assert states_in(report) == ["biased_labels"] and figures["recall"] is None and figures["precision"] > 0.5
+
+
+@pytest.mark.parametrize(("timed", "of_flags"), [(False, 1), (True, 0.6)])
+def test_log_with_most_flags_reviewed_and_a_few_of_the_rest_gives_no_recall(timed, of_flags):
+    random = np.random.default_rng(0)
+    score = random.random(20_000) ** 3
+    flagged, actual = score >= 0.6, random.random(len(score)) < score
+    has_label = random.random(len(score)) < np.where(flagged, of_flags, 0.1)
+    log = {"score": score, "predicted": flagged.astype(int), "actual": np.where(has_label, actual, np.nan)}
+    log |= {"timestamp": 1.7e9 + 60 * np.arange(len(score))} if timed else {}
+    report = evaluate(log, min_recall=0.6).to_dict()
+    figures = result_in(report)["classes"]["1"]
+    assert (figures["recall"], states_in(report)) == (None, ["biased_labels"])
+    assert figures["estimated_recall"] == pytest.approx((flagged & actual).sum() / actual.sum(), abs=0.04)

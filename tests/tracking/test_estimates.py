@@ -327,3 +327,14 @@ def test_labels_for_predictions_that_were_stored_without_cohorts_are_left_out(ra
     monitor.send(rows(past, False, 4000)).label(labels(past, 4000)).wait(2 * HOUR).send(rows(present, False, 8000))
     assert_foretells(monitor.result("1h")["classes"]["1"], present, within=0.05)
     assert about(monitor.report())["unavailable"] == {"all": "counted_before"}
+
+
+@pytest.mark.parametrize("threshold", [0.25, 0.6])
+def test_threshold_may_move_either_way_as_the_labels_end(threshold):
+    random, is_old = np.random.default_rng(0), np.arange(38_000) < 30_000
+    score = 1 / (1 + np.exp(1.5 - 1.5 * random.normal(size=len(is_old))))
+    actual, flagged = random.random(len(score)) < score, score >= np.where(is_old, 0.5, threshold)
+    log = {"score": score, "predicted": flagged.astype(int), "actual": np.where(is_old, actual, np.nan)}
+    report = monitor.evaluate(log | {"timestamp": 1.7e9 + 11 * np.arange(len(score))}, window="24h").to_dict()
+    truth = (flagged & actual)[~is_old].sum() / actual[~is_old].sum()
+    assert result_in(report, "24h")["classes"]["1"]["estimated_recall"] == pytest.approx(truth, abs=0.03)

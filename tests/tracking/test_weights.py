@@ -7,7 +7,7 @@ from sklearn import metrics
 from monitor import Monitor, evaluate
 from monitor.errors import MonitorError
 from tests.driver import Driver
-from tests.rig import DAY, HOUR, JOINED
+from tests.rig import DAY, HOUR, JOINED, START
 from tests.services.monitor import result_in
 
 WEIGHED = {"fields": {"weight": "w"}}
@@ -193,3 +193,25 @@ def test_heavy_misses_page_neither_by_chance_nor_late():
     flagged = np.concatenate([random.random(20_000) < r / (r + (1 - r) / 20) for r in (0.82, 0.5)])
     [started] = replayed({"metric": "recall", "min": 0.8}, flagged, np.ones(len(flagged)))
     assert 20_000 < started < 20_800
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("earlier", ["sampled", "one outlier"])
+def test_heavy_weights_of_the_past_do_not_blind_an_objective(live, earlier):
+    """An event a minute. From the fourth day each stands for itself, and on the sixth recall falls to 0.5."""
+    minute = np.arange(6 * 1440)
+    caught = np.random.default_rng(10).random(len(minute)) < np.where(minute < 5 * 1440, 0.88, 0.5)
+    weight = np.where(minute < 3 * 1440 if earlier == "sampled" else minute == caught.argmax(), 10_000, 1)
+    events = rows({"actual": minute * 0 + 1, "predicted": caught.astype(int), "w": weight, "at": START + 60.0 * minute})
+    fields, objectives = {"weight": "w", "timestamp": "at"}, [{"metric": "recall", "min": 0.8}]
+    monitor = Driver(live, fields=fields, objectives=objectives).wait(0 if live else 7 * DAY)
+    for start in range(0, len(events), 360):
+        monitor.wait(6 * HOUR).send(events[start : start + 360])
+        if live:
+            monitor.snapshot()
+    report = monitor.wait(10).report()
+    [breach] = report["breaches"]
+    assert (
+        0 < breach["started"] - START - 5 * DAY < 3 * HOUR and "over a weight of" in report["objectives"][0]["message"]
+    )
+    assert not live or report["objectives"][0]["bound"] < 0.8
