@@ -169,7 +169,7 @@ class Views:
             if (writes, view.retired) == (model.writes, retired) and view.standing is standing and since <= end < until:
                 return view
         diagnosis, breakdowns = Diagnosis.of(model), model.accumulator(Windows).freeze(end)
-        doubts = Doubts(diagnosis)
+        doubts, changes = Doubts(diagnosis), model.accumulator(Drift).changes
         view = ModelView(
             model.name,
             ledger.settings,
@@ -178,7 +178,7 @@ class Views:
             breakdowns,
             Estimates.of(model, diagnosis, doubts, end),
             standing or Standing(),
-            model.accumulator(Drift).changes,
+            [] if model.is_newest_first else changes,
             state.first_event,
             state.last_event,
             state.last_label,

@@ -118,6 +118,8 @@ class Checkpoints:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
         ledger.since, ledger.events, ledger.conditions.run = head.since, head.events, head.run + 1
         ledger.rejections.counts.update(head.rejected)
+        if head.join:
+            ledger.conditions.read_until = head.join.newest
         if ledger.conditions.ranges and overlap(head.range_entity, listed(ledger.settings.fields.entity or "entity")):
             self.has_ranges = True
             ledger.conditions.ranges.by_key = {each.key: each for each in head.ranges}

@@ -54,6 +54,7 @@ class Diagnosis:
     lacks_default_label: bool
     has_replaced_predictions: bool
     untimed: int
+    is_newest_first: bool
     is_live: bool
     folded_words: tuple[str, ...]
     misreading: Misreading
@@ -85,6 +86,7 @@ class Diagnosis:
             conditions.settings.labels.default_label is None or not conditions.joins_labels,
             model.has_replaced_predictions,
             model.untimed,
+            model.is_newest_first,
             conditions.live,
             tuple(state.classes.words),
             model.accumulator(TrackRecord).misreading,

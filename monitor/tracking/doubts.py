@@ -350,6 +350,14 @@ DOUBTS = [
         ),
     ),
     Doubt(
+        "newest_first",
+        lambda own: own.is_newest_first,
+        lambda own: (
+            "The file has its newest rows first, so no changes are reported, and a window of a count holds its oldest "
+            "events. Sort it by time, oldest first."
+        ),
+    ),
+    Doubt(
         "long_runs",
         lambda own: own.positive is not None and own.long_runs,
         lambda own: (

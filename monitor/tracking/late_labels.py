@@ -90,7 +90,7 @@ class LateLabels(Accumulator):
 
     def restore(self, parts: Mapping[Part, bytes]) -> list[str]:
         data = parts.get(Part("late labels"))
-        self._own = codec.decode(data, Overturned) if data else Overturned(self.model.read_until)
+        self._own = codec.decode(data, Overturned) if data else Overturned(self.model.conditions.read_until)
         self.read_up_to(self._own.read_up_to)
         return []
 

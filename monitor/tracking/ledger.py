@@ -99,6 +99,9 @@ class Ledger:
         future = events.time > now + MAX_CLOCK_LEAD
         if not self.live:
             model.untimed += int(np.count_nonzero(np.isnan(events.time) & events.arriving))
+            steps = np.diff(events.time)
+            model.steps_on += int(np.count_nonzero(steps > 0))
+            model.steps_back += int(np.count_nonzero(steps < 0))
         if future.any():
             model.state.future += int(np.count_nonzero(future & events.arriving))
             events = events.replaced(time=np.where(future, math.nan, events.time))

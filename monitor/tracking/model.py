@@ -14,7 +14,6 @@ from monitor.incidents.ranges import Ranges
 from monitor.stats.arrays import Codes, Mask
 from monitor.stats.coverage import Delays
 from monitor.stats.events import NONE, Events
-from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.text import place_in_any_case
 from monitor.tracking.segments import SegmentValues
 from monitor.tracking.vocabulary import Classes
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from monitor.tracking.increment import Increment, OfEvents
 
 _NO_CLASS = -2
+_FEW_STEPS = 10
 
 
 @dataclass
@@ -43,6 +43,8 @@ class Conditions:
     """The threshold decides, even where an event has a prediction."""
     is_crowded: bool = False
     """There are so many segments that each keeps less."""
+    read_until: float = -math.inf
+    """The latest record time that the join had read when the state was stored."""
     run: int = 0
     """Counts restarts. A window or segment field that was added in a later run than a pair's does not hold it."""
 
@@ -158,7 +160,8 @@ class Model:
         for kind in kinds:  # One may read those before it.
             self.accumulators[kind] = kind(self)
         self.has_replaced_predictions, self.untimed = False, 0
-        """These two are only for a file."""
+        self.steps_on = self.steps_back = 0
+        """These four are only for a file. The steps are in time, from one row to the next."""
         self.writes = self.reviews = 0
         """How often the ledger has changed it, and how often it was reviewed, so that an idle one costs nothing."""
 
@@ -177,9 +180,8 @@ class Model:
         return np.asarray((events.predicted != NONE) & (events.predicted != self.default_class))
 
     @property
-    def read_until(self) -> float:
-        """No prediction that it has read has a later record time."""
-        return (self.state.last_event or -math.inf) + MAX_CLOCK_LEAD
+    def is_newest_first(self) -> bool:
+        return self.steps_back > _FEW_STEPS * max(self.steps_on, 1)
 
     @property
     def score_class(self) -> int:

@@ -127,7 +127,7 @@ class Reviews(Accumulator):
     def restore(self, parts: Mapping[Part, bytes]) -> list[str]:
         """What the settings no longer leave room for is named by the model's own windows."""
         if not (self.windows and (data := parts.get(Part("reviews")))):
-            self.uptake.since = self.model.read_until
+            self.uptake.since = self.model.conditions.read_until
             return []
         self.uptake = codec.decode(data, Uptake)
         list(self.windows.restore({part._replace(kind=part.kind.removeprefix(_PREFIX)): parts[part] for part in parts}))

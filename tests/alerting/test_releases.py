@@ -45,6 +45,18 @@ def test_a_release_that_flags_nothing_is_named_everywhere(caplog):
     assert "v2" in text_report(monitor.snapshot()).split("Changes")[1]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_file_with_its_newest_rows_first_reports_no_change_the_wrong_way_round(step):
+    random = np.random.default_rng(0)
+    parts = flags(random, 20_000, 0.037), flags(random, 8000, 0, "v2")
+    columns = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+    columns["at"] = 1.7e9 + np.arange(28_000)
+    monitor = Driver(live=False, fields={"version": "version", "timestamp": "at"})
+    take(monitor, {name: each[::step] for name, each in columns.items()})
+    assert [each["after"] for each in monitor.report()["changes"]] == ([0] if step == 1 else [])
+    assert ("newest_first" in monitor.notices()) == (step == -1)
+
+
 def test_a_change_long_after_a_release_names_no_version():
     monitor, random = Driver(**VERSIONED), np.random.default_rng(0)
     for count, rate, version in ((9000, 0.1, "v1"), (9000, 0.1, "v2"), (3000, 0.3, "v2")):

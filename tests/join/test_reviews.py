@@ -83,6 +83,15 @@ def test_precision_is_that_of_the_reviews_in_every_window_and_none_counts_twice(
     assert team.figures()["tp"] > 0 and team.figures(segment={"region": "south"})["reviews"] == 120
 
 
+def test_reviews_count_at_once_after_a_state_that_kept_none(rig):
+    monitor = rig(**JOINED, labels=WAITING["labels"] | {"default_after": "1h"})
+    monitor.send([{"id": "before", "predicted": 1}]).save().wait(1).restart(**WAITING)
+    monitor.send([{"id": key, "predicted": 1} for key in range(200)]).wait(60)
+    monitor.label([("before", 0), *((key, key % 2) for key in range(200))])
+    figures = monitor.wait(26 * HOUR).age().result()["classes"]["1"]
+    assert (figures["reviews"], figures["precision"]) == (200, 0.5)
+
+
 def test_review_that_is_overturned_moves_where_it_was_counted(rig):
     team = Team(rig(**WAITING, objectives=[PRECISION], windows=["7d", "1000"])).work(48).work(24, precision=0)
     monitor, mistaken = team.monitor, [key for time, key, _ in team.reviews[240:] if time < team.monitor.now]
