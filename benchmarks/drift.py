@@ -4,6 +4,7 @@ import copy
 import sys
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -126,7 +127,33 @@ def fraud():
     yield f"Changes in two healthy weeks of a sampled fraud log: {len(drift_of(monitor).changes)}"
 
 
-SECTIONS = {each.__name__: each for each in (healthy, wrong_hour, rare, fraud)}
+def _hours_to_find(swing, factor, seed, **settings):
+    """From a rise at the midnight that ends the third week, for up to three days."""
+    monitor, random = driver(fields={"timestamp": "at", "weight": "weight"}, **settings), np.random.default_rng(seed)
+    for hour in range(-21 * 24, 3 * 24):
+        rate = 0.0027 * (1 + swing * sine(hour)) * (factor if hour >= 0 else 1)
+        flagged = random.permutation(np.repeat([1, 0], random.poisson([2280 * rate, 114 * (1 - rate)])))
+        at = monitor.now + np.sort(random.uniform(0, HOUR, len(flagged)))
+        monitor.now += HOUR
+        engine = take(monitor, {"at": at, "predicted": flagged, "weight": np.where(flagged, 1.0, 20.0)}).engine
+        began = [each.subject for later in (0, 10) for each in engine.review(monitor.now + later) if each.began]
+        if hour >= 0 and any(hasattr(each, "objective") == bool(settings) for each in began):
+            return hour + 1
+    return np.inf
+
+
+def thin():
+    """Two logged events a minute, 0.27% flagged, and unflagged events logged 1 in 20."""
+    yield "| Daily swing | Rise | Hours to a change | Hours to a page, at a limit of 0.5% |\n|---|---|---|---|"
+    for swing, factor in product((0, 0.8), (3, 7)):
+        hours = [
+            sorted(_hours_to_find(swing, factor, seed, **settings) for seed in range(SEEDS))
+            for settings in ({}, {"objectives": [{"metric": "flag_rate", "max": 0.005}]})
+        ]
+        yield f"| {swing:.0%} | {factor}x | {' | '.join(f'{each[0]} to {each[-1]}' for each in hours)} |"
+
+
+SECTIONS = {each.__name__: each for each in (healthy, wrong_hour, rare, fraud, thin)}
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:
