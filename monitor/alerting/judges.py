@@ -23,8 +23,9 @@ from monitor.stats.limits import Limit
 from monitor.stats.sequential import Breach, RateJudge, SequentialTest
 from monitor.stats.steps import Steps
 from monitor.stats.time_window import MAX_CLOCK_LEAD, FrozenPanes
-from monitor.tracking.increment import Increment, OfEvents
+from monitor.tracking.increment import Increment
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
+from monitor.tracking.of_events import OfEvents
 from monitor.tracking.reviews import Reviews
 from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.windows import Windows

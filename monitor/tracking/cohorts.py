@@ -14,8 +14,10 @@ from monitor.stats.cohorts import Cohort, Table, cohorts_of, dated, pooled
 from monitor.stats.events import Events
 from monitor.stats.label_waits import Evenness, Waits, evenness
 from monitor.stats.time_window import MAX_CLOCK_LEAD
-from monitor.tracking.increment import Increment, OfEvents, OfTallies
+from monitor.tracking.increment import Increment
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
+from monitor.tracking.of_events import OfEvents
+from monitor.tracking.of_tallies import OfTallies
 
 Found = TypeVar("Found")
 

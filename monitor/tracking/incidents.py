@@ -27,8 +27,9 @@ from monitor.incidents.whole_file import WholeFile
 from monitor.stats.arrays import Codes
 from monitor.stats.events import NONE, SCORE, SEGMENT, Events
 from monitor.stats.time_window import MAX_CLOCK_LEAD
-from monitor.tracking.increment import Increment, OfEvents
+from monitor.tracking.increment import Increment
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
+from monitor.tracking.of_events import OfEvents
 
 _ROW = "row"
 """In a file whose labels are joined, a column that leads a label back to its event."""

@@ -3,8 +3,9 @@
 import numpy as np
 
 from monitor.stats.events import NONE
-from monitor.tracking.increment import Increment, OfEvents
+from monitor.tracking.increment import Increment
 from monitor.tracking.model import Accumulator, Model
+from monitor.tracking.of_events import OfEvents
 
 _LONG = 10
 _RARE = 0.3

@@ -12,8 +12,9 @@ from monitor.config.settings import seconds_in
 from monitor.stats.arrays import Floats, Ints, no_ints, summed
 from monitor.stats.lateness import Lateness, age_codes
 from monitor.stats.steps import Steps
-from monitor.tracking.increment import Increment, OfEvents
+from monitor.tracking.increment import Increment
 from monitor.tracking.model import Accumulator, Model, Part
+from monitor.tracking.of_events import OfEvents
 from monitor.tracking.windows import Windows
 
 _MATERIAL = 0.05  # Of the events whose label is not the default.

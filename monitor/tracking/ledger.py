@@ -15,8 +15,10 @@ from monitor.stats.events import SEGMENT, Events
 from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.tracking.admission import admit
 from monitor.tracking.incidents import Incidents
-from monitor.tracking.increment import Dated, Increment, OfEvents, OfTallies
+from monitor.tracking.increment import Dated, Increment
 from monitor.tracking.model import Accumulator, Conditions, Model, ModelState, Retraction
+from monitor.tracking.of_events import OfEvents
+from monitor.tracking.of_tallies import OfTallies
 from monitor.tracking.rejections import Rejections
 from monitor.tracking.reviews import Reviews
 from monitor.tracking.segments import WHOLE

@@ -19,7 +19,8 @@ from monitor.tracking.segments import SegmentValues
 from monitor.tracking.vocabulary import Classes
 
 if TYPE_CHECKING:
-    from monitor.tracking.increment import Increment, OfEvents
+    from monitor.tracking.increment import Increment
+    from monitor.tracking.of_events import OfEvents
 
 _NO_CLASS = -2
 _FEW_STEPS = 10

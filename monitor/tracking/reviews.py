@@ -14,8 +14,9 @@ from monitor.stats.arrays import Codes, Mask
 from monitor.stats.events import Events
 from monitor.stats.steps import Steps
 from monitor.stats.time_window import MAX_CLOCK_LEAD
-from monitor.tracking.increment import Increment, OfEvents
+from monitor.tracking.increment import Increment
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
+from monitor.tracking.of_events import OfEvents
 from monitor.tracking.windows import FrozenBreakdown, Windows
 
 DUE_AFTER = 86400

@@ -8,9 +8,10 @@ from monitor import codec
 from monitor.codec import Stored, stored_as
 from monitor.stats.tally import Tally
 from monitor.tracking.clues import Clues
-from monitor.tracking.increment import Increment, OfEvents, tally_of
+from monitor.tracking.increment import Increment
 from monitor.tracking.misreading import CONFIDENCE, INVERTED, MISMATCHED, PARTIAL, Misreading
 from monitor.tracking.model import Accumulator, Model, Part
+from monitor.tracking.of_events import OfEvents, tally_of
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.windows import Windows, resolution_of
 

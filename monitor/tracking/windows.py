@@ -16,8 +16,9 @@ from monitor.stats.history import History
 from monitor.stats.tally import EXACT, Resolution, Tally
 from monitor.stats.time_window import FrozenPanes, Pane, TimeWindow
 from monitor.stats.windows import Frozen, FrozenTotal
-from monitor.tracking.increment import Increment, by_segment, in_field, tally_of
+from monitor.tracking.increment import Increment
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
+from monitor.tracking.of_events import by_segment, in_field, tally_of
 from monitor.tracking.segments import WHOLE
 
 ALL = "all"

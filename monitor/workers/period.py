@@ -11,8 +11,9 @@ from monitor.stats.cohorts import Cohort, cohorts_of, dated, pooled
 from monitor.stats.tally import Tally
 from monitor.stats.time_window import PANES, TimeWindow, tick_of
 from monitor.tracking.clues import Clues
-from monitor.tracking.increment import Dated, Increment, OfEvents
+from monitor.tracking.increment import Dated, Increment
 from monitor.tracking.model import Accumulator, Model
+from monitor.tracking.of_events import OfEvents
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.tallied import Piece, Tallied
 from monitor.tracking.windows import resolution_of
