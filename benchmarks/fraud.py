@@ -2,12 +2,14 @@
 
 import sys
 import tempfile
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from monitor import evaluate
 from monitor.config.settings import Settings
 from monitor.sources.frames import Frame
 from monitor.wiring import engine_for
@@ -49,7 +51,9 @@ def months():
             for time, alert in team.began:
                 print(f"  day {(time - START) / DAY:.1f}: {alert}")
             report = team.monitor.report()
-            print("  breaches:", [(each["model"], each["version"], each["metric"]) for each in report["breaches"]])
+            print(
+                "  breaches:", Counter((each["model"], each["version"], each["metric"]) for each in report["breaches"])
+            )
             changes = [each for each in report["changes"] if not each["expected"]]
             print("  changes:", [(each["model"], each["version"], each["metric"]) for each in changes])
             for model in report["models"]:
@@ -93,7 +97,26 @@ def false_pages():
     print(f"a flag rate of 0.0027 held to that, 0.05 a second: {found}")
 
 
-SECTIONS = {each.__name__: each for each in (releases, months, false_pages)}
+def _recall_breaches(random, recalls, spread):
+    """After how many positives, one every ten seconds, a limit of 0.8 was breached."""
+    caught, times = random.random(len(recalls)) < recalls, START + 10 * np.arange(len(recalls))
+    columns = {"actual": np.ones(len(caught), int), "predicted": caught.astype(int), "timestamp": times}
+    columns["weight"] = random.lognormal(0, spread, len(caught))
+    report = evaluate(columns, weight="weight", min_recall=0.8, config={"drift": {"enabled": False}}).to_dict()
+    return [(each["started"] - START) / 10 for each in report["breaches"]]
+
+
+def long_tails():
+    """Log-normal weights: 12 months with recall on its limit of 0.8, and 15 falls from 0.85 to 0.5."""
+    for spread in (0, 0.5, 1, 2):
+        random = np.random.default_rng(0)
+        false = sum(len(_recall_breaches(random, np.full(MONTH // 10, 0.8), spread)) for _ in range(12))
+        falls = (_recall_breaches(random, np.repeat([0.85, 0.5], 20_000), spread) for _ in range(15))
+        delays = [min((each - 20_000 for each in own if each >= 20_000), default=np.inf) for own in falls]
+        print(f"a deviation of {spread}: {false} false pages; a page after a median of {np.median(delays):,.0f}")
+
+
+SECTIONS = {each.__name__: each for each in (releases, months, false_pages, long_tails)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or SECTIONS:

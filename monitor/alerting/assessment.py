@@ -142,8 +142,8 @@ class Assessment:
     @cached_property
     def worth(self) -> Worth:
         """Labels that are uneven, missing or still to come count in the model's favour; weights, for what they tell."""
-        heaviest = self._mean_weights(self.breakdown.windows)
-        weighing = None if heaviest is None else Weighing(self._limit, self.watch.panel.sampling, heaviest)
+        usual = self._mean_weights(self.breakdown.windows)
+        weighing = None if usual is None else Weighing(self._limit, self.watch.panel.sampling, usual)
         return Worth(self._standing_errors, weighing)
 
     @cached_property

@@ -1,6 +1,7 @@
 """What a judge takes an error and a trial for."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,31 +13,40 @@ from monitor.stats.steps import Steps
 from monitor.stats.weights import weight_effect
 
 
+class Scale(NamedTuple):
+    unit: float
+    error: float
+    success: float
+    """These two are mean weights."""
+    heaviest_error: float
+
+
 @dataclass(frozen=True)
 class Weighing:
     """A judge keeps weighted trials in units of the weights' design effect, at its limit and at their time."""
 
     limit: Limit
     sampling: Sampling
-    heaviest: Floats
+    usual: Floats
     """The mean weights of each segment's hits and misses, for a time of which `sampling` says nothing."""
-    _known: dict[tuple[int, int], tuple[float, float, float]] = field(default_factory=dict)
+    _known: dict[tuple[int, int], Scale] = field(default_factory=dict)
 
-    def at(self, segment: int, time: float | None = None) -> tuple[float, float, float]:
-        """The unit, and the mean weights of an error and of a success. By default, the latest."""
+    def at(self, segment: int, time: float | None = None) -> Scale:
+        """By default, the latest."""
         span = max(self.sampling.spans.get(segment) or [0]) if time is None else int(time // SPAN)
         if (segment, span) not in self._known:
-            own = self.sampling.means(segment, span)
-            means = np.where(np.isnan(own), self.heaviest[:, segment], own)
+            own, heaviest = self.sampling.weights(segment, span)
+            means = np.where(np.isnan(own), self.usual[:, segment], own).tolist()
             error, success = means if self.limit.is_max else means[::-1]
-            unit = weight_effect(error, success, self.limit.allowed)
-            self._known[segment, span] = float(unit), float(error), float(success)
+            unit = float(weight_effect(error, success, self.limit.allowed))
+            self._known[segment, span] = Scale(unit, error, success, max(float(heaviest[1 - self.limit.is_max]), error))
         return self._known[segment, span]
 
     def units(self, steps: Steps) -> Floats:
         starts = run_starts(steps.segment, steps.time // SPAN)
         found = [
-            self.at(*each)[0] for each in zip(steps.segment[starts].tolist(), steps.time[starts].tolist(), strict=True)
+            self.at(*each).unit
+            for each in zip(steps.segment[starts].tolist(), steps.time[starts].tolist(), strict=True)
         ]
         return np.repeat(np.array(found), np.diff(starts, append=len(steps)))
 
@@ -57,14 +67,14 @@ class Worth:
         return errors / units, steps.trials / units
 
     def unit(self, segment: int) -> float:
-        return self.weighing.at(segment)[0] if self.weighing else 1.0
+        return self.weighing.at(segment).unit if self.weighing else 1.0
 
     def test_at(self, test: SequentialTest, segment: int, time: float | None = None) -> SequentialTest:
         if self.weighing is None:
             return test
-        unit, error, success = self.weighing.at(segment, time)
-        if (key := (unit, error, success, test.share, test.mature_until)) not in self._tests:
-            self._tests[key] = replace(test, logged=(unit / error, unit / success))
+        unit, error, success, heaviest = scale = self.weighing.at(segment, time)
+        if (key := (*scale, test.share, test.mature_until)) not in self._tests:
+            self._tests[key] = replace(test, logged=(unit / error, unit / success), heaviest=heaviest / error)
         return self._tests[key]
 
 

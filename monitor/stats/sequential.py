@@ -52,6 +52,8 @@ class SequentialTest:
     """Later trials have errors still to be found, so they show no recovery."""
     logged: tuple[float, float] = (1.0, 1.0)
     """In a sampled log: how many of its events make one error, and one success."""
+    heaviest: float = 1.0
+    """Its heaviest error, as a multiple of the usual one."""
 
     def as_logged(self, errors: float, trials: float) -> tuple[float, float]:
         """The likelihood is that of the log. Where it leaves out most successes, a few errors in a row are no news."""
@@ -101,10 +103,14 @@ class SequentialTest:
         own = whole / self.share / len(_ALTERNATIVES)
         return [own] * (len(_ALTERNATIVES) - 1) + [own * (1 + _QUIET_BOOST * min(whole * effect * _QUIET_TRIALS, 1))]
 
+    def log_ratios(self, effect: float) -> tuple[tuple[float, float], ...]:
+        """For each alternative, what a logged error adds to the log ratio, and what every logged event takes."""
+        return _log_ratios(self.allowed_in_log, effect, self.heaviest)
+
     def trials_to_page(self, rate: float, effect: float, seconds_per_trial: float) -> float:
         """At an error rate past the limit. With a mean log ratio of g, R grows as w (exp(g n) - 1) / g."""
         errors, events = self.as_logged(rate, 1)
-        gains = [errors * tilt - events * cost for tilt, cost in _log_ratios(self.allowed_in_log, effect)]
+        gains = [errors * tilt - events * cost for tilt, cost in self.log_ratios(effect)]
         weights = [each * events for each in self.weights(seconds_per_trial / events, effect)]
         needed = (math.log1p(gain / weight) / gain for gain, weight in zip(gains, weights, strict=True) if gain > 0)
         return max(min(needed, default=math.inf), (math.floor(self.limit.tolerated) + 1) / rate)
@@ -258,8 +264,7 @@ class RateJudge(
         """Each trial gets the mean log ratio g, so n of them give R exp(g n) + w (exp(g) + ... + exp(g n))."""
         errors, trials = test.as_logged(errors, trials)
         weights, ratios = test.weights(seconds / trials, self.effect), []
-        alternatives = _log_ratios(test.allowed_in_log, self.effect)
-        for ratio, weight, (tilt, cost) in zip(self.ratios, weights, alternatives, strict=True):
+        for ratio, weight, (tilt, cost) in zip(self.ratios, weights, test.log_ratios(self.effect), strict=True):
             gain = min(errors * tilt - trials * cost, _OVERWHELMING)
             growth = math.expm1(gain)
             starts = growth / -math.expm1(-gain / trials) if gain else trials
@@ -302,18 +307,22 @@ class RateJudge(
 
 
 @lru_cache(maxsize=4096)
-def _log_ratios(allowed: float, effect: float) -> tuple[tuple[float, float], ...]:
-    """For each alternative, what an error adds to the log ratio, and what every trial takes from it.
+def _log_ratios(allowed: float, effect: float, heaviest: float) -> tuple[tuple[float, float], ...]:
+    """An error adds its log odds ratio over D. Every trial offsets that exactly for errors that are on the limit and
+    come in runs, as a two-state chain with that D: by the log of the tilted chain's largest eigenvalue. So no single
+    run pages.
 
-    The first is its log odds ratio over D. The second offsets it exactly for errors that are on the limit and come in
-    runs, as a two-state chain with that D: the log of the tilted chain's largest eigenvalue. So no single run pages.
+    Errors of unequal weight are taken as the worst case with their variance and their heaviest, which is a coin that
+    is rarer and counts for more, as in Bennett's inequality. So no single heavy error pages.
     """
     if allowed in (0, 1):  # One error settles it, or no number does.
         return ((0.0 if allowed else 1e30, 1.0),) * len(_ALTERNATIVES)
+    chance, worth = with_odds_times(allowed, heaviest**-2), heaviest * (1 - allowed) + allowed / heaviest
     persistence, ratios = (effect - 1) / (effect + 1), []
     for tilt in (math.log(odds) / effect for odds in _ALTERNATIVES):
-        trace = 1 - allowed * (1 - persistence) + (allowed + (1 - allowed) * persistence) * math.exp(tilt)
-        ratios.append((tilt, math.log((trace + math.sqrt(trace**2 - 4 * persistence * math.exp(tilt))) / 2)))
+        trace = 1 - chance * (1 - persistence) + (chance + (1 - chance) * persistence) * math.exp(tilt)
+        cost = math.log((trace + math.sqrt(max(trace**2 - 4 * persistence * math.exp(tilt), 0))) / 2)
+        ratios.append((tilt / worth, cost + tilt * (allowed / worth - chance)))
     return tuple(ratios)
 
 

@@ -78,10 +78,12 @@ class OfTallies(Increment):
         return ((segment, counts) for segment, counts in enumerate(map(Counts, hits, misses)) if any(counts))
 
     def steps(self, field: str, metric: str, code: int, power: int = 1) -> Steps:
-        return Steps.concatenate(
-            Steps.by_segment(np.fmin(time, self.now), *by_power[power].hits_and_misses(metric, code))
-            for time, by_power in self._dated_counts[field]
-        )
+        def dated(time: float, by_power: list[PerSegment]) -> Steps:
+            hits, misses = by_power[power].hits_and_misses(metric, code)
+            held = np.flatnonzero(np.add(*by_power[0].hits_and_misses(metric, code)))
+            return Steps(held, np.full(len(held), np.fmin(time, self.now)), hits[held], (hits + misses)[held])
+
+        return Steps.concatenate(dated(*each) for each in self._dated_counts[field])
 
     def arrivals(self, metric: str, code: int = 0, as_written: bool = False) -> Steps:
         steps = self.steps(WHOLE.field, metric, code, power=0)

@@ -173,9 +173,10 @@ def test_incidents_are_refused_for_a_sampled_log(asked):
         evaluate(log(1, 10, WEIGHTS["by label"]), weight="w", **asked)
 
 
-def replayed(objective, flagged, actual):
-    """A log with an event every ten seconds, which keeps one unflagged event in 20."""
-    columns = {"predicted": flagged.astype(int), "actual": actual.astype(int), "w": np.where(flagged, 1, 20)}
+def replayed(objective, flagged, actual, weight=None):
+    """A log with an event every ten seconds. By default it keeps one unflagged event in 20."""
+    columns = {"predicted": flagged.astype(int), "actual": actual.astype(int)}
+    columns["w"] = np.where(flagged, 1, 20) if weight is None else weight
     columns["timestamp"] = 1.7e9 + 10 * np.arange(len(flagged))
     breaches = evaluate(columns, weight="w", config={"objectives": [objective]}).to_dict()["breaches"]
     return [(each["started"] - 1.7e9) / 10 for each in breaches]
@@ -193,6 +194,23 @@ def test_heavy_misses_page_neither_by_chance_nor_late():
     flagged = np.concatenate([random.random(20_000) < r / (r + (1 - r) / 20) for r in (0.82, 0.5)])
     [started] = replayed({"metric": "recall", "min": 0.8}, flagged, np.ones(len(flagged)))
     assert 20_000 < started < 20_800
+
+
+@pytest.mark.parametrize("limit", [0.002, 0.01])
+def test_a_heavy_flag_among_light_ones_is_no_news(limit):
+    """A shadow that flags 0.18%, in another model's log, which keeps one in 20 of the flags that are its alone."""
+    kind = np.random.default_rng(11).choice(3, 200_000, p=[0.03, 0.0003, 0.9697])
+    assert replayed({"metric": "flag_rate", "max": limit}, kind < 2, kind < 2, np.where(kind, 20, 1)) == []
+
+
+@pytest.mark.parametrize("spread", [0.5, 1, 2])
+def test_weights_with_a_long_tail_page_neither_by_chance_nor_never(spread):
+    """Recall 0.82, and then 0.5."""
+    random = np.random.default_rng(12)
+    flagged = random.random(60_000) < np.repeat([0.82, 0.82, 0.5], 20_000)
+    weight = random.lognormal(0, spread, len(flagged))
+    [started] = replayed({"metric": "recall", "min": 0.8}, flagged, np.ones(len(flagged)), weight)
+    assert 40_000 < started < 40_000 + 200 * np.exp(spread**2)
 
 
 @pytest.mark.parametrize("live", [False, True])
