@@ -99,11 +99,11 @@ def false_pages():
 
 def _recall_breaches(random, recalls, spread):
     """After how many positives, one every ten seconds, a limit of 0.8 was breached."""
-    caught, times = random.random(len(recalls)) < recalls, START + 10 * np.arange(len(recalls))
+    caught, times = random.random(len(recalls)) < recalls, 10.0 * np.arange(len(recalls)) + 1.7e9
     columns = {"actual": np.ones(len(caught), int), "predicted": caught.astype(int), "timestamp": times}
     columns["weight"] = random.lognormal(0, spread, len(caught))
     report = evaluate(columns, weight="weight", min_recall=0.8, config={"drift": {"enabled": False}}).to_dict()
-    return [(each["started"] - START) / 10 for each in report["breaches"]]
+    return [(each["started"] - times[0]) / 10 for each in report["breaches"]]
 
 
 def long_tails():

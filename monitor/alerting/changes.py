@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from zoneinfo import ZoneInfo
 
@@ -65,8 +65,12 @@ class Drift(Accumulator):
     def add(self, increment: Increment) -> None:
         if not self._settings.enabled:
             return
-        increment, diagnosis = self._timely(increment), Diagnosis.of(self.model)
+        diagnosis = Diagnosis.of(self.model)
         doubts = Doubts(diagnosis)
+        for each in self._timely(increment):
+            self._watch(each, diagnosis, doubts)
+
+    def _watch(self, increment: Increment, diagnosis: Diagnosis, doubts: Doubts) -> None:
         main = diagnosis.occurring[:_MOST_CLASSES] if diagnosis.positive is None else []
         classes = [code for code in sorted({*main, *diagnosis.featured}) if not doubts.spoil("flag_rate", code)]
         for code in classes:
@@ -117,13 +121,13 @@ class Drift(Accumulator):
     def _versions(self) -> list[str]:
         return self.model.state.segments[VERSION].names if self.model.conditions.settings.is_version(VERSION) else []
 
-    def _timely(self, increment: Increment) -> Increment:
+    def _timely(self, increment: Increment) -> Iterable[Increment]:
         """A lagging partition replays a past that drift detection has left; it would look like a change."""
         if not self.model.conditions.live:
-            return increment
+            return [increment]
         newest = min(self._own.newest, increment.now + MAX_CLOCK_LEAD)  # The clock may have been wrong.
         self._own.newest = float(np.max(increment.times[-1:], initial=newest))
-        return increment.since(newest - 2 * MAX_CLOCK_LEAD)
+        return increment.stretches(newest - 2 * MAX_CLOCK_LEAD)
 
     def _watch_rate(self, diagnosis: Diagnosis, class_: int | None, metric: str, increment: Increment) -> None:
         rates, key = self._own.rates, f"{metric} {class_}"

@@ -49,7 +49,7 @@ class FlagRates(Accumulator):
         model, parts = self.model, [self.hours]
         codes = {model.score_class, *(model.code_of(each.class_) for each in model.settings.objectives or [])}
         for code in (each for each in codes if each >= 0):
-            steps = increment.steps(WHOLE.field, "flag_rate", code).on_grid(_HOUR)
+            steps = increment.dated.steps(WHOLE.field, "flag_rate", code).on_grid(_HOUR)
             parts.append(structs.replace(steps, segment=np.full(len(steps), code)))
         if len(hours := Steps.concatenate(parts)) > len(self.hours):
             hours = hours.on_grid(_HOUR)

@@ -118,6 +118,11 @@ class Increment(ABC):
     def _has_versions(self) -> bool:
         return self.model.conditions.settings.is_version(VERSION)
 
-    def since(self, time: float) -> Self:
-        """Without the events before `time`, where they can be told apart."""
+    @property
+    def dated(self) -> Self:
+        """Without the events whose quarter of an hour is unknown."""
         return self
+
+    @abstractmethod
+    def stretches(self, since: float) -> Iterable[Self]:
+        """Its events from that time on, oldest first, in parts that are either in order or brief."""

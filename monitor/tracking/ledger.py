@@ -125,7 +125,8 @@ class Ledger:
         if model is None:
             words = f"the model {name!r} would pass `max_models`"
             return list(enumerate(Refused("too_many_models", each.whole.predictions, words) for each in summaries))
-        state, by_field, refusals = model.state, defaultdict[str, list[Dated]](list), []
+        state, refusals = model.state, []
+        by_field, by_slot = (defaultdict[str, list[Dated]](list) for _ in range(2))
         for piece in (piece for each in summaries for piece in each.pieces if piece.field in state.segments):
             confusion, values = piece.tally.confusion, len(piece.values)
             counts = 1 + np.bincount(confusion.segment, confusion.counts, values).astype(np.int64)
@@ -140,12 +141,16 @@ class Ledger:
                 refusals.append((at, refused))
             for piece in each.pieces:
                 if piece.field == WHOLE.field:
-                    by_field[piece.field].append((piece.time, piece.tally.recoded(np.zeros(1, np.int32), classes)))
+                    segments = np.zeros(1, np.int32)
                 elif piece.field in state.segments:
                     segments = state.segments[piece.field].codes_of([*piece.values])
-                    by_field[piece.field].append((piece.time, piece.tally.recoded(segments, classes)))
+                else:
+                    continue
+                by_field[piece.field].append(dated := (piece.time, piece.tally.recoded(segments, classes)))
+                if not (piece.is_pooled or math.isnan(piece.time)):
+                    by_slot[piece.field].append(dated)
         clues, cohorts = [each.clues for each in summaries], [one for each in summaries for one in each.cohorts]
-        self._add(OfTallies(model, now, now, self.events, by_field, clues, cohorts))
+        self._add(OfTallies(model, now, now, self.events, by_field, by_slot, clues, cohorts))
         return refusals
 
     def retract(self, model: Model, retraction: Retraction) -> None:

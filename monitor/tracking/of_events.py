@@ -113,9 +113,9 @@ class OfEvents(Increment):
     def added_to(self, history: History) -> History:
         return history.plus(self._in_order, len(self.model.state.classes.names))
 
-    def since(self, time: float) -> Self:
-        timely = self._in_order.time >= time
-        return self if timely.all() else replace(self, events=self._in_order.where(timely))
+    def stretches(self, since: float) -> Iterable[Self]:
+        timely = self._in_order.time >= since
+        return [self if timely.all() else replace(self, events=self._in_order.where(timely))]
 
     @cached_property
     def _in_order(self) -> Events:

@@ -1,9 +1,12 @@
 """An increment that is made of workers' tallies."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
+from typing import Self
 
 import numpy as np
 
@@ -23,6 +26,7 @@ from monitor.tracking.clues import Clues
 from monitor.tracking.increment import Counts, Dated, Increment, Sample, Trials
 from monitor.tracking.segments import WHOLE
 
+_LEAST_STRETCH = 100  # Fewer events tell drift detection nothing, and cost it as much.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _VERSION_QUANTILES = np.linspace(0.005, 0.995, 100, dtype=np.float64)
 
@@ -30,6 +34,8 @@ _VERSION_QUANTILES = np.linspace(0.005, 0.995, 100, dtype=np.float64)
 @dataclass(frozen=True)
 class OfTallies(Increment):
     by_field: Mapping[str, Sequence[Dated]]
+    by_slot: Mapping[str, Sequence[Dated]]
+    """Those of the whole model and its versions that lie within one slot each."""
     sent_clues: Sequence[Clues]
     cohorts: Sequence[Cohort]
 
@@ -112,7 +118,7 @@ class OfTallies(Increment):
         def slots(edges: Floats, _: int) -> Slots:
             every = Slots()
             for time, tally in self.by_field.get(WHOLE.field, ()):
-                if not math.isnan(time) and len(own := observe(tally)):
+                if len(own := observe(tally)):
                     every = every.plus(
                         Slots(np.array([int(time // SLOT)]), np.array(self._place(0)[:1]), own.sums(edges))
                     )
@@ -122,6 +128,28 @@ class OfTallies(Increment):
 
     def added_to(self, history: History) -> History:
         return history.plus_counts(self._whole.confusion, self._place(0)[1], len(self.model.state.classes.names))
+
+    @cached_property
+    def dated(self) -> Self:
+        return replace(self, by_field=self.by_slot)
+
+    def stretches(self, since: float) -> Iterator[Self]:
+        slots = defaultdict[float, list[tuple[str, Dated]]](list)
+        for field, own in self.by_slot.items():
+            for time, tally in own:
+                if (time // SLOT + 1) * SLOT > since:
+                    slots[time // SLOT].append((field, (time, tally)))
+        stretches, events = [defaultdict[str, list[Dated]](list)], [0]
+        for slot in sorted(slots):
+            if events[-1] >= _LEAST_STRETCH:
+                stretches.append(defaultdict(list))
+                events.append(0)
+            for field, each in slots[slot]:
+                stretches[-1][field].append(each)
+                events[-1] += each[1].confusion.predictions if field == WHOLE.field else 0
+        before = accumulate(events, initial=self.counted_before + self.predictions - sum(events))
+        for stretch, counted in zip(stretches, before, strict=False):
+            yield replace(self, counted_before=counted, by_field=stretch, by_slot=stretch)
 
     @cached_property
     def _whole(self) -> Tally:

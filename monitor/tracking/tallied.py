@@ -22,13 +22,15 @@ class Refused(NamedTuple):
     detail: str
 
 
-class Piece(StoredValue, rename=stored_as("field values time tally"), frozen=True):
+class Piece(StoredValue, rename=stored_as("field values time tally is_pooled"), frozen=True):
     field: str
     values: list[str]
     """The tally's segments, by code."""
     time: float
     """The time of one of its events, which all share their panes."""
     tally: Tally
+    is_pooled: bool = False
+    """Its events may lie in several quarters of an hour."""
 
 
 class Tallied(

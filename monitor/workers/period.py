@@ -1,13 +1,16 @@
 """The tallies of the records that a worker has read since its last transaction."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 from msgspec import structs
 
 from monitor.config.settings import MAX_MODELS, MAX_SEGMENT_VALUES, Settings
 from monitor.stats.arrays import Codes
 from monitor.stats.cohorts import Cohort, cohorts_of, dated, pooled
+from monitor.stats.cycle import DAY, SLOT
 from monitor.stats.tally import Tally
 from monitor.stats.time_window import PANES, TimeWindow, tick_of
 from monitor.tracking.clues import Clues
@@ -19,17 +22,23 @@ from monitor.tracking.tallied import Piece, Tallied
 from monitor.tracking.windows import resolution_of
 from monitor.wiring import engine_for
 from monitor.workers import summary
-from monitor.workers.summary import Summary, piece_of, terms_of
+from monitor.workers.summary import Summary, terms_of, trimmed
 
 _MOST_BINS = 4096
 
 
+class Place(NamedTuple):
+    panes: tuple[object, ...]
+    slot: int | None
+    """Drift needs it for the whole model and its versions. It is None for all but a fold's last day of events."""
+
+
 class Outbox(Accumulator):
-    """A worker's only accumulator: tallies by field and panes, until they are sent."""
+    """A worker's only accumulator: tallies by field and place in time, until they are sent."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._tallies: dict[str, dict[tuple[object, ...], list[Dated]]] = defaultdict(lambda: defaultdict(list))
+        self._tallies: dict[str, dict[Place, list[Dated]]] = defaultdict(lambda: defaultdict(list))
         self._future_sent, self._clues = 0, Clues()
         self._cohorts: tuple[Cohort, ...] = ()
 
@@ -38,13 +47,17 @@ class Outbox(Accumulator):
         assert isinstance(increment, OfEvents)
         new = cohorts_of(dated(increment.events), self.model.score_class, increment.now)
         self._cohorts = pooled([*self._cohorts, *new], increment.now)
-        spans = self.model.conditions.settings.time_windows.values()
+        settings, newest = self.model.conditions.settings, int(increment.times[-1:].sum() // SLOT)
+        spans, last_day = settings.time_windows.values(), range(newest - DAY, newest + 1)
         windows = [TimeWindow(seconds, resolution_of(WHOLE.field), keeps_past=False) for seconds in spans]
         edges = {edge for window in windows for edge in window.make_room(increment.ticks, increment.end)}
         for field in (WHOLE.field, *self.model.state.segments):
-            for time, tally in increment.tallies(field, edges, resolution_of(field)):
+            slots = last_day if field == WHOLE.field or settings.is_version(field) else range(0)
+            cuts = edges | {tick_of(slot * SLOT) for slot in slots}
+            for time, tally in increment.tallies(field, cuts, resolution_of(field)):
                 panes = tuple(time * PANES >= each.floor and each.span_at(tick_of(time)) for each in windows)
-                self._tallies[field][panes].append((time, tally))
+                slot = int(time // SLOT) if slots and time >= slots.start * SLOT else None
+                self._tallies[field][Place(panes, slot)].append((time, tally))
 
     def merge_segments(self, field: str, codes: Codes) -> None:
         for own in self._tallies[field].values():
@@ -52,9 +65,11 @@ class Outbox(Accumulator):
 
     def take(self) -> Tallied | None:
         model, state = self.model, self.model.state
-        pieces = [self._piece(field, own) for field, by_panes in self._tallies.items() for own in by_panes.values()]
+        pieces = [self._piece(field, *each) for field, own in self._tallies.items() for each in own.items()]
         if not pieces:
             return None
+        # The monitor may fold between two messages, and drift does not go back in time.
+        pieces.sort(key=lambda each: -math.inf if each.is_pooled else each.time // SLOT)
         future, self._future_sent = state.future - self._future_sent, state.future
         clues, self._clues = self._clues, Clues()
         cohorts, self._cohorts = self._cohorts, ()
@@ -63,11 +78,11 @@ class Outbox(Accumulator):
         names, words = state.classes.names, tuple(state.classes.words)
         return Tallied(model.name, terms, names, state.thresholded, state.ranked, future, pieces, words, clues, cohorts)
 
-    def _piece(self, field: str, own: list[Dated]) -> Piece:
+    def _piece(self, field: str, place: Place, own: list[Dated]) -> Piece:
         full = resolution_of(field)
         tally = Tally.merge([tally for _, tally in own], replace(full, bins=min(full.bins, _MOST_BINS)))
         values = [WHOLE.value] if field == WHOLE.field else self.model.state.segments[field].names
-        return piece_of(field, values, own[0][0], tally)
+        return trimmed(Piece(field, values, own[0][0], tally, place.slot is None))
 
 
 class Period:

@@ -1,6 +1,6 @@
 """Summaries: the tallies that workers publish, in messages that each stand alone and fit Kafka's size limit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -11,7 +11,6 @@ from monitor import codec
 from monitor.codec import StoredValue, stored_as
 from monitor.config.settings import Settings, overlap
 from monitor.stats.single_tally import SingleTally, combined
-from monitor.stats.tally import Tally
 from monitor.tracking.clues import Clues
 from monitor.tracking.segments import Segment
 from monitor.tracking.tallied import Piece, Tallied
@@ -95,11 +94,11 @@ def decode(message: bytes | None) -> Summary:
     return codec.decode(body, Summary) if number == FORMAT else codec.decode(body, _Summary1).upgraded()
 
 
-def piece_of(field: str, values: Sequence[str], time: float, tally: Tally) -> Piece:
-    """It names only those of `values` that the tally holds."""
-    held, codes = tally.segments, np.zeros(len(values), dtype=np.int32)
+def trimmed(piece: Piece) -> Piece:
+    """It names only the segments that its tally holds."""
+    held, codes = piece.tally.segments, np.zeros(len(piece.values), dtype=np.int32)
     codes[held] = np.arange(len(held))
-    return Piece(field, [values[code] for code in held.tolist()], time, tally.recoded(codes))
+    return replace(piece, values=[piece.values[code] for code in held.tolist()], tally=piece.tally.recoded(codes))
 
 
 def _parts(model: Tallied) -> Iterator[Tallied]:
@@ -129,7 +128,7 @@ def _within(piece: Piece, room: int) -> Iterator[Piece]:
         yield piece
         return
     for half in halves:
-        yield from _within(piece_of(piece.field, piece.values, piece.time, half), room)
+        yield from _within(trimmed(replace(piece, tally=half)), room)
 
 
 class _Piece1(msgspec.Struct):

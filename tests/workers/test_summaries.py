@@ -204,3 +204,34 @@ def test_summaries_feed_the_sequential_test():
         assert step not in (59, 69) or set(states_in(report)) == {"holds" if step == 59 else "breached"}
     assert set(states_in(report)) == {"holds"} and len(report["breaches"]) == 4
     assert all(240 < each["started"] - START < 280 < each["ended"] - START < 400 for each in report["breaches"])
+
+
+def flags(random, start, end, rate_at):
+    """An event every three seconds, and their times."""
+    times = np.arange(start, end, 3.0)
+    return [{"predicted": int(each)} for each in random.random(len(times)) < rate_at(times)], times
+
+
+@pytest.mark.parametrize("backlog", [6, 50])
+@pytest.mark.parametrize(
+    ("rate_at", "found", "in_force"),
+    [
+        (lambda ago: np.where(ago < 1, 0, 0.1), [0], [0]),
+        (lambda ago: np.where((ago > 3) & (ago < 5), 0.6, 0.1), [0.6, 0.1], []),
+        (lambda ago: np.where(ago % 24 > 12, 0.4, 0.1) * (ago > 24) + 0.1 * (ago <= 24), [], []),
+    ],
+    ids=["dead for an hour", "a spell that is over", "swings before the last day"],
+)
+def test_a_backlog_tells_drift_the_present_standing(backlog, rate_at, found, in_force):
+    fleet, random, end = Fleet(positive="1"), np.random.default_rng(0), START + (10 + backlog) * 3600
+    for fleet.now in np.arange(START + 3600, START + 10 * 3600 + 1, 3600).tolist():
+        events, times = flags(random, fleet.now - 3600, fleet.now, lambda _: 0.1)
+        fleet.merge(summaries(events, fleet.now, times=times, positive="1"))
+    (events, times), fleet.now = flags(random, fleet.now, end, lambda at: rate_at((end - at) / 3600)), end
+    for worker in range(2):
+        merged = fleet.merge(summaries(events[worker::2], end, str(worker), times=times[worker::2], positive="1"))
+    assert [each["after"] for each in merged["changes"]] == pytest.approx(found, abs=0.08)
+    assert [each["after"] for each in merged["changes"] if each["in_force"]] == in_force
+    [hourly] = merged["models"][0]["hourly_flag_rates"].values()
+    assert hourly["hours"] == pytest.approx(10 + min(backlog, 24), abs=1)
+    assert hourly["highest"] == pytest.approx(max([0.1, *found]), abs=0.04)
