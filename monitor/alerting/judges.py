@@ -269,6 +269,12 @@ class Judges(Accumulator):
                 Steps.concatenate([panel.removed, before]),
                 Steps.concatenate([panel.added, after]),
             )
+            if self.model.conditions.settings.fields.weight:
+                # Errors that come only as corrections may be the heavy ones. They weigh on their time and the present.
+                corrected = OfEvents(self.model, math.inf, 0, 0, was.replaced(actual=actual))
+                own = [self._steps(watch, corrected, power) for power in range(3)]
+                panel.sampling.add(*own)
+                panel.sampling.add(*(each.at(np.maximum(each.time, self.model.state.latest)) for each in own))
         self._intakes.corrected += len(was)
 
     def _before_and_after(self, watch: Watch, was: Events, actual: Codes) -> list[Steps]:

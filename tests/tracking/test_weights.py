@@ -1,5 +1,8 @@
 """Sampled logs, against scikit-learn's `sample_weight` and against the streams that they were drawn from."""
 
+from collections import defaultdict
+from itertools import count
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -201,6 +204,22 @@ def test_a_heavy_flag_among_light_ones_is_no_news(limit):
     """A shadow that flags 0.18%, in another model's log, which keeps one in 20 of the flags that are its alone."""
     kind = np.random.default_rng(11).choice(3, 200_000, p=[0.03, 0.0003, 0.9697])
     assert replayed({"metric": "flag_rate", "max": limit}, kind < 2, kind < 2, np.where(kind, 20, 1)) == []
+
+
+@pytest.mark.parametrize(("late_misses", "breaches"), [(0.12, 0), (1, 1)])
+def test_heavy_misses_that_come_only_as_corrections_page_for_what_they_tell(rig, late_misses, breaches):
+    """Each hour has 20 catches, 2 misses that are reviewed at once, and some of weight 20. Recall is 0.82, or 0.48."""
+    labels, objectives = {"default_label": "0", "default_after": "2h"}, [{"metric": "recall", "min": 0.7}]
+    monitor = rig(**JOINED, **WEIGHED, labels=labels, objectives=objectives, classes=["0", "1"], windows=["24h"])
+    random, ids, due = np.random.default_rng(4), count(), defaultdict(list)
+    for hour in range(6 * 24):
+        kinds = random.permutation(np.repeat(range(4), random.poisson([20, 2, late_misses, 20]))).tolist()
+        events = [{"id": next(ids), "predicted": int(kind == 0), "w": 1 if kind < 2 else 20} for kind in kinds]
+        for kind, event in zip(kinds, events, strict=True):
+            if kind < 3:
+                due[hour + (random.integers(3, 12) if kind == 2 else 0)].append((event["id"], 1))
+        monitor.send(events).wait(60).label(due[hour]).wait(HOUR - 60).age().snapshot()
+    assert len(monitor.wait(10).report()["breaches"]) == breaches
 
 
 @pytest.mark.parametrize("spread", [0.5, 1, 2])
