@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from monitor.stats import bounds
 from monitor.stats.arrays import Floats, ratio, run_starts
@@ -147,6 +146,8 @@ def _is_material(unknown: Floats, wanted: Floats, known: Floats) -> bool:
 
 def _fit(known: Floats) -> Floats:
     """For each bin of a group: p; p with one more label of each class; its variance; and its leeway, if unlabelled."""
+    from scipy.optimize import isotonic_regression  # It takes 24 MB, and a fully labelled model never needs it.
+
     labels, bins = labels_in(known), np.arange(known.shape[1])
     if not len(held := np.flatnonzero(labels)):
         return np.zeros((4, len(bins)))

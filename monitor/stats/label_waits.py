@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import field
-from scipy.optimize import isotonic_regression
 
 from monitor.codec import StoredValue, stored_as
 from monitor.stats import coverage
@@ -67,6 +66,8 @@ class Evenness(NamedTuple):
 
 def evenness(table: Table, due_before: float) -> Evenness:
     """A younger cohort may have fewer labels, and nothing else is excused. Those before `due_before` count as one."""
+    from scipy.optimize import isotonic_regression  # It takes 24 MB, and a fully labelled model never needs it.
+
     predictions = events_in(table.totals, PREDICTIONS).sum(axis=1) + 1e-9
     labels = (events_in(table.totals, POSITIVES) + events_in(table.totals, NEGATIVES)).sum(axis=1)
     shares, is_due = labels / predictions, table.last < due_before
