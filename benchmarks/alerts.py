@@ -17,6 +17,7 @@ from scipy.special import ndtr
 from monitor.alerting.changes import BLOCKS, Drift
 from monitor.alerting.intake import Intake
 from monitor.alerting.panel import Panel
+from monitor.alerting.worth import AS_THEY_ARE
 from monitor.config.settings import Objective, Settings, seconds_in
 from monitor.stats.arrays import groups
 from monitor.stats.drift import RateWatch
@@ -61,7 +62,7 @@ def breaches(steps, allowed=0.2, segments=1):
         intake.ticks = structs.replace(day, segment=np.zeros_like(day.segment))
         panel.waiting = Steps.concatenate([panel.waiting, day.on_grid(1)])
         ends = intake.batch_ends(math.inf if day.time.max() == steps.time[-1] else 0)
-        found += [(each.breach.started, each.time) for each in panel.judge(test, panel.ready(ends, False), None)]
+        found += [(each.breach.started, each.time) for each in panel.judge(test, panel.ready(ends, False), AS_THEY_ARE)]
     return sorted(found + [(each.started, math.inf) for each in panel.breaches().values()])
 
 
