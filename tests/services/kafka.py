@@ -74,6 +74,17 @@ def jars():
     return from_maven(f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}", fetch)
 
 
+def _metadata(client, topic=None):
+    """Asks until a broker is listed: one that has just started or thawed is fenced, and lists none or hangs up."""
+
+    def answer():
+        with contextlib.suppress(KafkaException):
+            found = client.list_topics(topic, timeout=10)
+            return found if found.brokers else None
+
+    return wait_until(answer, 120)
+
+
 class Broker:
     """`listeners` maps the names of further listeners to their security protocols; `addresses` says where they are."""
 
@@ -127,7 +138,7 @@ class Broker:
         if self._process.poll() is not None:
             raise RuntimeError(f"The broker exited:\n{self.log.read_text()[-4000:]}")
         self.admin = AdminClient(self.client_config(allow_auto_create_topics=False))
-        wait_until(lambda: self.admin.list_topics(timeout=60).brokers)
+        _metadata(self.admin)
 
     def stop(self, kill=False):
         if self._process:
@@ -156,7 +167,7 @@ class Broker:
         return base | {key.replace("_", "."): value for key, value in config.items()}
 
     def topics(self):
-        return set(self.admin.list_topics(timeout=30).topics)
+        return set(_metadata(self.admin).topics)
 
     def create_topic(self, partitions=1, *, name=None, **config):
         """Return the topic's name, a new one unless given. Underscores in `config` stand for dots."""
@@ -203,8 +214,7 @@ class Broker:
         failures = []
         defaults = {"enable_idempotence": True, "linger_ms": 50, "queue_buffering_max_messages": 500_000}
         reports = {"delivery.report.only.error": True, "on_delivery": lambda error, _: failures.append(error)}
-        producer = Producer(self.client_config(**defaults | config) | reports)
-        producer.list_topics(topic, timeout=30)
+        producer = self._producer(topic, self.client_config(**defaults | config) | reports)
         rows = zip(values, keys, partitions, timestamps, headers, strict=False)
         queued = 0
         for count, (value, key, partition, seconds, header) in enumerate(rows, 1):
@@ -218,8 +228,7 @@ class Broker:
     @contextlib.contextmanager
     def transaction(self, topic, values, *, partition=0, commit=True):
         """Write values in a transaction that stays open for the length of the `with` block."""
-        producer = Producer(self.client_config(transactional_id=uuid.uuid4().hex, retry_backoff_ms=10))
-        producer.list_topics(topic, timeout=30)
+        producer = self._producer(topic, self.client_config(transactional_id=uuid.uuid4().hex, retry_backoff_ms=10))
         producer.init_transactions(30)
         producer.begin_transaction()
         for value in values:
@@ -239,8 +248,13 @@ class Broker:
                     values.append(message.value())
         return values
 
+    def _producer(self, topic, config):
+        producer = Producer(config)
+        _metadata(producer, topic)
+        return producer
+
     def _partitions(self, topic):
-        found = self.admin.list_topics(timeout=30).topics.get(topic)
+        found = _metadata(self.admin).topics.get(topic)
         return sorted(found.partitions) if found else []
 
     def _await_partitions(self, topic, count):
