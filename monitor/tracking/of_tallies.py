@@ -68,10 +68,7 @@ class OfTallies(Increment):
 
     def trials(self, metric: str, code: int) -> Sample:
         def observe(tally: Tally) -> Observed:
-            classes, own = len(self.model.state.classes.names), tally.confusion
-            sums = (own,) if own.weights is None else (own, own.weighted, own.squared)
-            each = [np.array(PerSegment(one, 1, classes).hits_and_misses(metric, code)) for one in sums]
-            counts, weights, squares = each * (3 // len(each))
+            counts, weights, squares = (np.array(each.hits_and_misses(metric, code)) for each in self._by_power(tally))
             outcome, segment = rows = np.nonzero(counts)
             return Observed(
                 outcome == 0, weights[rows] * 1.0, counts[rows], squares[rows] * 1.0, segment.astype(np.int32)
@@ -170,18 +167,17 @@ class OfTallies(Increment):
 
     @cached_property
     def _dated_counts(self) -> dict[str, list[tuple[float, list[PerSegment]]]]:
-        """Each with its events, their weights and their squares."""
-        classes = len(self.model.state.classes.names)
-
-        def by_power(own: Confusion) -> list[PerSegment]:
-            if own.weights is None:
-                return [PerSegment(own, 1, classes)] * 3
-            return [PerSegment(each, 1, classes) for each in (own, own.weighted, own.squared)]
-
         return {
-            field: [(time, by_power(tally.confusion)) for time, tally in self.by_field.get(field, ())]
+            field: [(time, self._by_power(tally)) for time, tally in self.by_field.get(field, ())]
             for field in (WHOLE.field, *self.model.state.segments)
         }
+
+    def _by_power(self, tally: Tally) -> list[PerSegment]:
+        """Its events, their weights and their squares."""
+        classes, own = len(self.model.state.classes.names), tally.confusion
+        if own.weights is None:
+            return [PerSegment(own, 1, classes)] * 3
+        return [PerSegment(each, 1, classes) for each in (own, own.weighted, own.squared)]
 
     def _place(self, _: int) -> tuple[int, float]:
         return self.counted_before + self.predictions, float(self.times[-1]) if len(self.times) else math.nan
