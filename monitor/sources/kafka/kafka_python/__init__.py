@@ -1,0 +1,25 @@
+"""The client interface on kafka-python."""
+
+from collections.abc import Mapping, Sequence
+
+from monitor.sources.kafka import client
+from monitor.sources.kafka.kafka_python.admin import Admin
+from monitor.sources.kafka.kafka_python.connector import Connector
+from monitor.sources.kafka.kafka_python.consumer import Consumer
+from monitor.sources.kafka.kafka_python.membership import Membership
+from monitor.sources.kafka.kafka_python.sender import Sender
+from monitor.status import Partition
+
+
+class KafkaPython(Connector):
+    def admin(self) -> client.Admin:
+        return Admin(self)
+
+    def consumer(self, offsets: Mapping[Partition, int]) -> client.Consumer:
+        return Consumer(self, offsets)
+
+    def membership(self, group: str, topics: Sequence[str]) -> client.Membership:
+        return Membership(self, group, topics)
+
+    def sender(self, transactional_id: str | None = None) -> client.Sender:
+        return Sender(self, transactional_id)

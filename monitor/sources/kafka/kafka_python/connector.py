@@ -1,0 +1,71 @@
+"""Makes kafka-python's clients from the settings, and puts its errors in the monitor's words."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import kafka
+from kafka import errors
+
+from monitor.sources.kafka import client, failures
+from monitor.sources.kafka.background import in_background
+from monitor.sources.kafka.kafka_python.network import BAD_LOGIN, Network
+from monitor.sources.kafka.properties import tls_context
+
+T = TypeVar("T")
+
+logging.getLogger("kafka").setLevel(logging.CRITICAL)
+
+_RENAMED = {"sasl.username": "sasl_plain_username", "sasl.password": "sasl_plain_password"}
+_UNANSWERED = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
+
+
+class Connector(client.Client):
+    def connect(self, kind: Any, defaults: Mapping[str, object] = {}, **fixed: object) -> Any:
+        config: dict[str, Any] = dict(defaults)
+        for name, value in self.properties.items():
+            if (key := _RENAMED.get(name, name.replace(".", "_"))) in kind.DEFAULT_CONFIG:
+                config[key] = int(value) if name.endswith((".ms", ".bytes")) else value
+        if config.get("compression_type") == "none":
+            del config["compression_type"]
+        if "SSL" in config["security_protocol"]:
+            config["ssl_context"] = tls_context(self.properties)
+        network = Network(self.servers)
+        config |= {"bootstrap_servers": self.servers, "bootstrap_timeout_ms": self.patience * 1000, **fixed}
+        try:
+            return in_background(lambda: kind(**config, kafka_client=network.open)).result(self.patience + 0.5)
+        except (errors.KafkaError, TimeoutError) as error:
+            failure = network.failure or self.failure(error)
+            network.close()
+            raise failure from None
+
+    def connect_consumer(self, defaults: Mapping[str, object] = {}, **fixed: object) -> Any:
+        fixed |= {"isolation_level": "read_committed", "enable_auto_commit": False, "allow_auto_create_topics": False}
+        return self.connect(kafka.KafkaConsumer, defaults, metrics_enabled=False, **fixed)
+
+    def call(self, request: Callable[[], T], seconds: float | None = None) -> T:
+        """Some of the library's calls take no timeout, and none applies one to a TLS handshake."""
+        with self.translated():
+            return in_background(request).result(seconds or self.patience)
+
+    @contextmanager
+    def translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (errors.KafkaError, TimeoutError) as error:
+            raise self.failure(error) from None
+
+    def failure(self, error: BaseException) -> failures.Failure:
+        if isinstance(error, errors.KafkaConfigurationError):
+            return failures.settings_refusal(str(error))
+        if isinstance(error, BAD_LOGIN):
+            return failures.login_refusal(self.servers, str(error))
+        if isinstance(error, errors.TopicAuthorizationFailedError) and error.args:
+            topics = [error.args[0]] if isinstance(error.args[0], str) else sorted(error.args[0])
+            return failures.access_refusal(f"topic {topics[0]!r}")
+        if isinstance(error, errors.AuthorizationError):
+            return failures.access_refusal(f"what the monitor needs ({error})")
+        if isinstance(error, _UNANSWERED):
+            return failures.connection_failure(self.servers, str(error) or "no answer")
+        return failures.request_failure(self.servers, str(error))

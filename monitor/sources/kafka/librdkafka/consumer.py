@@ -1,0 +1,144 @@
+"""Fetches given partitions through librdkafka."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Mapping
+from concurrent.futures import wait
+from itertools import accumulate, compress, pairwise
+from operator import call, itemgetter
+from typing import Any
+
+import numpy as np
+from confluent_kafka import KafkaError, Message
+from numpy.typing import NDArray
+
+from monitor.events.payloads import MAX_RECORD_BYTES
+from monitor.events.records import Records
+from monitor.sources.kafka import client
+from monitor.sources.kafka.background import in_background
+from monitor.sources.kafka.client import Fetched
+from monitor.sources.kafka.librdkafka.caution import TINY_FETCH_BYTES, Caution
+from monitor.sources.kafka.librdkafka.connector import GONE, Connector, listed
+from monitor.status import Partition
+
+_DAMAGED = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED, KafkaError.INVALID_MSG)
+_OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
+_CAUTIOUS_RECORDS = 100
+_CLOSE_SECONDS = 1.0
+
+
+class Consumer:
+    def __init__(self, owner: Connector, offsets: Mapping[Partition, int]) -> None:
+        self._owner = owner
+        self._topics = sorted({topic for topic, _ in offsets})
+        self._offsets = dict(offsets)
+        self._caution = Caution()
+        self._record_bytes = MAX_RECORD_BYTES
+        self._open()
+
+    def fetch(self, limit: int = client.BATCH_RECORDS, room: int = client.BATCH_BYTES) -> Fetched:
+        fetched = Fetched()
+        messages = self._gather(limit, room)
+        ends: dict[Partition, int] = {}
+        times = _times(messages)
+        if np.isnan(times).any():  # An event has no time, so this saves asking each message for its error.
+            messages = self._without_events(messages, fetched, ends)
+            times = _times(messages)
+        for topic in self._topics:
+            own, own_times = messages, times
+            if len(self._topics) > 1:
+                is_own = [each.topic() == topic for each in messages]
+                own, own_times = list(compress(messages, is_own)), times[is_own]
+            if own:
+                fetched.records.append(_records(topic, own, own_times, fetched))
+        for partition, end in ends.items():
+            fetched.offsets[partition] = max(end, fetched.offsets.get(partition, 0))
+        self._offsets |= fetched.offsets
+        if self._is_cautious != self._caution.is_needed and not fetched.is_last:
+            self.close()
+            self._open()
+        return fetched
+
+    def close(self) -> None:
+        """The library can hang while it closes a young consumer. This one has joined no group, so nothing is lost."""
+        wait([in_background(self._consumer.close)], _CLOSE_SECONDS)
+
+    def _open(self) -> None:
+        self._surplus: list[Any] = []
+        self._is_cautious = self._caution.is_needed
+        # The library insists on a group, but with partitions assigned by hand it never joins.
+        config = {"group.id": self._owner.group, "auto.offset.reset": "error", "enable.partition.eof": True}
+        if self._is_cautious:
+            config["fetch.max.bytes"] = TINY_FETCH_BYTES
+        self._consumer = self._owner.create_consumer(config)
+        self._consumer.assign(listed(self._offsets))
+
+    def _gather(self, limit: int, room: int) -> list[Any]:
+        """The library takes only a count. So ask for as many as would fit if they are like the last, and cut."""
+        messages: list[Any] = []
+        deadline = time.monotonic() + client.GATHER_SECONDS
+        while len(messages) < limit and room > 0 and (seconds := deadline - time.monotonic()) > 0:
+            wanted = min(limit - len(messages), room // self._record_bytes + 1)
+            if self._is_cautious:
+                wanted = min(wanted, _CAUTIOUS_RECORDS)
+            with self._owner.translated():
+                taken, self._surplus = self._surplus or self._consumer.consume(wanted, seconds), []
+            if (size := sum(map(len, taken))) > room + MAX_RECORD_BYTES:
+                count = bisect_left(list(accumulate(map(len, taken))), room) + 1
+                taken, self._surplus = taken[:count], taken[count:]
+                size = sum(map(len, taken))
+            messages += taken
+            room -= size
+            if taken:
+                self._record_bytes = size // len(taken) + 1
+                self._caution.note(len(taken), size, map(Message.value, taken))
+            if self._is_cautious != self._caution.is_needed:
+                break
+        return messages
+
+    def _without_events(self, messages: list[Any], fetched: Fetched, ends: dict[Partition, int]) -> list[Any]:
+        records = []
+        for message in messages:
+            error = message.error()
+            if error is None:
+                records.append(message)
+                continue
+            partition = message.topic(), message.partition()
+            if error.code() == KafkaError._PARTITION_EOF:
+                ends[partition] = message.offset()
+            elif error.code() in (*_DAMAGED, *_OUT_OF_RANGE):
+                (fetched.suspect if error.code() in _DAMAGED else fetched.out_of_range).add(partition)
+                break  # The library carries on past a damaged batch, without saying how much it left out.
+            elif error.code() not in (*GONE, KafkaError.GROUP_AUTHORIZATION_FAILED):
+                raise self._owner.failure(error, message.topic())
+        return records
+
+
+def _times(messages: list[Any]) -> NDArray[np.float64]:
+    stamps = map(itemgetter(1), map(Message.timestamp, messages))
+    return client.epoch_seconds(np.fromiter(stamps, np.int64, len(messages)))
+
+
+def _records(topic: str, messages: list[Any], times: NDArray[np.float64], fetched: Fetched) -> Records:
+    numbers = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(messages)]):
+        last = messages[stop - 1]
+        fetched.note((topic, last.partition()), last.offset(), times[start:stop])
+    return Records(
+        topic,
+        list(map(Message.value, messages)),
+        position=lambda index: client.place(topic, messages[index].partition(), messages[index].offset()),
+        times=times,
+        key=lambda index: messages[index].key(),
+        headers=lambda index: _headers(messages[index]),
+    )
+
+
+def _headers(message: Any) -> dict[str, bytes | None]:
+    try:
+        return dict(call(message.headers) or ())
+    except (UnicodeDecodeError, SystemError):
+        # A name is not UTF-8. The library sets an error, yet returns and keeps a list that crashes whoever reads it.
+        # A direct call would not notice that error once Python has optimised it.
+        message.set_headers([])
+        return {}
