@@ -9,7 +9,7 @@ from contextlib import suppress
 import httpx
 
 from tests.services import free_port, require, wait_until
-from tests.services.kafka import QUICK_JVM, TIED_TO_STDIN, from_maven
+from tests.services.java import QUICK_JVM, TIED_TO_STDIN, from_maven
 
 VERSION = "2.3.1.Final"
 

@@ -1,11 +1,14 @@
 """The record batches in a partition's answer to a fetch. No I/O."""
 
 import struct
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import partial
+from operator import itemgetter
 
 from crc32c import crc32c
 
+from monitor.sources.kafka.client import NO_EPOCH
 from monitor.sources.kafka.compression import Codecs, Damage
 from monitor.sources.kafka.large_batches import WHOLE_BYTES, WHOLE_RECORDS, sections_of
 from monitor.sources.kafka.old_messages import CODEC_BITS, FRAME, LOG_APPEND_TIME, sections_of_message
@@ -28,18 +31,21 @@ class Batches:
         self.offset = offset
         self.next_offset = offset
         """Where the next fetch starts. The broker may cut the last batch short, and that fetch gets it again."""
-        self.leader_epoch = -1
         self._data = data
         self._aborted = sorted(aborted, reverse=True)
         self._outlines: list[tuple[int, int, int, int]] = []
         is_sound = self._outline()
         if self._outlines:
-            start, _, _, next_offset = self._outlines[-1]
-            self.next_offset = max(offset, next_offset)
-            if data[start + _MAGIC_AT] == 2:
-                self.leader_epoch = _OUTLINE.unpack_from(data, start)[2]
+            self.next_offset = max(offset, self._outlines[-1][3])
         # Without progress, the same bytes would be fetched for ever.
         self._ends_in_damage = not is_sound or (bool(data) and self.next_offset == offset)
+
+    def epoch_before(self, offset: int) -> int:
+        """The leader epoch of the batch that holds the offset before this one."""
+        at = bisect_left(self._outlines, offset, key=itemgetter(2)) - 1
+        if at < 0 or self._data[(start := self._outlines[at][0]) + _MAGIC_AT] < 2:
+            return NO_EPOCH
+        return int(_OUTLINE.unpack_from(self._data, start)[2])
 
     def sections(self, codecs: Codecs) -> Iterator[Section]:
         """Raises Damage at a batch that cannot be read. One that has nothing to count gives an empty section."""

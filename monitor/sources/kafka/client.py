@@ -1,4 +1,4 @@
-"""What the monitor asks of a Kafka client library. Any call may block, and may raise `Failure`."""
+"""What the monitor asks of a Kafka client library. Any call may wait, up to a deadline, and may raise `Failure`."""
 
 import time
 from abc import ABC, abstractmethod
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events.records import Records
+from monitor.sources.kafka.deadlines import with_deadline
 from monitor.status import Partition
 
 BATCH_RECORDS = 10_000
@@ -18,6 +19,7 @@ BATCH_BYTES = 6 << 20
 GATHER_SECONDS = 0.1
 METADATA_AGE_MS = 3000
 """How soon groups and senders notice new partitions."""
+NO_EPOCH = -1
 
 _CLOCK_SKEW_SECONDS = 3600
 
@@ -43,6 +45,7 @@ class Committed(NamedTuple):
     offset: int
     topic_id: str
     """Kept in the offset's metadata. Empty if another tool set the offset."""
+    epoch: int = NO_EPOCH
 
 
 @dataclass
@@ -50,9 +53,12 @@ class Fetched:
     records: list[Records] = field(default_factory=list)
     offsets: dict[Partition, int] = field(default_factory=dict)
     """The next offset of partitions that answered, past any transaction markers."""
+    epochs: dict[Partition, int] = field(default_factory=dict)
+    """The leader epoch of whatever lies just before each offset that has moved, where that is known."""
     counts: Counter[Partition] = field(default_factory=Counter)
     newest: dict[Partition, float] = field(default_factory=dict)
-    out_of_range: set[Partition] = field(default_factory=set)
+    out_of_range: dict[Partition, int | None] = field(default_factory=dict)
+    """Each with the offset at which its log was cut, if the broker said so."""
     suspect: set[Partition] = field(default_factory=set)
     """The next batch of at least one of these could not be read."""
     has_arrivals: bool = True
@@ -63,9 +69,9 @@ class Fetched:
         """Whether the consumer must be replaced."""
         return bool(self.out_of_range or self.suspect)
 
-    def note(self, partition: Partition, last_offset: int, times: NDArray[np.float64]) -> None:
+    def note(self, partition: Partition, next_offset: int, epoch: int, times: NDArray[np.float64]) -> None:
         """Account for a run of records from one partition."""
-        self.offsets[partition] = last_offset + 1
+        self.offsets[partition], self.epochs[partition] = next_offset, epoch
         self.counts[partition] += len(times)
         plausible = times < time.time() + _CLOCK_SKEW_SECONDS
         self.newest[partition] = float(times.max(where=plausible, initial=self.newest.get(partition, 0.0)))
@@ -87,6 +93,9 @@ class Admin(Protocol):
     def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]: ...
 
     def commit(self, group: str, offsets: Mapping[Partition, int]) -> None: ...
+
+    def newest_version(self, request_key: int) -> int:
+        """The newest version of a request that the broker takes, or -1."""
 
     def close(self) -> None: ...
 
@@ -140,20 +149,39 @@ class Client(ABC):
         """Seconds to wait for a connection, or for the answer to a small request."""
         self.delivery_seconds = int(properties["delivery.timeout.ms"]) / 1000
         self.transaction_seconds = int(properties["transaction.timeout.ms"]) / 1000
+        usual = int(properties["session.timeout.ms"]) + 2 * int(properties["transaction.timeout.ms"])
+        self.rejoin_ms = int(properties.get("max.poll.interval.ms", usual))
+        """How long a group waits for a member that is alive, but stuck."""
 
-    @abstractmethod
     def admin(self) -> Admin:
         """Connect, or say exactly why that failed."""
+        return with_deadline(self._admin, self.patience + 1, self.servers)
 
-    @abstractmethod
-    def consumer(self, offsets: Mapping[Partition, int]) -> Consumer: ...
+    def consumer(self, offsets: Mapping[Partition, int], epochs: Mapping[Partition, int] = {}) -> Consumer:
+        """Where an epoch is given, the broker first confirms that the log still holds what came before the offset."""
+        # A fetch also unpacks, and one batch may hold gigabytes.
+        return with_deadline(lambda: self._consumer(offsets, epochs), 8 * self.patience, self.servers)
 
-    @abstractmethod
-    def membership(self, group: str, topics: Sequence[str]) -> Membership: ...
+    def membership(self, group: str, topics: Sequence[str]) -> Membership:
+        seconds = self.transaction_seconds + self.patience + 1
+        return with_deadline(lambda: self._membership(group, topics), seconds, self.servers)
 
-    @abstractmethod
     def sender(self, transactional_id: str | None = None) -> Sender:
         """A transactional sender first fences any earlier one with its id, and settles that one's transaction."""
+        seconds = max(self.delivery_seconds, self.transaction_seconds, 2 * self.patience) + 2
+        return with_deadline(lambda: self._sender(transactional_id), seconds, self.servers)
+
+    @abstractmethod
+    def _admin(self) -> Admin: ...
+
+    @abstractmethod
+    def _consumer(self, offsets: Mapping[Partition, int], epochs: Mapping[Partition, int]) -> Consumer: ...
+
+    @abstractmethod
+    def _membership(self, group: str, topics: Sequence[str]) -> Membership: ...
+
+    @abstractmethod
+    def _sender(self, transactional_id: str | None) -> Sender: ...
 
 
 def epoch_seconds(milliseconds: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -5,19 +5,22 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import chain
 from queue import Empty, Full, Queue
 from threading import Event
 
 from monitor.events.records import Records
 from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
-from monitor.sources.kafka.client import BATCH_BYTES, Admin, Client, Fetched, Topic, place
+from monitor.sources.kafka.client import BATCH_BYTES, Admin, Bounds, Client, Fetched, Topic, place
 from monitor.sources.kafka.damage import first_readable
 from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, missing_topic
+from monitor.sources.kafka.inquirer import Inquirer
 from monitor.sources.kafka.progress import Progress
 from monitor.status import Partition
 
 _SURVEY_SECONDS = 1.0
 _SILENCE_MARGIN_SECONDS = 3.0
+_STALL_PATIENCES = 4
 
 Delivery = tuple[Sequence[Records], Progress]
 
@@ -82,6 +85,7 @@ class _Loop:
         self.deliveries: Queue[Delivery] = Queue(1)
         self.stop = Event()
         self._client = client
+        self._inquirer = Inquirer(client)
         self._topics = topics
         self._needed, self._optional = [each for each in topics if each != optional], optional
         self._progress = progress
@@ -91,22 +95,21 @@ class _Loop:
         self._delivery_bytes = delivery_bytes
 
     def run(self) -> None:
-        while not self.stop.is_set():
-            try:
-                with closing(self._client.admin()) as admin:
-                    while not self.stop.is_set():
-                        self._read(admin)
-            except Failure as failure:
-                if isinstance(failure, Refusal) and not self._has_connected:
-                    raise
-                self._set_problem(str(failure))
-                self._deliver([])
-                self.stop.wait(RETRY_SECONDS)
+        with closing(self._inquirer):
+            while not self.stop.is_set():
+                try:
+                    self._read()
+                except Failure as failure:
+                    if isinstance(failure, Refusal) and not self._has_connected:
+                        raise
+                    self._set_problem(str(failure))
+                    self._deliver([])
+                    self.stop.wait(RETRY_SECONDS)
 
-    def _read(self, admin: Admin) -> None:
+    def _read(self) -> None:
         """Read with one consumer, until the topics change or it meets a fault."""
         progress = self._progress
-        topics = self._survey(admin)
+        topics = self._survey()
         if not progress.ends:
             self._has_connected = True
             self._set_problem(self._lack(topics, self._needed))
@@ -115,16 +118,19 @@ class _Loop:
             return
         silent = {topic for topic, _ in progress.ends}
         is_confirmed = False
-        with closing(self._client.consumer({each: progress.offsets[each] for each in progress.ends})) as consumer:
+        waiting_since: dict[tuple[Partition, int], float] = {}
+        with closing(
+            self._client.consumer({each: progress.offsets[each] for each in progress.ends}, dict(progress.epochs))
+        ) as consumer:
             while not self.stop.is_set():
                 is_survey_due = time.monotonic() - progress.surveyed_at >= _SURVEY_SECONDS
-                if is_survey_due and self._survey(admin) != topics:
+                if is_survey_due and (self._survey() != topics or self._has_stalled(waiting_since)):
                     return
                 fetched = consumer.fetch(room=self._delivery_bytes)
                 has_moved = any(offset != progress.offsets[each] for each, offset in fetched.offsets.items())
                 is_confirmed &= not fetched.has_arrivals
                 if has_moved and not is_confirmed:
-                    if not self._are_the_same(admin, topics):
+                    if not self._are_the_same(topics):
                         return
                     is_confirmed = True
                 self._advance(fetched)
@@ -136,16 +142,14 @@ class _Loop:
                 if fetched.offsets or is_survey_due:
                     self._deliver(fetched.records)
                 if fetched.is_last:
-                    self._recover(admin, topics, fetched)
+                    self._recover(topics, fetched)
                     return
 
-    def _survey(self, admin: Admin) -> dict[str, Topic]:
+    def _survey(self) -> dict[str, Topic]:
         """Learn which partitions there are, and where they end."""
         progress = self._progress
         asked_at = time.monotonic()
-        topics = admin.describe(self._topics)
-        available = [each for topic in topics.values() for each in topic.available if self._is_mine(each)]
-        bounds = admin.bounds(available)
+        topics, bounds = self._inquirer.ask(self._topics_and_bounds)
         for name, topic in topics.items():
             known_id = progress.ids.get(name)
             if known_id and topic.id and known_id != topic.id:
@@ -163,8 +167,21 @@ class _Loop:
                 self._notices.warn("lack", f"{progress.lack}; reading the other topics meanwhile")
         return topics
 
+    def _topics_and_bounds(self, admin: Admin) -> tuple[dict[str, Topic], dict[Partition, Bounds]]:
+        topics = admin.describe(self._topics)
+        return topics, admin.bounds([*filter(self._is_mine, chain(*(topic.available for topic in topics.values())))])
+
     def _is_mine(self, partition: Partition) -> bool:
         return self._only is None or partition in self._only
+
+    def _has_stalled(self, waiting_since: dict[tuple[Partition, int], float]) -> bool:
+        """A library can stop fetching one partition, and say nothing. A new consumer costs little."""
+        progress, now = self._progress, time.monotonic()
+        unread = [(each, progress.offsets[each]) for each, end in progress.ends.items() if progress.offsets[each] < end]
+        since = {at: waiting_since.get(at, now) for at in unread}
+        waiting_since.clear()
+        waiting_since |= since
+        return now - min(since.values(), default=now) > _STALL_PATIENCES * self._client.patience
 
     def _lack(self, topics: Mapping[str, Topic], names: Sequence[str]) -> str | None:
         for name in names:
@@ -174,37 +191,36 @@ class _Loop:
                 return f"{name}[{number}] has no leader"
         return None
 
-    def _are_the_same(self, admin: Admin, topics: Mapping[str, Topic]) -> bool:
+    def _are_the_same(self, topics: Mapping[str, Topic]) -> bool:
         """Both libraries follow a topic's name to its replacement, at the old offsets, and say nothing.
 
         So what was fetched counts only if the topics still have their ids afterwards.
         """
-        now = admin.describe(list(topics))
+        now = self._inquirer.ask(lambda admin: admin.describe(list(topics)))
         return all(name in now and now[name].id == topic.id for name, topic in topics.items())
 
     def _advance(self, fetched: Fetched) -> None:
         self._progress.offsets |= fetched.offsets
+        self._progress.epochs |= fetched.epochs
         self._progress.counts += fetched.counts
         for partition, newest in fetched.newest.items():
             self._progress.newest[partition] = max(newest, self._progress.newest.get(partition, 0.0))
 
-    def _recover(self, admin: Admin, topics: Mapping[str, Topic], fetched: Fetched) -> None:
+    def _recover(self, topics: Mapping[str, Topic], fetched: Fetched) -> None:
         progress = self._progress
-        bounds = admin.bounds(progress.ends)
-        if not self._are_the_same(admin, topics):
+        _, bounds = self._inquirer.ask(self._topics_and_bounds)
+        if not self._are_the_same(topics):
             return
-        truncated = set()
-        for partition, (start, end) in bounds.items():
-            offset = progress.offsets[partition]
-            if offset < start:
+        for partition in bounds.keys() & progress.ends:
+            start, end = bounds[partition]
+            offset, cut = progress.offsets[partition], fetched.out_of_range.get(partition)
+            if cut is not None or (partition in fetched.out_of_range and offset >= start):
+                # What lies before the cut has been counted. Where that is not known, nothing is read again.
+                self._move(partition, min(offset, end if cut is None else cut), "the log was truncated")
+                progress.resets[partition[0]] += 1
+            elif offset < start:
                 progress.missed[partition] += start - offset
                 self._move(partition, start, "records were deleted before they were read")
-            elif partition in fetched.out_of_range or (fetched.out_of_range and offset > end):
-                # Going back to the start would count the surviving records twice.
-                self._move(partition, min(offset, end), "the log was truncated")
-                if partition[0] not in truncated:
-                    truncated.add(partition[0])
-                    progress.resets[partition[0]] += 1
             elif partition in fetched.suspect:
                 readable = first_readable(self._client, partition, offset, end)
                 if readable > offset:
@@ -215,6 +231,7 @@ class _Loop:
         message = f"{place(*partition, self._progress.offsets[partition])}: {reason}; going on from offset {offset}"
         self._notices.warn((partition[0], reason), message)
         self._progress.offsets[partition] = offset
+        self._progress.epochs.pop(partition, None)
 
     def _set_problem(self, problem: str | None) -> None:
         self._progress.problem = problem

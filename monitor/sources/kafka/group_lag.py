@@ -6,10 +6,11 @@ from contextlib import closing
 from threading import Event
 
 from monitor.config.settings import KafkaSettings
-from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
+from monitor.sources.kafka.background import Notices, in_background
 from monitor.sources.kafka.choice import client_for
 from monitor.sources.kafka.client import Admin
 from monitor.sources.kafka.failures import Failure
+from monitor.sources.kafka.inquirer import Inquirer
 from monitor.status import Partition
 
 _REFRESH_SECONDS = 1.0
@@ -40,16 +41,14 @@ class GroupLag:
 
     def _run(self) -> None:
         notices = Notices()
-        while not self._stop.is_set():
-            try:
-                with closing(self._client.admin()) as admin:
-                    self._lag = self._measure(admin)
-                    while not self._stop.wait(_REFRESH_SECONDS):
-                        self._lag = self._measure(admin)
-            except Failure as failure:
-                self._lag = {}
-                notices.warn("lag", f"cannot learn the workers' lag: {failure}")
-                self._stop.wait(RETRY_SECONDS)
+        with closing(Inquirer(self._client)) as inquirer:
+            while not self._stop.is_set():
+                try:
+                    self._lag = inquirer.ask(self._measure)
+                except Failure as failure:
+                    self._lag = {}
+                    notices.warn("lag", f"cannot learn the workers' lag: {failure}")
+                self._stop.wait(_REFRESH_SECONDS)
 
     def _measure(self, admin: Admin) -> dict[Partition, int]:
         bounds = admin.bounds([each for topic in admin.describe(self._topics).values() for each in topic.available])

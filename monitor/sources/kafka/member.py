@@ -16,10 +16,11 @@ from monitor.errors import MonitorError
 from monitor.events.records import Records
 from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
 from monitor.sources.kafka.choice import client_for
-from monitor.sources.kafka.client import Admin, Assignment, Committed, Membership, Sender
+from monitor.sources.kafka.client import NO_EPOCH, Assignment, Committed, Membership, Sender, Topic
 from monitor.sources.kafka.failures import Failure, Refusal, missing_topic
 from monitor.sources.kafka.fetcher import Fetcher
 from monitor.sources.kafka.group_lag import GroupLag, workers_group
+from monitor.sources.kafka.inquirer import Inquirer
 from monitor.sources.kafka.producer import partition_count
 from monitor.sources.kafka.progress import CONNECTING, Progress
 from monitor.status import Partition, SourceStatus
@@ -27,6 +28,7 @@ from monitor.status import Partition, SourceStatus
 __all__ = ["GroupLag", "GroupMember"]
 
 _GRACE_SECONDS = 0.5
+_TXN_OFFSET_COMMIT, _WITH_GENERATION = 28, 3
 _COUNTERS = ("missed", "unreadable", "resets")
 
 log = logging.getLogger(__package__)
@@ -69,7 +71,10 @@ class _Term:
             pass
 
     def _offsets(self, progress: Progress) -> dict[Partition, Committed]:
-        return {each: Committed(offset, progress.ids[each[0]]) for each, offset in progress.offsets.items()}
+        return {
+            each: Committed(offset, progress.ids[each[0]], progress.epochs.get(each, NO_EPOCH))
+            for each, offset in progress.offsets.items()
+        }
 
 
 class GroupMember:
@@ -175,37 +180,56 @@ class _Seat:
         self.notices = Notices()
         self.stop = Event()
         self._client = client_for(settings)
+        self._inquirer = Inquirer(self._client)
         self._topics = settings.topics
         self._summary_topic = summary_topic
         self._group = workers_group(settings)
         self._identity = uuid.uuid4()
 
     def run(self) -> None:
+        with closing(self._inquirer):
+            self._keep_seat()
+
+    def _keep_seat(self) -> None:
         while not self.stop.is_set():
             try:
-                with (
-                    closing(self._client.admin()) as admin,
-                    closing(self._client.membership(self._group, self._topics)) as membership,
-                ):
+                self._refuse_old_broker()
+                with closing(self._client.membership(self._group, self._topics)) as membership:
                     while not self.stop.is_set():
-                        self._serve_term(admin, membership)
+                        self._serve_term(membership)
             except Failure as failure:
                 if isinstance(failure, Refusal) and not self.has_read:
                     raise
                 self._set_problem(str(failure))
                 self.stop.wait(RETRY_SECONDS)
 
+    def _refuse_old_broker(self) -> None:
+        """Both libraries would do without stable offsets and fencing by generation, and say nothing."""
+        has_ids = any(topic.id for topic in self._describe().values())  # These came later still.
+        if (
+            not has_ids
+            and self._inquirer.ask(lambda admin: admin.newest_version(_TXN_OFFSET_COMMIT)) < _WITH_GENERATION
+        ):
+            raise Refusal(
+                f"workers need Kafka 2.5 or later, and Kafka at {self._client.servers} is older or has no "
+                "transactions, so events could count twice: upgrade it, or use `monitor run` with no "
+                "`kafka.summary_topic`"
+            )
+
+    def _describe(self) -> dict[str, Topic]:
+        return self._inquirer.ask(lambda admin: admin.describe(self._topics))
+
     def _set_problem(self, problem: str) -> None:
         self.problem = problem
         self.notices.state(problem)
 
-    def _serve_term(self, admin: Admin, membership: Membership) -> None:
+    def _serve_term(self, membership: Membership) -> None:
         # The sender comes first: only once it has settled the last term's transaction are the committed offsets final.
         with closing(self._client.sender(f"{self._group}-{self._identity}")) as sender:
-            if not (assignment := self._await_assignment(admin, membership)):
+            if not (assignment := self._await_assignment(membership)):
                 return
             outlet = self._identity.int % partition_count(self._client, sender, self._summary_topic)
-            start = self._start(admin, membership.committed(assignment.partitions))
+            start = self._start(membership.committed(assignment.partitions))
             share = set(assignment.partitions)
             fetcher = Fetcher(self._client, self._topics, start, self.notices, share, has_connected=self.has_read)
             self.term = term = _Term(assignment, fetcher, sender, (self._summary_topic, outlet))
@@ -217,23 +241,21 @@ class _Seat:
             finally:
                 term.end()
 
-    def _await_assignment(self, admin: Admin, membership: Membership) -> Assignment | None:
+    def _await_assignment(self, membership: Membership) -> Assignment | None:
         check_at = 0.0
         while not self.stop.is_set():
             if time.monotonic() >= check_at:
                 check_at = time.monotonic() + RETRY_SECONDS
-                if missing := set(self._topics) - admin.describe(self._topics).keys():
+                if missing := set(self._topics) - self._describe().keys():
                     self._set_problem(f"{missing_topic(min(missing))} yet")
             if assignment := membership.poll(0.1):
                 return assignment
         return None
 
-    def _start(self, admin: Admin, committed: Mapping[Partition, Committed]) -> Progress:
+    def _start(self, committed: Mapping[Partition, Committed]) -> Progress:
         """An offset committed just as the topic was recreated belongs to the old topic, and is left out."""
-        ids = {name: topic.id for name, topic in admin.describe(self._topics).items()}
-        offsets = {
-            (name, number): at.offset
-            for (name, number), at in committed.items()
-            if name in ids and at.topic_id in ("", ids[name])
-        }
-        return Progress(ids, offsets)
+        ids = {name: topic.id for name, topic in self._describe().items()}
+        kept = {each: at for each, at in committed.items() if each[0] in ids and at.topic_id in ("", ids[each[0]])}
+        return Progress(
+            ids, {each: at.offset for each, at in kept.items()}, {each: at.epoch for each, at in kept.items()}
+        )

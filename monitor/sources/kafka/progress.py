@@ -10,6 +10,7 @@ from typing import Self
 import msgspec
 
 from monitor.errors import MonitorError
+from monitor.sources.kafka.client import NO_EPOCH
 from monitor.status import Partition, SourceStatus
 
 CONNECTING = "connecting to Kafka"
@@ -20,6 +21,7 @@ _FRESH_SECONDS = 4.0
 class _SavedTopic(msgspec.Struct):
     id: str
     offsets: dict[int, int]
+    epochs: dict[int, int] = {}
 
 
 @dataclass
@@ -27,6 +29,8 @@ class Progress:
     ids: dict[str, str] = field(default_factory=dict)
     offsets: dict[Partition, int] = field(default_factory=dict)
     """The next offset to read, in the topics that had those ids."""
+    epochs: dict[Partition, int] = field(default_factory=dict)
+    """The leader epoch under which the log reached each offset. By it the broker can tell if that part was cut."""
     counts: Counter[Partition] = field(default_factory=Counter)
     newest: dict[Partition, float] = field(default_factory=dict)
     ends: dict[Partition, int] = field(default_factory=dict)
@@ -45,12 +49,14 @@ class Progress:
         except msgspec.DecodeError as error:
             raise MonitorError(f"the saved Kafka offsets are damaged: {error}") from None
         offsets = {(name, number): at for name, topic in topics.items() for number, at in topic.offsets.items()}
-        return cls({name: topic.id for name, topic in topics.items()}, offsets)
+        epochs = {(name, number): at for name, topic in topics.items() for number, at in topic.epochs.items()}
+        return cls({name: topic.id for name, topic in topics.items()}, offsets, epochs)
 
     def cursor(self) -> bytes:
         topics = {name: _SavedTopic(topic_id, {}) for name, topic_id in self.ids.items()}
         for (name, number), offset in sorted(self.offsets.items()):
             topics[name].offsets[number] = offset
+            topics[name].epochs[number] = self.epochs.get((name, number), NO_EPOCH)
         return msgspec.json.encode(topics)
 
     def snapshot(self) -> Self:
@@ -58,7 +64,7 @@ class Progress:
 
     def forget(self, topic: str) -> None:
         for partition in [partition for partition in self.offsets if partition[0] == topic]:
-            for known in (self.offsets, self.newest, self.ends):
+            for known in (self.offsets, self.epochs, self.newest, self.ends):
                 known.pop(partition, None)
 
     def status(self) -> SourceStatus:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,25 +14,34 @@ from monitor.sources.kafka.record_format import Decoded, Section
 from monitor.status import Partition
 
 
+class _Run(NamedTuple):
+    """Sections from one answer for one partition."""
+
+    number: int
+    first: int
+    """The index of its first section."""
+    batches: Batches
+
+
 class Unpacker:
     """Batches wait here still packed. After a delivery that names a suspect, it is fit for nothing more."""
 
     def __init__(self) -> None:
         self._codecs = Codecs()
-        self._waiting: deque[tuple[Partition, int, Iterator[Section]]] = deque()
+        self._waiting: deque[tuple[Partition, int, Batches, Iterator[Section]]] = deque()
         self._begin()
 
     def add(self, partition: Partition, batches: Batches) -> None:
-        self._waiting.append((partition, batches.offset, batches.sections(self._codecs)))
+        self._waiting.append((partition, batches.offset, batches, batches.sections(self._codecs)))
         self._fetched.has_arrivals = True
 
     def fill(self, limit: int, room: int = BATCH_BYTES) -> bool:
         """Unpack what waits. True as soon as the delivery has `limit` records, `room` bytes or a fault."""
         while self._waiting:
-            partition, offset, sections = self._waiting[0]
+            partition, offset, batches, sections = self._waiting[0]
             self._fetched.offsets.setdefault(partition, offset)
             taken = self._sections[partition[0]]
-            self._runs[partition[0]].append((partition[1], len(taken)))
+            self._runs[partition[0]].append(_Run(partition[1], len(taken), batches))
             try:
                 for section in sections:
                     taken.append(section)
@@ -51,30 +61,30 @@ class Unpacker:
         found = [_records(topic, each, self._runs[topic], fetched) for topic, each in self._sections.items() if each]
         fetched.records = [records for records in found if len(records)]
         if self._waiting:
-            partition, offset, sections = self._waiting[0]
-            self._waiting[0] = partition, fetched.offsets.get(partition, offset), sections
+            partition, offset, batches, sections = self._waiting[0]
+            self._waiting[0] = partition, fetched.offsets.get(partition, offset), batches, sections
         self._begin()
         return fetched
 
     def _begin(self) -> None:
         self._fetched = Fetched(has_arrivals=False)
         self._sections: dict[str, list[Section]] = defaultdict(list)
-        self._runs: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        self._runs: dict[str, list[_Run]] = defaultdict(list)
         self._count = self._bytes = 0
 
 
-def _records(topic: str, sections: list[Section], runs: list[tuple[int, int]], fetched: Fetched) -> Records:
-    """A run is a partition's number, and the index of the first of some sections that came from it."""
+def _records(topic: str, sections: list[Section], runs: list[_Run], fetched: Fetched) -> Records:
     decoded = Decoded(sections)
     times = epoch_seconds(decoded.milliseconds)
-    numbers = [number for number, _ in runs]
-    edges = [*(first for _, first in runs), len(sections)]
+    numbers = [run.number for run in runs]
+    edges = [*(run.first for run in runs), len(sections)]
     rows = np.searchsorted(decoded.sections, edges)
     for index, number in enumerate(numbers):
         partition, stop = (topic, number), min(edges[index + 1], decoded.sound_sections)
         if stop > edges[index]:
             next_offset = max(sections[stop - 1].next_offset, fetched.offsets[partition])
-            fetched.note(partition, next_offset - 1, times[rows[index] : rows[index + 1]])
+            epoch = runs[index].batches.epoch_before(next_offset)
+            fetched.note(partition, next_offset, epoch, times[rows[index] : rows[index + 1]])
         if stop < edges[index + 1]:
             fetched.suspect.add(partition)
             break

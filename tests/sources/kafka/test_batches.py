@@ -88,7 +88,7 @@ def test_agrees_with_the_library_from_any_offset_to_any_cut(either_path):
             data = data[: random.choice([len(data), random.randint(len(parts[0][0]), len(data))])]
             rows, ends[partition], epoch = theirs(data, offset, aborted, partition)
             answer = Batches(data, offset, aborted)
-            assert (answer.next_offset, answer.leader_epoch) == (ends[partition], epoch), seed
+            assert (answer.next_offset, answer.epoch_before(answer.next_offset)) == (ends[partition], epoch), seed
             answers.append((partition, answer))
             expected += rows
         assert ours(answers, random.choice([1, 7, 10_000])) == (expected, ends, set()), seed

@@ -29,7 +29,7 @@ def test_broker_fences_offsets_from_an_earlier_generation(broker, settings, clos
     stale = wait_until(lambda: first.poll(0.5))
     second = closing(client.membership(topic, [topic]))
     current = wait_until(lambda: (first.poll(0.1), second.poll(0.1))[1])
-    offsets = {current.partitions[0]: Committed(3, "id")}
+    offsets = {current.partitions[0]: Committed(3, "id", epoch=0)}
     zombie, sender = (closing(client.sender(f"{topic}-{number}")) for number in range(2))
     with pytest.raises(Failure, match=r"(?i)generation|CommitFailed"):
         zombie.begin(offsets, stale)

@@ -45,6 +45,9 @@ class Admin:
         for partition, error in self._call(lambda: self._admin.alter_group_offsets(group, wanted)).items():
             self._check(error, partition.topic)
 
+    def newest_version(self, request_key: int) -> int:
+        return int(self._admin.api_versions().get(request_key, (-1, -1))[1])
+
     def close(self) -> None:
         self._admin.close()
 

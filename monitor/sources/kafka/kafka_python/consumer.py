@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from kafka import TopicPartition, errors
+from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from monitor.sources.kafka import client
 from monitor.sources.kafka.client import Fetched
@@ -22,7 +22,7 @@ _FETCHING = {
 
 
 class Consumer:
-    def __init__(self, owner: Connector, offsets: Mapping[Partition, int]) -> None:
+    def __init__(self, owner: Connector, offsets: Mapping[Partition, int], epochs: Mapping[Partition, int]) -> None:
         self._owner = owner
         self._partitions = set(offsets)
         self._unpacker = Unpacker()
@@ -30,7 +30,9 @@ class Consumer:
         poll_whole_batches(self._consumer)
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
         for partition, offset in offsets.items():
-            self._consumer.seek(TopicPartition(*partition), offset)
+            # The consumer's own `seek` takes no epoch.
+            position = OffsetAndMetadata(offset, "", epochs.get(partition, client.NO_EPOCH))
+            self._consumer._subscription.seek(TopicPartition(*partition), position)
 
     def fetch(self, limit: int = client.BATCH_RECORDS, room: int = client.BATCH_BYTES) -> Fetched:
         faults = Fetched()
@@ -50,11 +52,14 @@ class Consumer:
     def _poll(self, seconds: float, faults: Fetched) -> Any:
         """Also sends the next fetch, which the broker answers while this one is unpacked."""
         try:
-            return self._consumer.poll(seconds * 1000)
+            answers = self._consumer.poll(seconds * 1000)
+            # Having found a log truncated, the library fetches on from the old offset, and raises only next time.
+            self._consumer._fetcher.validate_offsets_if_needed()
+            return answers
         except errors.OffsetOutOfRangeError as error:
-            faults.out_of_range = set(map(tuple, error.args[0]))
+            faults.out_of_range = dict.fromkeys(map(tuple, error.args[0]))
         except errors.LogTruncationError as error:
-            faults.out_of_range = set(map(tuple, error.divergent_offsets))
+            faults.out_of_range = {tuple(each): cut and cut.offset for each, cut in error.divergent_offsets.items()}
         except Exception as error:
             if isinstance(error, errors.KafkaError) and not _is_damage(error):
                 raise self._owner.failure(error) from None

@@ -17,7 +17,9 @@ class Membership(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, owner: Connector, group: str, topics: Sequence[str]) -> None:
         self._owner = owner
         self._assignment: Assignment | None = None
-        self._consumer = owner.connect_consumer(group_id=group, metadata_max_age_ms=client.METADATA_AGE_MS)
+        self._consumer = owner.connect_consumer(
+            group_id=group, metadata_max_age_ms=client.METADATA_AGE_MS, max_poll_interval_ms=owner.rejoin_ms
+        )
         self._consumer.subscribe(list(topics), listener=self)
 
     def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
@@ -30,14 +32,15 @@ class Membership(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
         self._assignment = None
 
     def poll(self, timeout: float) -> Assignment | None:
-        self._owner.call(lambda: self._consumer.poll(timeout * 1000), timeout + self._owner.patience)
+        with self._owner.translated():
+            self._consumer.poll(timeout * 1000)
         return self._assignment
 
     def committed(self, partitions: Sequence[Partition]) -> dict[Partition, Committed]:
         timeout_ms = (self._owner.transaction_seconds + self._owner.patience) * 1000
         with self._owner.translated():
             found = {each: self._consumer.committed(TopicPartition(*each), True, timeout_ms) for each in partitions}
-        return {partition: Committed(each.offset, each.metadata or "") for partition, each in found.items() if each}
+        return {each: Committed(at.offset, at.metadata or "", at.leader_epoch) for each, at in found.items() if at}
 
     def close(self) -> None:
         with suppress(errors.KafkaError):

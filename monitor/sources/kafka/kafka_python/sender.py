@@ -40,7 +40,7 @@ class Sender:
         )
         try:
             if transactional_id:
-                owner.call(self._producer.init_transactions)
+                owner.call(self._producer.init_transactions)  # Unless it is closed, it tries for ever.
         except failures.Failure:
             self.close()
             raise
@@ -62,16 +62,15 @@ class Sender:
         self._check()
 
     def begin(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
-        def begin() -> None:
+        with self._owner.translated():
             self._producer.begin_transaction()
-            if wanted := {TopicPartition(*each): OffsetAndMetadata(*at, -1) for each, at in offsets.items()}:
+            if wanted := {TopicPartition(*each): OffsetAndMetadata(*at) for each, at in offsets.items()}:
                 self._producer.send_offsets_to_transaction(wanted, assignment.generation)
-
-        self._owner.call(begin, self._owner.transaction_seconds)
 
     def commit(self) -> None:
         self.flush()
-        self._owner.call(self._producer.commit_transaction, self._owner.transaction_seconds)
+        with self._owner.translated():
+            self._producer.commit_transaction()
 
     def close(self) -> None:
         self._producer.close()

@@ -1,6 +1,7 @@
 """Makes a kafka-python consumer's `poll` return whole batches, where it would make an object for each record."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from monitor.sources.kafka.batches import Batches
@@ -8,7 +9,7 @@ from monitor.sources.kafka.batches import Batches
 
 def poll_whole_batches(consumer: Any) -> None:
     """From now on, `poll` gives a list of `Batches` for each partition that answered, also if they are empty."""
-    consumer._fetcher.PartitionRecords = _PartitionBatches
+    consumer._fetcher.PartitionRecords = partial(_PartitionBatches, consumer._subscription.position)
 
 
 class _PartitionBatches:
@@ -16,6 +17,7 @@ class _PartitionBatches:
 
     def __init__(
         self,
+        position_of: Callable[[object], Any],
         offset: int,
         partition: object,
         records: Any,
@@ -26,7 +28,7 @@ class _PartitionBatches:
     ) -> None:
         self.topic_partition = partition
         self.next_fetch_offset = offset
-        self.leader_epoch = -1
+        self.leader_epoch = position_of(partition).leader_epoch
         self.bytes_read = records.size_in_bytes()
         aborted = [(each.first_offset, each.producer_id) for each in aborted_transactions or ()]
         self._batches = [Batches(records._buffer, offset, aborted)]
@@ -37,7 +39,9 @@ class _PartitionBatches:
 
     def take(self, _: int) -> list[Batches]:
         [batches] = self._batches
-        self.next_fetch_offset, self.leader_epoch = batches.next_offset, batches.leader_epoch
+        # The library's own forgets the epoch at an empty answer, and with it the means to notice truncation.
+        if batches.next_offset > self.next_fetch_offset:
+            self.next_fetch_offset, self.leader_epoch = batches.next_offset, batches.epoch_before(batches.next_offset)
         self.drain()
         return [batches]
 

@@ -12,14 +12,14 @@ from monitor.status import Partition
 
 
 class Librdkafka(Connector):
-    def admin(self) -> client.Admin:
+    def _admin(self) -> client.Admin:
         return Admin(self)
 
-    def consumer(self, offsets: Mapping[Partition, int]) -> client.Consumer:
-        return Consumer(self, offsets)
+    def _consumer(self, offsets: Mapping[Partition, int], epochs: Mapping[Partition, int]) -> client.Consumer:
+        return Consumer(self, offsets, epochs)
 
-    def membership(self, group: str, topics: Sequence[str]) -> client.Membership:
+    def _membership(self, group: str, topics: Sequence[str]) -> client.Membership:
         return Membership(self, group, topics)
 
-    def sender(self, transactional_id: str | None = None) -> client.Sender:
+    def _sender(self, transactional_id: str | None) -> client.Sender:
         return Sender(self, transactional_id)

@@ -14,6 +14,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from monitor.sources.kafka import failures
 from monitor.sources.kafka.client import Bounds, Topic
 from monitor.sources.kafka.librdkafka.connector import UNANSWERED, Connector, listed, without_errors
+from monitor.sources.kafka.librdkafka.versions import newest_version
 from monitor.status import Partition
 
 
@@ -69,6 +70,9 @@ class Admin:
     def commit(self, group: str, offsets: Mapping[Partition, int]) -> None:
         with self._owner.translated():
             without_errors(self._owner, self._outsider(group).commit(offsets=listed(offsets), asynchronous=False))
+
+    def newest_version(self, request_key: int) -> int:
+        return newest_version(self._owner, request_key)
 
     def close(self) -> None:
         self._admin = None

@@ -1,5 +1,6 @@
 """Fetches given partitions through librdkafka."""
 
+import re
 import time
 from bisect import bisect_left
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from operator import call, itemgetter
 from typing import Any
 
 import numpy as np
-from confluent_kafka import KafkaError, Message
+from confluent_kafka import KafkaError, Message, TopicPartition
 from numpy.typing import NDArray
 
 from monitor.events.payloads import MAX_RECORD_BYTES
@@ -18,20 +19,22 @@ from monitor.sources.kafka import client
 from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.client import Fetched
 from monitor.sources.kafka.librdkafka.caution import TINY_FETCH_BYTES, Caution
-from monitor.sources.kafka.librdkafka.connector import GONE, Connector, listed
+from monitor.sources.kafka.librdkafka.connector import GONE, Connector
 from monitor.status import Partition
 
 _DAMAGED = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED, KafkaError.INVALID_MSG)
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
+_CUT = re.compile(r"broker end offset is (\d+)")
+"""The library says where a log was truncated only in words."""
 _CAUTIOUS_RECORDS = 100
 _CLOSE_SECONDS = 1.0
 
 
 class Consumer:
-    def __init__(self, owner: Connector, offsets: Mapping[Partition, int]) -> None:
+    def __init__(self, owner: Connector, offsets: Mapping[Partition, int], epochs: Mapping[Partition, int]) -> None:
         self._owner = owner
         self._topics = sorted({topic for topic, _ in offsets})
-        self._offsets = dict(offsets)
+        self._offsets, self._epochs = dict(offsets), dict(epochs)
         self._caution = Caution()
         self._record_bytes = MAX_RECORD_BYTES
         self._open()
@@ -52,8 +55,9 @@ class Consumer:
             if own:
                 fetched.records.append(_records(topic, own, own_times, fetched))
         for partition, end in ends.items():
-            fetched.offsets[partition] = max(end, fetched.offsets.get(partition, 0))
+            self._reach(partition, end, fetched)
         self._offsets |= fetched.offsets
+        self._epochs |= fetched.epochs
         if self._is_cautious != self._caution.is_needed and not fetched.is_last:
             self.close()
             self._open()
@@ -71,7 +75,20 @@ class Consumer:
         if self._is_cautious:
             config["fetch.max.bytes"] = TINY_FETCH_BYTES
         self._consumer = self._owner.create_consumer(config)
-        self._consumer.assign(listed(self._offsets))
+        self._consumer.assign(
+            [
+                TopicPartition(*each, at, leader_epoch=self._epochs.get(each, client.NO_EPOCH))
+                for each, at in self._offsets.items()
+            ]
+        )
+
+    def _reach(self, partition: Partition, end: int, fetched: Fetched) -> None:
+        """Markers and aborted records may lie before a partition's end, and only the library has seen their epoch."""
+        if end > fetched.offsets.setdefault(partition, self._offsets[partition]):
+            [position] = self._consumer.position([TopicPartition(*partition)])
+            if position.offset <= end:  # Otherwise more has come, and that will move the offset.
+                fetched.offsets[partition] = end
+                fetched.epochs[partition] = epoch_of(position.leader_epoch if position.offset == end else None)
 
     def _gather(self, limit: int, room: int) -> list[Any]:
         """The library takes only a count. So ask for as many as would fit if they are like the last, and cut."""
@@ -106,12 +123,20 @@ class Consumer:
             partition = message.topic(), message.partition()
             if error.code() == KafkaError._PARTITION_EOF:
                 ends[partition] = message.offset()
-            elif error.code() in (*_DAMAGED, *_OUT_OF_RANGE):
-                (fetched.suspect if error.code() in _DAMAGED else fetched.out_of_range).add(partition)
+            elif error.code() in _OUT_OF_RANGE:
+                cut = _CUT.search(error.str())
+                fetched.out_of_range[partition] = int(cut[1]) if cut else None
+                break
+            elif error.code() in _DAMAGED:
+                fetched.suspect.add(partition)
                 break  # The library carries on past a damaged batch, without saying how much it left out.
             elif error.code() not in (*GONE, KafkaError.GROUP_AUTHORIZATION_FAILED):
                 raise self._owner.failure(error, message.topic())
         return records
+
+
+def epoch_of(given: int | None) -> int:
+    return client.NO_EPOCH if given is None else given
 
 
 def _times(messages: list[Any]) -> NDArray[np.float64]:
@@ -123,7 +148,7 @@ def _records(topic: str, messages: list[Any], times: NDArray[np.float64], fetche
     numbers = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(messages)]):
         last = messages[stop - 1]
-        fetched.note((topic, last.partition()), last.offset(), times[start:stop])
+        fetched.note((topic, last.partition()), last.offset() + 1, epoch_of(last.leader_epoch()), times[start:stop])
     return Records(
         topic,
         list(map(Message.value, messages)),

@@ -9,6 +9,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from monitor.sources.kafka import client
 from monitor.sources.kafka.client import Assignment, Committed
 from monitor.sources.kafka.librdkafka.connector import GONE, Connector, without_errors
+from monitor.sources.kafka.librdkafka.consumer import epoch_of
 from monitor.status import Partition
 
 
@@ -18,7 +19,9 @@ class Membership:
         self._only_topic = None if topics[1:] else topics[0]
         self._assignment: Assignment | None = None
         config = {"group.id": group, "topic.metadata.refresh.interval.ms": client.METADATA_AGE_MS}
-        self._consumer = owner.create_consumer({**config, "group.protocol": "classic"})
+        self._consumer = owner.create_consumer(
+            {**config, "group.protocol": "classic", "max.poll.interval.ms": owner.rejoin_ms}
+        )
         self._consumer.subscribe(list(topics), on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def poll(self, timeout: float) -> Assignment | None:
@@ -33,7 +36,11 @@ class Membership:
         timeout = self._owner.transaction_seconds + self._owner.patience
         with self._owner.translated():
             found = without_errors(self._owner, self._consumer.committed(wanted, timeout) if wanted else [])
-        return {(at.topic, at.partition): Committed(at.offset, at.metadata or "") for at in found if at.offset >= 0}
+        return {
+            (at.topic, at.partition): Committed(at.offset, at.metadata or "", epoch_of(at.leader_epoch))
+            for at in found
+            if at.offset >= 0
+        }
 
     def close(self) -> None:
         with suppress(KafkaException):

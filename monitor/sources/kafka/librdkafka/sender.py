@@ -67,7 +67,9 @@ class Sender:
     def begin(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
         with self._owner.translated():
             self._producer.begin_transaction()
-            if wanted := [TopicPartition(*partition, *at) for partition, at in offsets.items()]:
+            if wanted := [
+                TopicPartition(*partition, at.offset, at.topic_id, at.epoch) for partition, at in offsets.items()
+            ]:
                 timeout = self._owner.transaction_seconds
                 self._producer.send_offsets_to_transaction(wanted, assignment.generation, timeout)
 
@@ -79,6 +81,7 @@ class Sender:
     def close(self) -> None:
         with suppress(KafkaException):
             self._producer.purge(blocking=False)
+        del self._producer
 
     def _check(self) -> None:
         if self._lost:

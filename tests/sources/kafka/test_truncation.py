@@ -1,0 +1,60 @@
+"""A broker that comes back without the end of a log leads it under a new epoch, as after an unclean election."""
+
+import os
+import uuid
+
+from monitor.config.settings import KafkaSettings
+from monitor.sources.kafka.member import GroupMember
+from monitor.sources.kafka.reader import TopicReader
+from tests.services import wait_until
+from tests.sources.kafka.reading import CLIENTS, numbered, read, read_until
+from tests.sources.kafka.segments import segment
+
+
+def test_records_written_over_a_cut_are_read_once_and_the_cut_is_reported(broker, closing):
+    cut, whole = broker.create_topic(), broker.create_topic()
+    broker.produce(cut, numbered(100, prefix="kept"))
+    size = segment(broker, cut).stat().st_size
+    broker.produce(cut, numbered(500, prefix="cut"))
+    broker.produce(whole, numbered(10, prefix="whole"))
+
+    def settings(client, group="unused"):
+        own = {"topic": [cut, whole], "summary_topic": summaries, "group": group}
+        return KafkaSettings(bootstrap_servers=broker.address, client=client, **own)
+
+    def reader(client, saved=None):
+        return closing(TopicReader(settings(client), [cut, whole], saved))
+
+    summaries, groups = broker.create_topic(), {client: uuid.uuid4().hex for client in CLIENTS}
+    running = [reader(client) for client in CLIENTS]
+    members = [closing(GroupMember(settings(*each))) for each in groups.items()]
+    for source in running + members:
+        assert len(read(source, 610)) == 610
+    cursors = [each.cursor() for each in running]
+    for member in members:
+        assert member.publish([])
+        member.close()
+
+    broker.stop()
+    os.truncate(segment(broker, cut), size)
+    for index in segment(broker, cut).parent.glob("*index"):
+        index.unlink()
+    broker.start()
+    broker.produce(cut, numbered(900))
+    with broker.transaction(whole, [b"moves the offset into the new epoch"], commit=False):
+        pass
+
+    resumed = [reader(client, cursor) for client in CLIENTS for cursor in cursors]
+    successors = [closing(GroupMember(settings(*each))) for each in groups.items()]
+    for source in running + resumed + successors:
+        assert read_until(source, lambda values, _: b"event-899" in values, 60) == numbered(900)
+        assert read(source, 0) == []
+        assert (source.status().resets, source.status().missed) == ({cut: 1}, {})
+
+    # Only a marker has the new epoch in `whole`. With the epoch of its last record, it would look cut too.
+    wait_until(lambda: broker.end_offsets(whole) == {0: 12})
+    for each in running:
+        read_until(each, lambda *_, each=each: b'"offsets":{"0":12}' in each.cursor())
+    broker.produce(whole, [b"last"])
+    for source in [reader(client, each.cursor()) for client in CLIENTS for each in running]:
+        assert (read(source, 1), source.status().resets) == ([b"last"], {})
