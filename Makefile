@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint kafka bench dashboard pins
+.PHONY: demo test test-lowest soak lint kafka bench dashboard pins
 
 demo: .venv/.product
 	$(BIN)/monitor demo
@@ -13,6 +13,10 @@ test: .venv/.development
 test-lowest: .venv-lowest/.development
 	.venv-lowest/bin/pytest --numprocesses 3 --dist loadfile --ignore tests/end_to_end --ignore tests/sources/kafka \
 		--ignore tests/page --ignore tests/deployment
+
+# Each kind of broker fault once. `make soak ROUNDS=4` is the whole of it.
+soak: .venv/.development
+	$(BIN)/python -m benchmarks.soak --rounds $(or $(ROUNDS),1)
 
 lint: .venv/.development
 	$(BIN)/ruff check .

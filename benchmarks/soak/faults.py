@@ -69,7 +69,7 @@ class Faults:
             assert each.stop() == 0
         leader.stop(kill=True)
         follower.start()
-        cluster.elect_uncleanly(traffic.fragile, 0, number)
+        wait_until(lambda: cluster.partition(traffic.fragile).leader == number, 120)
         traffic.send_fragile(900)
         leader.start()
         start_all(stopped)

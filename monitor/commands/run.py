@@ -9,6 +9,7 @@ from threading import Event
 
 import msgspec
 
+from monitor.commands.earlier_counts import adopt_earlier_counts
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
 from monitor.outputs.server import listen, url_of
@@ -20,7 +21,6 @@ from monitor.sources.kafka.member import GroupMember
 from monitor.sources.kafka.progress import Progress
 from monitor.sources.kafka.reader import TopicReader
 from monitor.state.database import folder_for
-from monitor.state.neighbours import refuse_to_strand_counts
 from monitor.wiring import engine_for, stored_engine
 from monitor.workers.merger import Merger
 from monitor.workers.worker import Worker
@@ -38,8 +38,10 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
     with ExitStack() as stack:
         listener = listen(settings.listen)
         folder = folder_for(settings)
-        if not reset:
-            refuse_to_strand_counts(settings)
+        if not (reset or settings.state_dir or folder.exists()):
+            adopt_earlier_counts(kafka, own, folder, stop)
+            if stop.is_set():
+                return
         engine, checkpoints = stack.enter_context(stored_engine(settings, time.time(), folder, reset))
         is_dense = bool(engine.join) and engine.decoder.has_batches
         if (cursor := checkpoints.cursor) and kafka.incidents_topic and not checkpoints.has_ranges:

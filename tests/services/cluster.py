@@ -3,7 +3,7 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
-from confluent_kafka import ElectionType, KafkaException, TopicPartition
+from confluent_kafka import ElectionType, KafkaException
 
 from tests.services import free_port, wait_until
 from tests.services.kafka import Node, new_cluster_id
@@ -63,19 +63,10 @@ class Cluster(Topics):
         return self._metadata().topics[topic].partitions[number]
 
     def elect_preferred_leaders(self):
-        self._elect(ElectionType.PREFERRED, None)
-
-    def elect_uncleanly(self, topic, number, leader):
-        def is_elected():
-            self._elect(ElectionType.UNCLEAN, [TopicPartition(topic, number)])
-            return self.partition(topic, number).leader == leader
-
-        wait_until(is_elected, 120)
-
-    def _elect(self, kind, partitions):
         def is_held():
+            self.connect()  # An older client may be waiting for a broker that has been away.
             with contextlib.suppress(KafkaException, TimeoutError):
-                return self.admin.elect_leaders(kind, partitions).result(5) is not None
+                return self.admin.elect_leaders(ElectionType.PREFERRED).result(5) is not None
 
         wait_until(is_held, 120)
 

@@ -11,7 +11,7 @@ from threading import Event
 
 from monitor.events.records import Records
 from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
-from monitor.sources.kafka.client import BATCH_BYTES, Admin, Bounds, Client, Fetched, Topic, place
+from monitor.sources.kafka.client import BATCH_BYTES, NO_EPOCH, Admin, Bounds, Client, Fetched, Topic, place
 from monitor.sources.kafka.damage import first_readable
 from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, missing_topic
 from monitor.sources.kafka.inquirer import Inquirer
@@ -216,7 +216,8 @@ class _Loop:
             offset, cut = progress.offsets[partition], fetched.out_of_range.get(partition)
             if cut is not None or (partition in fetched.out_of_range and offset >= start):
                 # What lies before the cut has been counted. Where that is not known, nothing is read again.
-                self._move(partition, min(offset, end if cut is None else cut), "the log was truncated")
+                epoch = NO_EPOCH if cut is None else progress.epochs.get(partition, NO_EPOCH)
+                self._move(partition, min(offset, end if cut is None else cut), "the log was truncated", epoch)
                 progress.resets[partition[0]] += 1
             elif offset < start:
                 progress.missed[partition] += start - offset
@@ -227,11 +228,10 @@ class _Loop:
                     progress.unreadable[partition] += readable - offset
                     self._move(partition, readable, "a record batch is damaged")
 
-    def _move(self, partition: Partition, offset: int, reason: str) -> None:
+    def _move(self, partition: Partition, offset: int, reason: str, epoch: int = NO_EPOCH) -> None:
         message = f"{place(*partition, self._progress.offsets[partition])}: {reason}; going on from offset {offset}"
         self._notices.warn((partition[0], reason), message)
-        self._progress.offsets[partition] = offset
-        self._progress.epochs.pop(partition, None)
+        self._progress.offsets[partition], self._progress.epochs[partition] = offset, epoch
 
     def _set_problem(self, problem: str | None) -> None:
         self._progress.problem = problem

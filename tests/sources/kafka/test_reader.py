@@ -207,13 +207,13 @@ def test_topic_recreated_between_two_surveys(broker, open_reader, monkeypatch):
     assert read_until(reader, lambda values, _: b"event-29" in values) == numbered(30)
 
 
-def test_offset_past_the_end_goes_on_from_the_end(broker, open_reader):
+@pytest.mark.parametrize("epochs", [{}, {"epochs": {"0": 0}}], ids=["saved by 0.2.0", "with an epoch"])
+def test_offset_past_the_end_goes_on_from_the_end(broker, open_reader, epochs):
     topic = broker.create_topic()
     broker.produce(topic, numbered(10))
-    first = open_reader(topic)
-    read(first, 10)
-    reader = open_reader(topic, saved=first.cursor().replace(b'"0":10', b'"0":25'))
+    reader = open_reader(topic, saved=json.dumps({topic: {"id": "", "offsets": {"0": 25}, **epochs}}).encode())
     assert read_until(reader, lambda _, status: status.resets) == []
+    assert json.loads(reader.cursor())[topic]["epochs"] == epochs.get("epochs", {"0": -1})
     broker.produce(topic, [b"new"])
     assert read(reader, 1) == [b"new"]
     assert reader.status().resets == {topic: 1}
