@@ -1,8 +1,10 @@
 # Alertmanager for docker-compose.yml. For one of your own, copy `group_by` and `inhibit_rules`.
+# If another label tells your environments apart, add it wherever `job` is.
+# Where a target has a label of the monitor's own, such as `model`, Prometheus calls ours `exported_model`.
 
 route:
   receiver: log
-  group_by: [job, model]
+  group_by: [job, cluster, namespace, kubernetes_namespace, env, environment, topic, model, exported_model]
   # Short, to suit the demo. Alertmanager's defaults, 30s and 5m, send fewer messages.
   group_wait: 5s
   group_interval: 10s
@@ -20,56 +22,58 @@ inhibit_rules:
       - alertname =~ "ClassifierMonitor(Down|Absent|Disconnected|Behind)|ClassifierNoWorkers"
     target_matchers:
       - alertname =~ "Classifier(NoEvents|ModelSilent|NoLabels|OnlyDefaultLabels|ConsumerLagHigh|InstanceUnavailable)"
-    equal: [job]
+    equal: &environment [job, cluster, namespace, kubernetes_namespace, env, environment, topic]
 
   - source_matchers:
       - alertname = "ClassifierEventsRejected"
     target_matchers:
       - alertname = "ClassifierNoEvents"
-    equal: [job]
+    equal: *environment
 
   - source_matchers:
       - alertname = "ClassifierNoEvents"
     target_matchers:
       - alertname =~ "Classifier(ModelSilent|NoLabels|OnlyDefaultLabels)"
-    equal: [job]
+    equal: *environment
 
   - source_matchers:
       - alertname = "ClassifierModelSilent"
     target_matchers:
       - alertname = "ClassifierNoLabels"
-    equal: [job, model]
+    equal: &model [job, cluster, namespace, kubernetes_namespace, env, environment, topic, model, exported_model]
 
   - source_matchers:
       - alertname = "ClassifierEventsFromFuture"
     target_matchers:
       - alertname = "ClassifierObjectiveUnevaluable"
       - reason = "no_current_window"
-    equal: [job, model]
+    equal: *model
 
   - source_matchers:
       - alertname = "ClassifierEventsUnfollowed"
     target_matchers:
       - alertname = "ClassifierObjectiveUnevaluable"
       - reason = "unfollowed_events"
-    equal: [job, model]
+    equal: *model
 
   - source_matchers:
       - &breach alertname =~ "Classifier((Recall|Precision|RocAuc|PrAuc|IncidentRecall)Low|(FalsePositiveRate|FalseAlarms)High|FlagRateOutOfRange)"
       - field = ""
     target_matchers:
       - field != ""
-    equal: [job, alertname, model, class, severity]
+    equal: [job, cluster, namespace, kubernetes_namespace, env, environment, topic, model, exported_model,
+            class, exported_class, alertname, severity]
 
   - source_matchers:
       - *breach
     target_matchers:
       - alertname = "ClassifierMetricDrift"
-    equal: [job, model]
+    equal: *model
 
   - source_matchers:
       - *breach
       - field = ""
     target_matchers:
       - alertname = "ClassifierEstimateMissesObjective"
-    equal: [job, model, class, metric]
+    equal: [job, cluster, namespace, kubernetes_namespace, env, environment, topic, model, exported_model,
+            class, exported_class, metric, exported_metric]

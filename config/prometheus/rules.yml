@@ -1,35 +1,53 @@
-# Alert rules for classifier-monitor, the same for all settings. docs/runbooks.md explains each alert.
-#
-# Monitors whose target labels differ only in `instance` and `pod` are taken for copies that read the same topic,
-# and raise one alert between them. Give each topic a scrape job of its own.
+# Alert rules for classifier-monitor, the same for all settings. docs/runbooks.md explains each alert, and
+# docs/deployment.md which monitors are taken for copies. To watch only some targets, replace each job!="".
+# Built from tools/rules/source.yml.
 
 groups:
   - name: classifier-models
     rules:
+      # When a process last answered, and when it last spoke of the models' present.
+      - record: classifier_monitor:answered
+        expr: 0 * classifier_monitor_catching_up{job!=""} + time()
+      - record: classifier_monitor:current
+        expr: |
+          classifier_monitor:answered{job!=""}
+            and classifier_monitor_catching_up{job!=""} == 0
+            and classifier_monitor_last_event_timestamp_seconds{job!=""}
+
+      # A monitor that is gone has the last word only until a copy has a later one.
+      - record: classifier_monitor:replaced
+        expr: |
+          max_over_time(classifier_monitor:answered{job!=""}[15m])
+            < ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) group_left
+              max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (max_over_time(classifier_monitor:current{job!=""}[15m]))
+
       # The monitor decides what is breached. Looking back keeps a restart from resolving a breach and paging again.
       - record: classifier:objective_value:breached
         expr: |
-          last_over_time(classifier_objective_value[10m])
-            and last_over_time(classifier_objective_breached[10m]) == 1
-          or
-          last_over_time(classifier_segment_objective_value[10m])
-            and last_over_time(classifier_segment_objective_breached[10m]) == 1
+          (
+            last_over_time(classifier_objective_value{job!=""}[10m])
+              and last_over_time(classifier_objective_breached{job!=""}[10m]) == 1
+            or
+            last_over_time(classifier_segment_objective_value{job!=""}[10m])
+              and last_over_time(classifier_segment_objective_breached{job!=""}[10m]) == 1
+          )
+          unless ignoring (model, exported_model, class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment) classifier_monitor:replaced{job!=""}
 
       # The severity is 2 for critical, 1 for warning and 0 for none.
       - record: classifier:objective_severity:breached
         expr: |
-          last_over_time(classifier_objective_severity[10m])
+          last_over_time(classifier_objective_severity{job!=""}[10m])
           or
-          last_over_time(classifier_segment_objective_severity[10m])
+          last_over_time(classifier_segment_objective_severity{job!=""}[10m])
 
       - record: classifier:objective_value:critical
-        expr: classifier:objective_value:breached unless classifier:objective_severity:breached < 2
+        expr: classifier:objective_value:breached{job!=""} unless classifier:objective_severity:breached{job!=""} < 2
 
       - record: classifier:objective_value:warning
-        expr: classifier:objective_value:breached and classifier:objective_severity:breached == 1
+        expr: classifier:objective_value:breached{job!=""} and classifier:objective_severity:breached{job!=""} == 1
 
       - alert: ClassifierRecallLow
-        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="recall"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="recall", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="recall"}))
         labels: {severity: warning}
         annotations: &recall
           summary: A model misses more than its objective allows.
@@ -38,99 +56,102 @@ groups:
           description: &breach |-
             {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}
             {{- $series := "classifier_objective" }}
-            {{- if $labels.field }}{{ $series = "classifier_segment_objective" }}{{ end }}
+            {{- /* A whole model's breach may have a `field` too, from its target. */}}
+            {{- $whole := query (printf "last_over_time(up{job=%q,field=%q}[15m])" $labels.job (or $labels.exported_field $labels.field)) }}
+            {{- $part := and (or $labels.exported_field $labels.field) (not $whole) }}
+            {{- if $part }}{{ $series = "classifier_segment_objective" }}{{ end }}
             {{- $figure := "avg(last_over_time(%s%s{%s}[10m]) and classifier:objective_value:breached)" -}}
-            Model {{ printf "%q" $labels.model }}, class {{ printf "%q" $labels.class }}
-            {{- if $labels.field }}, {{ $labels.field }} {{ printf "%q" $labels.segment }}{{ end -}}
-            : {{ $labels.metric }} is {{ printf "%.4g" $value }}
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }}, class {{ printf "%q" (or $labels.exported_class $labels.class) }}
+            {{- if $part }}, {{ (or $labels.exported_field $labels.field) }} {{ printf "%q" (or $labels.exported_segment $labels.segment) }}{{ end -}}
+            : {{ (or $labels.exported_metric $labels.metric) }} is {{ printf "%.4g" $value }}
             {{- range query (printf $figure $series "_bound" $own) }}, and {{ printf "%.4g" .Value }} at best{{ end }}
             {{- range query (printf $figure $series "" $own) }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
       - alert: ClassifierRecallLow
-        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="recall"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="recall", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="recall"}))
         labels: {severity: critical}
         annotations: *recall
 
       - alert: ClassifierFalsePositiveRateHigh
-        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="false_positive_rate"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="false_positive_rate", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="false_positive_rate"}))
         labels: {severity: warning}
         annotations: &false_positive_rate
           summary: A model flags more events wrongly than its objective allows.
           runbook: docs/runbooks.md#classifierfalsepositiveratehigh
           description: *breach
       - alert: ClassifierFalsePositiveRateHigh
-        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="false_positive_rate"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="false_positive_rate", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="false_positive_rate"}))
         labels: {severity: critical}
         annotations: *false_positive_rate
 
       - alert: ClassifierPrecisionLow
-        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="precision"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="precision", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="precision"}))
         labels: {severity: warning}
         annotations: &precision
           summary: Fewer of a model's flags are right than its objective demands.
           runbook: docs/runbooks.md#classifierprecisionlow
           description: *breach
       - alert: ClassifierPrecisionLow
-        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="precision"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="precision", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="precision"}))
         labels: {severity: critical}
         annotations: *precision
 
       - alert: ClassifierFlagRateOutOfRange
-        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="flag_rate"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="flag_rate", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="flag_rate"}))
         labels: {severity: warning}
         annotations: &flag_rate
           summary: A model flags more or less often than its objective allows.
           runbook: docs/runbooks.md#classifierflagrateoutofrange
           description: *breach
       - alert: ClassifierFlagRateOutOfRange
-        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="flag_rate"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="flag_rate", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="flag_rate"}))
         labels: {severity: critical}
         annotations: *flag_rate
 
       - alert: ClassifierRocAucLow
-        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="roc_auc"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="roc_auc", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="roc_auc"}))
         labels: {severity: warning}
         annotations: &roc_auc
           summary: A model's ROC AUC is below its objective.
           runbook: docs/runbooks.md#classifierrocauclow
           description: *breach
       - alert: ClassifierRocAucLow
-        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="roc_auc"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="roc_auc", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="roc_auc"}))
         labels: {severity: critical}
         annotations: *roc_auc
 
       - alert: ClassifierPrAucLow
-        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="pr_auc"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="pr_auc", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="pr_auc"}))
         labels: {severity: warning}
         annotations: &pr_auc
           summary: A model's PR AUC is below its objective.
           runbook: docs/runbooks.md#classifierprauclow
           description: *breach
       - alert: ClassifierPrAucLow
-        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="pr_auc"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="pr_auc", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="pr_auc"}))
         labels: {severity: critical}
         annotations: *pr_auc
 
       - alert: ClassifierIncidentRecallLow
-        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="incident_recall"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="incident_recall", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="incident_recall"}))
         labels: {severity: warning}
         annotations: &incident_recall
           summary: A detector misses more incidents than its objective allows.
           runbook: docs/runbooks.md#classifierincidentrecalllow
           description: *breach
       - alert: ClassifierIncidentRecallLow
-        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="incident_recall"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="incident_recall", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="incident_recall"}))
         labels: {severity: critical}
         annotations: *incident_recall
 
       - alert: ClassifierFalseAlarmsHigh
-        expr: avg without (instance, pod) (classifier:objective_value:warning{metric="false_alarms_per_day"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="false_alarms_per_day", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="false_alarms_per_day"}))
         labels: {severity: warning}
         annotations: &false_alarms_per_day
           summary: A detector raises more false alarms a day than its objective allows.
           runbook: docs/runbooks.md#classifierfalsealarmshigh
           description: *breach
       - alert: ClassifierFalseAlarmsHigh
-        expr: avg without (instance, pod) (classifier:objective_value:critical{metric="false_alarms_per_day"})
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="false_alarms_per_day", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="false_alarms_per_day"}))
         labels: {severity: critical}
         annotations: *false_alarms_per_day
 
@@ -138,8 +159,11 @@ groups:
       # `for` gives a breach with the same cause the time to mute it.
       - alert: ClassifierMetricDrift
         expr: |
-          max without (instance, pod) (
-            last_over_time((classifier_drift unless on (job, instance) classifier_monitor_catching_up == 1)[10m:10s])
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            last_over_time(
+              (classifier_drift{job!=""} unless ignoring (model, exported_model, class, exported_class, metric, exported_metric) classifier_monitor_catching_up{job!=""} == 1)[10m:10s]
+            )
+            unless ignoring (model, exported_model, class, exported_class, metric, exported_metric) classifier_monitor:replaced{job!=""}
           ) == 1
         for: 1m
         labels: {severity: warning}
@@ -148,21 +172,25 @@ groups:
           runbook: docs/runbooks.md#classifiermetricdrift
           description: |-
             {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}
-            {{- $figure := "avg(last_over_time(%s{%s}[10m]) and max_over_time(classifier_drift[10m]) == 1)" -}}
-            Model {{ printf "%q" $labels.model }}{{ with $labels.class }}, class {{ printf "%q" . }}{{ end -}}
-            : {{ if eq $labels.metric "score_distribution" }}the scores have shifted
+            {{- $figure := "avg(last_over_time(%s{%s}[10m]) and max_over_time(classifier_drift[10m]) == 1)" }}
+            {{- /* A change of no class may have a `class` too, from its target. */}}
+            {{- $classless := query (printf "last_over_time(up{job=%q,class=%q}[15m])" $labels.job (or $labels.exported_class $labels.class)) -}}
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }}
+            {{- if and (or $labels.exported_class $labels.class) (not $classless) }}, class {{ printf "%q" (or $labels.exported_class $labels.class) }}{{ end -}}
+            : {{ if eq (or $labels.exported_metric $labels.metric) "score_distribution" }}the scores have shifted
             {{- range query (printf $figure "classifier_drift_size" $own) }} by a distance of {{ printf "%.3g" .Value }}
-            {{- end }}, and their median{{ else }}{{ $labels.metric }}{{ end }} went
+            {{- end }}, and their median{{ else }}{{ (or $labels.exported_metric $labels.metric) }}{{ end }} went
             {{- range query (printf $figure "classifier_drift_before" $own) }} from {{ printf "%.4g" .Value }}{{ end }}
             {{- range query (printf $figure "classifier_drift_after" $own) }} to {{ printf "%.4g" .Value }}{{ end }}
-            {{- range query (printf "topk(1, classifier_drift_version{%s})" $own) }} with version {{ printf "%q" .Labels.version }}{{ end }}.
+            {{- range query (printf "topk(1, classifier_drift_version{%s})" $own) }} with version {{ printf "%q" (or .Labels.exported_version .Labels.version) }}{{ end }}.
 
       # The monitor neither begins nor ends this while it catches up. `for` gives a breach the time to mute it.
       - alert: ClassifierEstimateMissesObjective
         expr: |
-          avg without (instance, pod) (
-            last_over_time(classifier_objective_estimate[10m])
-              and last_over_time(classifier_objective_estimate_missed[10m]) == 1
+          avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            last_over_time(classifier_objective_estimate{job!=""}[10m])
+              and last_over_time(classifier_objective_estimate_missed{job!=""}[10m]) == 1
+              unless ignoring (model, exported_model, class, exported_class, metric, exported_metric) classifier_monitor:replaced{job!=""}
           )
         for: 2m
         labels: {severity: warning}
@@ -171,17 +199,17 @@ groups:
           runbook: docs/runbooks.md#classifierestimatemissesobjective
           description: |-
             {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end -}}
-            Model {{ printf "%q" $labels.model }}, class {{ printf "%q" $labels.class -}}
-            : {{ $labels.metric }} is estimated at {{ printf "%.4g" $value }}
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }}, class {{ printf "%q" (or $labels.exported_class $labels.class) -}}
+            : {{ (or $labels.exported_metric $labels.metric) }} is estimated at {{ printf "%.4g" $value }}
             {{- range query (printf "avg(last_over_time(classifier_objective{%s}[10m]))" $own) -}}
             ; the objective is {{ printf "%.4g" .Value }}{{ end }}. This is not a measurement.
 
       - alert: ClassifierScoresWorseThanChance
         expr: |
-          min without (instance, pod, window) (
-            classifier_roc_auc_upper < 0.5
-              and ignoring (class) classifier_window_current == 1
-              unless on (job, instance) classifier_monitor_catching_up == 1
+          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, window, exported_window) (
+            classifier_roc_auc_upper{job!=""} < 0.5
+              and ignoring (class, exported_class) classifier_window_current{job!=""} == 1
+              unless ignoring (model, exported_model, window, exported_window, class, exported_class) classifier_monitor_catching_up{job!=""} == 1
           )
         for: 5m
         keep_firing_for: 5m
@@ -190,16 +218,16 @@ groups:
           summary: A model's scores rank the classes the wrong way round.
           runbook: docs/runbooks.md#classifierscoresworsethanchance
           description: >-
-            Model {{ printf "%q" $labels.model }}, class {{ printf "%q" $labels.class }}: ROC AUC is
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }}, class {{ printf "%q" (or $labels.exported_class $labels.class) }}: ROC AUC is
             {{ printf "%.3g" $value }} at best, where chance gives 0.5. The score's direction or the classes are
             probably inverted: check `score_direction`, `positive` and `label_map`.
 
       - alert: ClassifierObjectiveUnevaluable
         expr: |
-          max without (instance, pod) (
-            count without (class, metric, field, segment) (
-              (classifier_objective_unevaluable == 1 or classifier_segment_objective_unevaluable == 1)
-                unless on (job, instance) classifier_monitor_catching_up == 1
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            count without (class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment) (
+              (classifier_objective_unevaluable{job!=""} == 1 or classifier_segment_objective_unevaluable{job!=""} == 1)
+                unless ignoring (model, exported_model, class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment, reason, exported_reason) classifier_monitor_catching_up{job!=""} == 1
             )
           )
         for: 5m
@@ -209,35 +237,51 @@ groups:
           summary: An objective cannot be evaluated, so it cannot page.
           runbook: docs/runbooks.md#classifierobjectiveunevaluable
           description: >-
-            Model {{ printf "%q" $labels.model }}: {{ $value }} of its objectives cannot be evaluated
-            ({{ $labels.reason }}). The monitor's page and log name the setting that mends it.
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }}: {{ $value }} of its objectives cannot be evaluated
+            ({{ (or $labels.exported_reason $labels.reason) }}). The monitor's page and log name the setting that mends it.
 
   - name: classifier-monitors
     rules:
       - record: classifier_monitor:serving
-        expr: classifier_monitor_start_timestamp_seconds unless on (job, instance) classifier_monitor_info{role="worker"}
+        expr: |
+          classifier_monitor_start_timestamp_seconds{job!=""}
+            unless ignoring (role, exported_role, input_topic, exported_input_topic) (classifier_monitor_info{job!="", role="worker", exported_role=""} or classifier_monitor_info{job!="", exported_role="worker"})
 
       # A target is known by the series that it once gave, and stays known for as long as it stays down.
       # One that has never been up can only be known by its job's name.
       - record: classifier_monitor:down
         expr: |
           (
-            up == 0 and on (job, instance) (
-              last_over_time(classifier_monitor_start_timestamp_seconds[1d])
-                or last_over_time(classifier_monitor:down[1h])
+            up{job!=""} == 0 and on (job, cluster, namespace, kubernetes_namespace, env, environment, topic, instance) (
+              last_over_time(classifier_monitor_start_timestamp_seconds{job!=""}[1d])
+                or last_over_time(classifier_monitor:down{job!=""}[1h])
             )
-            or up{job="classifier-monitor"} == 0
+            or up{job!="", job=~"classifier-monitor(/.+)?"} == 0
           )
-          unless on (job, instance) last_over_time(classifier_monitor_info{role="worker"}[1d])
+          unless on (job, cluster, namespace, kubernetes_namespace, env, environment, topic, instance, pod) (last_over_time(classifier_monitor_info{job!="", role="worker", exported_role=""}[1d]) or last_over_time(classifier_monitor_info{job!="", exported_role="worker"}[1d]))
 
+      # The sum loses a target's own `topic`, so the labels are taken from the other side.
       - record: classifier_monitor:lag_events:sum
         expr: |
-          sum without (topic, partition) (classifier_monitor_lag_events) and classifier_monitor:serving
+          0 * classifier_monitor:serving{job!=""}
+            + ignoring (topic, exported_topic, partition, exported_partition) group_left sum without (topic, exported_topic, partition, exported_partition) (classifier_monitor_lag_events{job!=""})
+
+      # Each set of copies that has a target, and how many sets an environment has.
+      - record: classifier_monitor:listed
+        expr: count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:serving{job!=""} or classifier_monitor:down{job!=""})
+      - record: classifier_monitor:sets
+        expr: count by (job, cluster, namespace, kubernetes_namespace, env, environment, topic) (classifier_monitor:listed{job!=""})
+
+      # For each set that answers, how many its environment usually has. The median leaves out restarts and roll-outs.
+      - record: classifier_monitor:sets:usual
+        expr: |
+          0 * count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:serving{job!=""})
+            + on (job, cluster, namespace, kubernetes_namespace, env, environment, topic) group_left quantile_over_time(0.5, classifier_monitor:sets{job!=""}[30m])
 
       - alert: ClassifierMonitorDown
         expr: |
-          count without (instance, pod) (classifier_monitor:down)
-            unless count without (instance, pod) (classifier_monitor:serving)
+          count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:down{job!=""})
+            unless count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:serving{job!=""})
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -247,12 +291,14 @@ groups:
             No monitor of job {{ printf "%q" $labels.job }} answers ({{ $value }} tried). A monitor also refuses
             scrapes when its ingestion hangs.
 
+      # A release may change any of a target's labels, so a set is not missed if another has taken its place.
       - alert: ClassifierMonitorAbsent
         expr: |
-          count by (job) (last_over_time(classifier_monitor:serving[1d]))
-            unless on (job) (classifier_monitor:serving or classifier_monitor:down)
+          last_over_time(classifier_monitor:sets:usual{job!=""}[1d])
+            unless classifier_monitor:listed{job!=""}
+            unless last_over_time(classifier_monitor:sets:usual{job!=""}[1d]) <= on (job, cluster, namespace, kubernetes_namespace, env, environment, topic) group_left classifier_monitor:sets{job!=""}
           or on ()
-          absent(classifier_monitor:serving or classifier_monitor:down)
+          absent(classifier_monitor:listed{job!=""})
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -263,7 +309,7 @@ groups:
             monitor.
 
       - alert: ClassifierMonitorDisconnected
-        expr: max without (instance, pod) (classifier_monitor_connected and classifier_monitor:serving) == 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor_connected{job!=""} and classifier_monitor:serving{job!=""}) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -276,11 +322,12 @@ groups:
       - alert: ClassifierInstanceUnavailable
         expr: |
           (
-            classifier_monitor:down
-              or classifier_monitor_connected == 0
-              or up == 0 and on (job, instance) last_over_time(classifier_monitor_info{role="worker"}[1d])
+            classifier_monitor:down{job!=""}
+              or classifier_monitor_connected{job!=""} == 0
+              or up{job!=""} == 0 and on (job, cluster, namespace, kubernetes_namespace, env, environment, topic, instance, pod) (last_over_time(classifier_monitor_info{job!="", role="worker", exported_role=""}[1d]) or last_over_time(classifier_monitor_info{job!="", exported_role="worker"}[1d]))
           )
-          unless on (job) ALERTS{alertname=~"ClassifierMonitorDown|ClassifierMonitorDisconnected"}
+          unless ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, alertname, alertstate, severity)
+            ALERTS{job!="", alertname=~"ClassifierMonitorDown|ClassifierMonitorDisconnected"}
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -290,7 +337,7 @@ groups:
 
       # A process that keeps crashing may never be down, disconnected or behind for long enough to alert.
       - alert: ClassifierInstanceRestarting
-        expr: changes(classifier_monitor_start_timestamp_seconds[15m]) >= 4
+        expr: changes(classifier_monitor_start_timestamp_seconds{job!=""}[15m]) >= 4
         labels: {severity: warning}
         annotations:
           summary: A monitor or worker keeps restarting.
@@ -299,7 +346,7 @@ groups:
 
       - alert: ClassifierNoWorkers
         expr: |
-          max without (instance, pod) (classifier_monitor_workers unless classifier_monitor_catching_up == 1) == 0
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor_workers{job!=""} unless classifier_monitor_catching_up{job!=""} == 1) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -307,20 +354,21 @@ groups:
           runbook: docs/runbooks.md#classifiernoworkers
           description: >-
             For 2 minutes or more, job {{ printf "%q" $labels.job }} has heard from no worker.
-            {{- range query (printf "max(classifier_monitor:lag_events:sum{job=%q})" $labels.job) }}
+            {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}
+            {{- range query (printf "max(classifier_monitor:lag_events:sum{%s})" $own) }}
             {{ printf "%.0f" .Value }} events are waiting.{{ end }}
 
       # A lag is large if it hides the present, or is over both 10,000 events and a minute's reading.
       - alert: ClassifierConsumerLagHigh
         expr: |
-          max without (instance, pod) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
             (
-              classifier_monitor:lag_events:sum > 0 and classifier_monitor_catching_up == 1
+              classifier_monitor:lag_events:sum{job!=""} > 0 and classifier_monitor_catching_up{job!=""} == 1
               or
-              classifier_monitor:lag_events:sum > 10000 > 60 * rate(classifier_monitor_events_total[5m])
+              classifier_monitor:lag_events:sum{job!=""} > 10000 > 60 * rate(classifier_monitor_events_total{job!=""}[5m])
             )
-            >= classifier_monitor:lag_events:sum offset 5m
-            and classifier_monitor_connected == 1
+            >= classifier_monitor:lag_events:sum{job!=""} offset 5m
+            and classifier_monitor_connected{job!=""} == 1
           )
         for: 10m
         labels: {severity: warning}
@@ -331,10 +379,10 @@ groups:
 
       - alert: ClassifierMonitorBehind
         expr: |
-          min without (instance, pod) (
-            classifier_monitor_catching_up
-              and classifier_monitor:serving
-              and max_over_time(classifier_monitor_connected[2m]) == 1
+          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            classifier_monitor_catching_up{job!=""}
+              and classifier_monitor:serving{job!=""}
+              and max_over_time(classifier_monitor_connected{job!=""}[2m]) == 1
           ) == 1
         for: 1h
         labels: {severity: critical}
@@ -343,11 +391,12 @@ groups:
           runbook: docs/runbooks.md#classifiermonitorbehind
           description: >-
             Every monitor of job {{ printf "%q" $labels.job }} has been catching up for an hour or more.
-            {{- range query (printf "min(classifier_monitor:lag_events:sum{job=%q})" $labels.job) }}
+            {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}
+            {{- range query (printf "min(classifier_monitor:lag_events:sum{%s})" $own) }}
             {{ printf "%.0f" .Value }} events are unread.{{ end }}
 
       - alert: ClassifierCheckpointFailing
-        expr: classifier_monitor_checkpoint_failing == 1
+        expr: max without () (classifier_monitor_checkpoint_failing{job!=""}) == 1
         for: 1m
         labels: {severity: warning}
         annotations:
@@ -355,12 +404,12 @@ groups:
           runbook: docs/runbooks.md#classifiercheckpointfailing
           description: >-
             {{ $labels.instance }} cannot write checkpoints; its disk may be full.
-            {{- $age := "time() - classifier_monitor_last_checkpoint_timestamp_seconds{job=%q,instance=%q}" }}
-            {{- range query (printf $age $labels.job $labels.instance) }}
+            {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}
+            {{- range query (printf "time() - classifier_monitor_last_checkpoint_timestamp_seconds{%s}" $own) }}
             The last one is {{ humanizeDuration .Value }} old.{{ end }}
 
       - alert: ClassifierTopicsShareJob
-        expr: count without (input_topic) (count without (instance, pod, role) (classifier_monitor_info)) > 1
+        expr: count without (input_topic, exported_input_topic) (count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, role, exported_role) (classifier_monitor_info{job!=""})) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -372,37 +421,50 @@ groups:
 
   - name: classifier-input
     rules:
-      - {record: "classifier_monitor:counted", expr: classifier_monitor_events_total, labels: {kind: accepted}}
-      - {record: "classifier_monitor:counted", expr: classifier_monitor_rejected_total, labels: {kind: rejected}}
       - record: classifier_monitor:counted
-        expr: classifier_monitor_rejected_in_batches_total
+        expr: classifier_monitor_events_total{job!=""}
+        labels: {kind: accepted}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_rejected_total{job!=""}
+        labels: {kind: rejected}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_rejected_in_batches_total{job!=""}
         labels: {kind: rejected, reason: batch}
-      - {record: "classifier_monitor:counted", expr: classifier_monitor_future_events_total, labels: {kind: future}}
-      - {record: "classifier_monitor:counted", expr: classifier_monitor_missed_events_total, labels: {kind: missed}}
-      - {record: "classifier_monitor:counted", expr: classifier_monitor_topic_resets_total, labels: {kind: reset}}
       - record: classifier_monitor:counted
-        expr: classifier_monitor_unreadable_events_total
+        expr: classifier_monitor_future_events_total{job!=""}
+        labels: {kind: future}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_missed_events_total{job!=""}
+        labels: {kind: missed}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_topic_resets_total{job!=""}
+        labels: {kind: reset}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_unreadable_events_total{job!=""}
         labels: {kind: unreadable}
-      - {record: "classifier_monitor:counted", expr: classifier_monitor_unreadable_values_total, labels: {kind: value}}
       - record: classifier_monitor:counted
-        expr: classifier_monitor_unfollowed_events_total
+        expr: classifier_monitor_unreadable_values_total{job!=""}
+        labels: {kind: value}
+      - record: classifier_monitor:counted
+        expr: classifier_monitor_unfollowed_events_total{job!=""}
         labels: {kind: unfollowed}
 
       # increase() misses what was counted before the first scrape, so a young process or series counts in full.
       - record: classifier_monitor:counted:increase15m
         expr: |
-          classifier_monitor:counted and on (job, instance) time() - classifier_monitor_start_timestamp_seconds < 15 * 60
+          classifier_monitor:counted{job!=""}
+            and ignoring (kind, exported_kind, model, exported_model, topic, exported_topic, reason, exported_reason, field, exported_field) time() - classifier_monitor_start_timestamp_seconds{job!=""} < 15 * 60
           or
-          classifier_monitor:counted unless last_over_time(classifier_monitor:counted[10m] offset 15m)
+          classifier_monitor:counted{job!=""} unless last_over_time(classifier_monitor:counted{job!=""}[10m] offset 15m)
           or
-          round(increase(classifier_monitor:counted[15m]))
+          round(increase(classifier_monitor:counted{job!=""}[15m]))
 
       - alert: ClassifierNoEvents
         expr: |
-          time() - max without (instance, pod) (
-            (classifier_monitor_last_event_timestamp_seconds or classifier_monitor_counting_since_timestamp_seconds)
-              unless on (job, instance) classifier_monitor_info{role="worker"}
-              unless classifier_monitor_catching_up == 1
+          time() - max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            (classifier_monitor_last_event_timestamp_seconds{job!=""} or classifier_monitor_counting_since_timestamp_seconds{job!=""})
+              unless ignoring (role, exported_role, input_topic, exported_input_topic) (classifier_monitor_info{job!="", role="worker", exported_role=""} or classifier_monitor_info{job!="", exported_role="worker"})
+              unless classifier_monitor_catching_up{job!=""} == 1
           ) > 15 * 60
         for: 2m
         keep_firing_for: 2m
@@ -415,10 +477,10 @@ groups:
       # Measured against the newest event of any model, so that a silent topic is one alert and not one per model.
       - alert: ClassifierModelSilent
         expr: |
-          min without (instance, pod) (
-            classifier_monitor_last_event_timestamp_seconds
-              - ignoring (model) group_right classifier_monitor_model_last_event_timestamp_seconds
-              unless on (job, instance) classifier_monitor_catching_up == 1
+          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            classifier_monitor_last_event_timestamp_seconds{job!=""}
+              - ignoring (model, exported_model) group_right classifier_monitor_model_last_event_timestamp_seconds{job!=""}
+              unless ignoring (model, exported_model) classifier_monitor_catching_up{job!=""} == 1
           ) > 15 * 60
         for: 2m
         keep_firing_for: 2m
@@ -427,25 +489,25 @@ groups:
           summary: One model sends no events, while others do.
           runbook: docs/runbooks.md#classifiermodelsilent
           description: >-
-            Model {{ printf "%q" $labels.model }} has sent nothing for {{ humanizeDuration $value }}, while other
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }} has sent nothing for {{ humanizeDuration $value }}, while other
             models went on.
 
       - record: classifier_monitor:unlabelled_seconds
         expr: |
-          classifier_monitor_model_last_event_timestamp_seconds - classifier_monitor_model_last_label_timestamp_seconds
-            unless on (job, instance) classifier_monitor_catching_up == 1
+          classifier_monitor_model_last_event_timestamp_seconds{job!=""} - classifier_monitor_model_last_label_timestamp_seconds{job!=""}
+            unless ignoring (model, exported_model) classifier_monitor_catching_up{job!=""} == 1
 
       # Labels that come in the events get an hour. Joined ones get three days, and the very first `labels.max_age`.
       - alert: ClassifierNoLabels
         expr: |
-          min without (instance, pod) (
-            classifier_monitor:unlabelled_seconds > 3600
-              unless on (job, instance) classifier_monitor_join_pending
+          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            classifier_monitor:unlabelled_seconds{job!=""} > 3600
+              unless ignoring (model, exported_model) classifier_monitor_join_pending{job!=""}
             or
-            classifier_monitor:unlabelled_seconds > 3 * 86400
-              and ignoring (window) classifier_labelled_events{window="all"} > 0
+            classifier_monitor:unlabelled_seconds{job!=""} > 3 * 86400
+              and ignoring (window, exported_window) (classifier_labelled_events{job!="", window="all", exported_window=""} or classifier_labelled_events{job!="", exported_window="all"}) > 0
             or
-            classifier_monitor:unlabelled_seconds > ignoring (model) group_left classifier_monitor_join_max_age_seconds
+            classifier_monitor:unlabelled_seconds{job!=""} > ignoring (model, exported_model) group_left classifier_monitor_join_max_age_seconds{job!=""}
               > 3600
           )
         for: 5m
@@ -455,16 +517,16 @@ groups:
           summary: A model's events arrive without labels, so its objectives cannot page.
           runbook: docs/runbooks.md#classifiernolabels
           description: >-
-            Model {{ printf "%q" $labels.model }} has sent events for {{ humanizeDuration $value }} since one was
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }} has sent events for {{ humanizeDuration $value }} since one was
             last labelled.
 
       - alert: ClassifierOnlyDefaultLabels
         expr: |
-          max without (instance, pod) (
-            round(increase(classifier_monitor_join_defaulted_total[1h])) > 0
-              and classifier_monitor_join_defaulted_total offset 3d > 0
-              and increase(classifier_monitor_join_matched_total[3d]) == 0
-              unless classifier_monitor_catching_up == 1
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            round(increase(classifier_monitor_join_defaulted_total{job!=""}[1h])) > 0
+              and classifier_monitor_join_defaulted_total{job!=""} offset 3d > 0
+              and increase(classifier_monitor_join_matched_total{job!=""}[3d]) == 0
+              unless classifier_monitor_catching_up{job!=""} == 1
           )
         for: 5m
         keep_firing_for: 2m
@@ -479,10 +541,10 @@ groups:
       # A monitor counts its workers' rejections too.
       - alert: ClassifierEventsRejected
         expr: |
-          max without (instance, pod) (
-            (sum without (kind, reason) (classifier_monitor:counted:increase15m{kind="rejected"}) >= 5)
-              / sum without (kind, reason) (classifier_monitor:counted:increase15m{kind=~"accepted|rejected"})
-              unless on (job, instance) classifier_monitor_info{role="worker"}
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            (sum without (kind, exported_kind, reason, exported_reason) (classifier_monitor:counted:increase15m{job!="", kind="rejected"}) >= 5)
+              / sum without (kind, exported_kind, reason, exported_reason) (classifier_monitor:counted:increase15m{job!="", kind=~"accepted|rejected"})
+              unless ignoring (kind, exported_kind, reason, exported_reason, role, exported_role, input_topic, exported_input_topic) (classifier_monitor_info{job!="", role="worker", exported_role=""} or classifier_monitor_info{job!="", exported_role="worker"})
           ) > 0.01
         for: 2m
         labels: {severity: warning}
@@ -491,15 +553,16 @@ groups:
           runbook: docs/runbooks.md#classifiereventsrejected
           description: >-
             {{ humanizePercentage $value }} of the last 15 minutes' records were rejected
-            {{- $commonest := `topk(1, classifier_monitor:counted:increase15m{kind="rejected",reason!="batch",job=%q})` }}
-            {{- range query (printf $commonest $labels.job) }}, most often as {{ .Labels.reason }}{{ end }}.
+            {{- $own := "" }}{{ range $name, $text := $labels }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}
+            {{- $commonest := `topk(1, classifier_monitor:counted:increase15m{kind="rejected",reason!="batch",%s})` }}
+            {{- range query (printf $commonest $own) }}, most often as {{ (or .Labels.exported_reason .Labels.reason) }}{{ end }}.
 
       - alert: ClassifierValuesUnreadable
         expr: |
-          max without (instance, pod, kind) (
-            (classifier_monitor:counted:increase15m{kind="value"} >= 5)
-              / ignoring (kind, field) group_left classifier_monitor:counted:increase15m{kind="accepted"}
-              unless on (job, instance) classifier_monitor_info{role="worker"}
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (
+            (classifier_monitor:counted:increase15m{job!="", kind="value"} >= 5)
+              / ignoring (kind, exported_kind, field, exported_field) group_left classifier_monitor:counted:increase15m{job!="", kind="accepted"}
+              unless ignoring (kind, exported_kind, field, exported_field, role, exported_role, input_topic, exported_input_topic) (classifier_monitor_info{job!="", role="worker", exported_role=""} or classifier_monitor_info{job!="", exported_role="worker"})
           ) > 0.01
         for: 2m
         labels: {severity: warning}
@@ -507,14 +570,14 @@ groups:
           summary: Scores or times cannot be read, so the areas or the time windows cover only part of the stream.
           runbook: docs/runbooks.md#classifiervaluesunreadable
           description: >-
-            {{ humanizePercentage $value }} of the last 15 minutes' events count without their {{ $labels.field }}.
+            {{ humanizePercentage $value }} of the last 15 minutes' events count without their {{ (or $labels.exported_field $labels.field) }}.
 
       # Events with no usable time have alerts of their own.
       - alert: ClassifierEventsUnfollowed
         expr: |
-          max without (instance, pod, kind) (
-            (classifier_monitor:counted:increase15m{kind="unfollowed",reason!="no_time"} >= 5)
-              / ignoring (kind, model, reason) group_left classifier_monitor:counted:increase15m{kind="accepted"}
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (
+            ((classifier_monitor:counted:increase15m{job!="", kind="unfollowed", reason!="no_time", exported_reason=""} or classifier_monitor:counted:increase15m{job!="", kind="unfollowed", exported_reason!="no_time", exported_reason!=""}) >= 5)
+              / ignoring (kind, exported_kind, model, exported_model, reason, exported_reason) group_left classifier_monitor:counted:increase15m{job!="", kind="accepted"}
           ) > 0.01
         for: 2m
         labels: {severity: warning}
@@ -523,26 +586,26 @@ groups:
           runbook: docs/runbooks.md#classifiereventsunfollowed
           description: >-
             {{ humanizePercentage $value }} of the last 15 minutes' events were left out of the incidents of model
-            {{ printf "%q" $labels.model }} ({{ $labels.reason }}).
+            {{ printf "%q" (or $labels.exported_model $labels.model) }} ({{ (or $labels.exported_reason $labels.reason) }}).
 
       # Ranges are few beside events, and each one counts.
       - alert: ClassifierRangesRejected
         expr: |
-          max without (instance, pod, kind) (
-            classifier_monitor:counted:increase15m{kind="rejected",reason=~"invalid_range|too_many_ranges"}
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (
+            (classifier_monitor:counted:increase15m{job!="", kind="rejected", reason=~"invalid_range|too_many_ranges", exported_reason=""} or classifier_monitor:counted:increase15m{job!="", kind="rejected", exported_reason=~"invalid_range|too_many_ranges"})
           ) > 0
         labels: {severity: warning}
         annotations:
           summary: True incidents were rejected, so they count as neither caught nor missed.
           runbook: docs/runbooks.md#classifierrangesrejected
           description: >-
-            In the last 15 minutes, {{ printf "%.0f" $value }} of the ranges were rejected as {{ $labels.reason }}.
+            In the last 15 minutes, {{ printf "%.0f" $value }} of the ranges were rejected as {{ (or $labels.exported_reason $labels.reason) }}.
 
       - alert: ClassifierRangesInDoubt
         expr: |
-          max without (instance, pod) (
-            classifier_monitor_notice{kind=~"no_incidents_topic|unmatched_ranges|open_range"}
-              unless on (job, instance) classifier_monitor_catching_up == 1
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            (classifier_monitor_notice{job!="", kind=~"no_incidents_topic|unmatched_ranges|open_range", exported_kind=""} or classifier_monitor_notice{job!="", exported_kind=~"no_incidents_topic|unmatched_ranges|open_range"})
+              unless ignoring (model, exported_model, kind, exported_kind) classifier_monitor_catching_up{job!=""} == 1
           )
         for: 15m
         keep_firing_for: 2m
@@ -551,14 +614,14 @@ groups:
           summary: True incidents are unread, unmatched or left open, so the figures by incident may be wrong.
           runbook: docs/runbooks.md#classifierrangesindoubt
           description: >-
-            Model {{ printf "%q" $labels.model }} has the notice {{ $labels.kind }}. The monitor's page says what
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }} has the notice {{ (or $labels.exported_kind $labels.kind) }}. The monitor's page says what
             mends it.
 
       - alert: ClassifierUndeclaredLabels
         expr: |
-          max without (instance, pod, window) (
-            (classifier_undeclared_labels >= 5) / classifier_labelled_events
-              and classifier_window_current == 1
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, window, exported_window) (
+            (classifier_undeclared_labels{job!=""} >= 5) / classifier_labelled_events{job!=""}
+              and classifier_window_current{job!=""} == 1
           ) > 0.01
         for: 2m
         labels: {severity: warning}
@@ -566,41 +629,41 @@ groups:
           summary: True labels are outside the declared classes, and count as negatives for all of them.
           runbook: docs/runbooks.md#classifierundeclaredlabels
           description: >-
-            Model {{ printf "%q" $labels.model }}: {{ humanizePercentage $value }} of the labels in a window are not
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }}: {{ humanizePercentage $value }} of the labels in a window are not
             among its classes.
 
       - alert: ClassifierEventsFromFuture
-        expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="future"}) > 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="future"}) > 0
         labels: {severity: warning}
         annotations:
           summary: Events are dated in the future, so they reach no time window.
           runbook: docs/runbooks.md#classifiereventsfromfuture
           description: >-
-            Model {{ printf "%q" $labels.model }}: in the last 15 minutes, {{ printf "%.0f" $value }} of its events
+            Model {{ printf "%q" (or $labels.exported_model $labels.model) }}: in the last 15 minutes, {{ printf "%.0f" $value }} of its events
             were dated over 5 minutes past the monitor's clock.
 
       - alert: ClassifierOffsetsMissed
-        expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="missed"}) > 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="missed"}) > 0
         labels: {severity: warning}
         annotations:
           summary: Kafka deleted records before they were read.
           runbook: docs/runbooks.md#classifieroffsetsmissed
-          description: 'At least {{ printf "%.0f" $value }} offsets of topic {{ $labels.topic }} were deleted unread.'
+          description: 'At least {{ printf "%.0f" $value }} offsets of topic {{ (or $labels.exported_topic $labels.topic) }} were deleted unread.'
 
       - alert: ClassifierOffsetsUnreadable
-        expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="unreadable"}) > 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="unreadable"}) > 0
         labels: {severity: warning}
         annotations:
           summary: Records could not be fetched or decompressed, and were skipped.
           runbook: docs/runbooks.md#classifieroffsetsunreadable
-          description: 'At least {{ printf "%.0f" $value }} offsets of topic {{ $labels.topic }} were skipped.'
+          description: 'At least {{ printf "%.0f" $value }} offsets of topic {{ (or $labels.exported_topic $labels.topic) }} were skipped.'
 
       - alert: ClassifierTopicReset
-        expr: max without (instance, pod, kind) (classifier_monitor:counted:increase15m{kind="reset"}) > 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="reset"}) > 0
         labels: {severity: warning}
         annotations:
           summary: A topic was recreated or truncated.
           runbook: docs/runbooks.md#classifiertopicreset
           description: >-
-            Topic {{ $labels.topic }} was found recreated or truncated (times in the last 15 minutes: {{ $value }}).
+            Topic {{ (or $labels.exported_topic $labels.topic) }} was found recreated or truncated (times in the last 15 minutes: {{ $value }}).
             Events may have been lost, or sent twice.

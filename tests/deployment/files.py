@@ -11,11 +11,11 @@ DASHBOARD = ROOT / "config/grafana/dashboards/classifier-monitor.json"
 
 
 def read(path):
-    return yaml.safe_load((ROOT / path).read_text())
+    return yaml.load((ROOT / path).read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
-ALL_RULES = [rule for group in read(RULES)["groups"] for rule in group["rules"]]
-ALERTS = {rule["alert"]: rule for rule in ALL_RULES if "alert" in rule}
+SOURCE_RULES = [rule for group in read("tools/rules/source.yml")["groups"] for rule in group["rules"]]
+ALERTS = {rule["alert"]: rule for group in read(RULES)["groups"] for rule in group["rules"] if "alert" in rule}
 PANELS = {panel["title"]: panel for panel in json.loads(DASHBOARD.read_text())["panels"] if panel["type"] != "row"}
 VARIABLES = {each["name"]: each for each in json.loads(DASHBOARD.read_text())["templating"]["list"]}
 

@@ -15,7 +15,8 @@ class Viewer:
         for name, variable in VARIABLES.items():
             if variable["type"] == "query":
                 options = self.options[name] = self._options(variable)
-                chosen = choices.get(name) or variable.get("current", {}).get("value") or options[0]
+                saved = variable.get("current", {}).get("value")
+                chosen = choices.get(name) or (saved if saved in [*options, "$__all"] else options[0])
                 assert chosen in [*options, "$__all"], (name, options)
                 self.values[name] = chosen
 
@@ -30,7 +31,7 @@ class Viewer:
     def _options(self, variable):
         query = self._filled(variable["query"])
         if match := re.fullmatch(r"label_values\((.+), (\w+)\)", query):
-            return sorted(self._prometheus.api(f"label/{match[2]}/values", **{"match[]": match[1]}))
+            return sorted(self._prometheus.api(f"label/{match[2]}/values", **{"match[]": match[1]})) or [""]
         found = self._prometheus.query(re.fullmatch(r"query_result\((.+)\)", query)[1])
         texts = ["{" + ",".join(f'{key}="{text}"' for key, text in own.items()) + f"}} {n} 0" for own, n in found]
         return [re.search(variable["regex"].strip("/"), text)[1] for text in texts]
@@ -43,5 +44,6 @@ class Viewer:
             return re.sub(r"[\\^$*+?.()|\[\]{}/]", r"\\\g<0>", value)
 
         query = query.replace("$__rate_interval", "1m").replace("$__range", "1h")
-        assert "$" not in re.sub(r"\$\{\w+:regex\}", "", query)
+        query = re.sub(r"\$\{(\w+):raw\}", lambda match: self.values[match[1]], query)
+        assert "$" not in re.sub(r'\$\{\w+:regex\}|"\$1"', "", query)
         return re.sub(r"\$\{(\w+):regex\}", as_regex, query)

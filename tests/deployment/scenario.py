@@ -3,8 +3,6 @@
 import json
 from dataclasses import dataclass, field
 
-import yaml
-
 from tests.deployment.files import ALERTS, RULES
 from tests.services.prometheus import promtool
 
@@ -61,14 +59,25 @@ MONITOR = PROCESS | {
 }
 
 
-def target(changes=None, *, base=MONITOR, instance="a", job=JOB, up=1):
+def target(changes=None, *, base=MONITOR, instance="a", job=JOB, up=1, **labels):
     """A healthy process's series, with changes. None is an absent value; an `up` of None, a vanished target."""
 
     def while_up(value):
         return lambda minute: value_at(value, minute) if value_at(up, minute) else None
 
     found = {key: while_up(value) for key, value in (base | (changes or {})).items()} | {series("up"): up}
-    return {(name, (*labels, ("job", job), ("instance", instance))): value for (name, labels), value in found.items()}
+    return labelled(found, labels | {"job": job, "instance": instance})
+
+
+def labelled(found, labels, honor=False):
+    """Series as Prometheus stores them for a target with these labels."""
+    return {(name, tuple(scraped(dict(ours), labels, honor).items())): value for (name, ours), value in found.items()}
+
+
+def scraped(ours, targets, honor):
+    if honor:
+        return targets | ours
+    return {f"exported_{name}" if name in targets else name: value for name, value in ours.items()} | targets
 
 
 def pair(changes):
@@ -98,7 +107,7 @@ class Scenario:
     firing: dict = field(default_factory=dict)
     step: int = 1
 
-    def play(self, folder):
+    def play(self, folder, rules=(RULES,)):
         minutes = range(0, max(self.firing) + 1, self.step)
         test = {
             "interval": f"{self.step}m",
@@ -114,9 +123,8 @@ class Scenario:
             ],
         }
         path = folder / "test.yml"
-        path.write_text(
-            yaml.safe_dump({"rule_files": [str(RULES)], "evaluation_interval": f"{self.step}m", "tests": [test]})
-        )
+        files = list(map(str, rules))
+        path.write_text(json.dumps({"rule_files": files, "evaluation_interval": f"{self.step}m", "tests": [test]}))
         done = promtool("test", "rules", path)
         assert done.returncode == 0, done.stdout + done.stderr
 

@@ -3,10 +3,12 @@ import time
 from collections import Counter
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
+from unittest.mock import ANY
 
 import pytest
 
 from tests.alerting.test_versions import VERSIONED, serve
+from tests.deployment.environments import COLLIDING, HONORS_LABELS
 from tests.deployment.files import DASHBOARD, PANELS, ROOT, read
 from tests.deployment.grafana import Viewer
 from tests.join.test_reviews import WAITING, Team
@@ -27,6 +29,7 @@ OF_INCIDENTS = [
     "False alarms a day",
     "Time to detect",
 ]
+AGES = {("figure", name) for name in ("seconds silent", "minutes ago", "minutes up")}
 OF_VERSIONS = [title for title in PANELS if title.endswith(" by version")]
 OF_ESTIMATES = [title for title in PANELS if "estimate" in title.lower()]
 
@@ -129,6 +132,15 @@ def test_three_monitors_and_a_worker_show_the_counts_of_one(stack):
         assert viewer.figures("Models", "model", "figure")["shuttle", "predictions"] == len(stack.events)
 
 
+def with_colliding_labels(config):
+    """The same targets twice more, in two namespaces that share a job."""
+    [job] = config["scrape_configs"]
+    for namespace, honor in HONORS_LABELS.items():
+        targets = job["static_configs"][0] | {"labels": COLLIDING | {"job": "shared", "namespace": namespace}}
+        config["scrape_configs"].append({"job_name": namespace, "honor_labels": honor, "static_configs": [targets]})
+    return config
+
+
 @pytest.fixture(scope="module")
 def rigs(tmp_path_factory):
     """Monitors under a test's clock, and one Prometheus that has scraped them all."""
@@ -149,11 +161,27 @@ def rigs(tmp_path_factory):
             "estimates": weakening_unseen(rig(objectives=[{"metric": "recall", "min": 0.55}], windows=["10s", "1h"])),
         }
         addresses = {name: running.enter_context(served(each)).address for name, each in monitors.items()}
-        store = running.enter_context(Prometheus(scraping(*addresses.values())))
-        wait_until(lambda: store.value("count(classifier_monitor_info)") == len(monitors))
-        yield SimpleNamespace(
-            **monitors, viewer=lambda name, window: Viewer(store, instance=addresses[name], window=window)
-        )
+        store = running.enter_context(Prometheus(with_colliding_labels(scraping(*addresses.values()))))
+        wait_until(lambda: store.value("count(classifier_monitor_info)") == 3 * len(monitors))
+
+        def viewer(name, window, **choices):
+            return Viewer(store, instance=addresses[name], window=window, **choices)
+
+        yield SimpleNamespace(**monitors, viewer=viewer)
+
+
+@pytest.mark.parametrize("namespace", HONORS_LABELS)
+def test_a_targets_labels_change_no_panel(rigs, namespace):
+    def shown(viewer, title):
+        return [{frozenset(labels.items()): value for labels, value in each} for each in viewer.panel(title)]
+
+    for name, window in (("versions", "all"), ("estimates", "1h")):
+        plain, other = rigs.viewer(name, window), rigs.viewer(name, window, job="shared", namespace=namespace)
+        assert all(other.options[each] == plain.options[each] != [""] for each in ("model", "window", "class"))
+        for title in PANELS.keys() - {"Memory"}:
+            for ours, theirs in zip(shown(plain, title), shown(other, title), strict=True):
+                # The clock moves between two queries.
+                assert theirs == {key: ANY if AGES & key else value for key, value in ours.items()}, title
 
 
 def test_estimates_have_panels_of_their_own_and_their_warning_does_not_page(rigs):

@@ -3,6 +3,7 @@ import pytest
 from tests.deployment.files import ALERTS, alertmanager_config
 from tests.services import wait_until
 from tests.services.alertmanager import Alertmanager, Webhook
+from tools.labels import ENVIRONMENT
 
 
 def alert(name, **labels):
@@ -66,6 +67,20 @@ CASES = [
     (breach(severity="warning"), [breach(severity="warning", **SEGMENT)], [breach(**SEGMENT)]),
     (breach(**SEGMENT), [DRIFT], [breach(field="region", segment="us"), breach("PrecisionLow")]),
 ]
+# Where the target has a label `model`, `class` or `metric`.
+CASES += [
+    (
+        breach(
+            **(renamed := {"metric": "x", "exported_model": "m", "exported_class": "1", "exported_metric": "recall"})
+        ),
+        [breach(ESTIMATE, **renamed), breach(**renamed, **SEGMENT), DRIFT | {"exported_model": "m"}],
+        [
+            *(breach(ESTIMATE, **renamed | {f"exported_{name}": "other"}) for name in ("model", "class", "metric")),
+            *(breach(**renamed | {f"exported_{name}": "other"}, **SEGMENT) for name in ("model", "class")),
+            DRIFT | {"exported_model": "third"},
+        ],
+    )
+]
 
 
 @pytest.fixture(scope="module")
@@ -77,13 +92,18 @@ def alertmanager():
 @pytest.mark.parametrize("cause, muted, heard", CASES, ids=[cause["alertname"] for cause, _, _ in CASES])
 def test_a_cause_mutes_its_symptoms_and_nothing_else(alertmanager, request, cause, muted, heard):
     case = request.node.name
+    heard = heard + [each | {label: f"other {n}"} for n, each in enumerate(muted) for label in ENVIRONMENT]
     sent = [{"job": ""} | labels | {"case": case} for labels in [*heard, *muted, cause]]
     sent = [labels | {"job": case + labels["job"]} for labels in sent]
     alertmanager.post([{"labels": labels} for labels in sent])
 
     def states():
-        held = alertmanager.alerts()
-        return [next(each["status"]["state"] for each in held if each["labels"] == labels) for labels in sent]
+        held = {frozenset(each["labels"].items()): each["status"]["state"] for each in alertmanager.alerts()}
+        return [held[frozenset(labels.items())] for labels in sent]
 
     wait_until(lambda: states().count("suppressed") >= len(muted), 10)
     assert states() == ["active"] * len(heard) + ["suppressed"] * len(muted) + ["active"]
+
+
+def test_environments_that_share_a_job_get_a_message_each():
+    assert set(ENVIRONMENT) < set(alertmanager_config("")["route"]["group_by"])

@@ -11,11 +11,22 @@ from monitor.events.records import Records
 from monitor.outputs.prometheus import Exposition
 from monitor.status import ServiceStatus, SourceStatus
 from monitor.wiring import engine_for
-from tests.deployment.files import ALL_RULES, PANELS, VARIABLES
+from tests.deployment.files import PANELS, SOURCE_RULES, VARIABLES
 from tests.services.monitor import as_json, series_in
+from tools.labels import OWN
 
 NOW = 1_800_000_000.0
-FROM_PROMETHEUS = {"job", "instance", "pod", "alertname"}
+FROM_PROMETHEUS = {
+    "job",
+    "namespace",
+    "instance",
+    "pod",
+    "alertname",
+    "alertstate",
+    "severity",
+    "REPLICA",
+    "ENVIRONMENT",
+}
 SERIES = r"\b((?:classifier|process)_\w+)(?![\w:])"
 
 
@@ -79,7 +90,7 @@ TEXTS = {
         f"{rule.get('alert') or rule['record']} {number}": " ".join(
             [rule["expr"], *rule.get("annotations", {}).values()]
         )
-        for number, rule in enumerate(ALL_RULES)
+        for number, rule in enumerate(SOURCE_RULES)
     },
     **{
         title: " ".join(f"{q['expr']} {q.get('legendFormat')}" for q in panel["targets"])
@@ -92,7 +103,7 @@ TEXTS = {
 def labels_of(text, exported):
     """The labels that the series in a query bring, through recording rules too."""
     labels = {label for name in re.findall(SERIES, text) for label in exported[name]}
-    for rule in ALL_RULES:
+    for rule in SOURCE_RULES:
         if "record" in rule and rule["record"] in text:
             labels |= {*rule.get("labels", {}), *labels_of(rule["expr"].replace(rule["record"], ""), exported)}
     return labels
@@ -100,9 +111,10 @@ def labels_of(text, exported):
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_every_series_and_label_is_really_exported(name, exported):
-    text = TEXTS[name]
+    text = re.sub(r"\$\{(\w+)_label:raw\}", r"\1", TEXTS[name])
+    text = re.sub(r', exported_\w+!?=""', "", text).replace("exported_", "")
     assert set(re.findall(SERIES, text)) <= set(exported)
-    assert set(re.findall(r"classifier\w*:[\w:]+", text)) <= {rule.get("record") for rule in ALL_RULES}
+    assert set(re.findall(r"classifier\w*:[\w:]+", text)) <= {rule.get("record") for rule in SOURCE_RULES}
 
     for series, matchers in re.findall(SERIES + r"\{((?:`.*?`|[^}])*)\}", text):
         assert set(re.findall(r"(\w+)=", matchers)) - FROM_PROMETHEUS <= set(exported[series])
@@ -114,3 +126,7 @@ def test_every_series_and_label_is_really_exported(name, exported):
     groupings = re.findall(r"\b(?:by|without|on|ignoring|group_left) \(([\w, ]*)\)", text)
     named = {*re.findall(r"\w+", " ".join(groupings)), *re.findall(r"(?:\$labels\.|\.Labels\.|\{\{(?=\w))(\w+)", text)}
     assert named - FROM_PROMETHEUS - {"figure"} <= labels_of(text, exported)
+
+
+def test_every_exported_label_is_known_to_be_one_that_a_target_may_have_too(exported):
+    assert {label for labels in exported.values() for label in labels} - {"le"} == set(OWN)

@@ -4,20 +4,31 @@ from itertools import product
 
 import pytest
 
-from tests.deployment import input_scenarios, model_scenarios, monitor_scenarios
+from tests.deployment import input_scenarios, label_scenarios, model_scenarios, monitor_scenarios
+from tests.deployment.environments import in_environments
 from tests.deployment.files import ALERTS, ROOT, RULES
 from tests.deployment.scenario import MONITOR, Scenario, alert, now, own, series, target
 from tests.driver import START, Driver
 from tests.services import wait_until
 from tests.services.monitor import Service, settings_file
 from tests.services.prometheus import promtool
+from tools.rules import render
 
 SCENARIOS = [*model_scenarios.SCENARIOS, *monitor_scenarios.SCENARIOS, *input_scenarios.SCENARIOS]
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda each: f"{each.about}: {each.story}")
 def test_scenario(scenario, tmp_path):
+    in_environments(scenario).play(tmp_path)
+
+
+@pytest.mark.parametrize("scenario", label_scenarios.SCENARIOS, ids=lambda each: f"{each.about}: {each.story}")
+def test_target_labels(scenario, tmp_path):
     scenario.play(tmp_path)
+
+
+def test_the_committed_rules_are_current():
+    assert RULES.read_text() == render(), "run `python -m tools.rules`"
 
 
 @pytest.mark.parametrize("name", ALERTS)

@@ -1,17 +1,17 @@
 """The panels about all models, and about the monitor itself."""
 
 from tools.dashboard.panels import SHARE, Panel, lines, rows
-from tools.dashboard.queries import TARGETS, chosen, named, of_one_monitor, without_workers
+from tools.dashboard.queries import TARGETS, chosen, highest, named, of_one_monitor, restored, total, without_workers
 
 
 def models() -> list[Panel]:
     in_window = f"{TARGETS}, {chosen('window')}"
-    positive = f"and ignoring (window) classifier_positive_class{{{TARGETS}}}"
+    positive = f"and ignoring (window, exported_window) classifier_positive_class{{{TARGETS}}}"
     figures = {
-        "breaches": f"sum without (class, metric) (classifier_objective_breached{{{TARGETS}}})",
-        "estimates warn": f"sum without (class, metric) (classifier_objective_estimate_missed{{{TARGETS}}})",
-        "changes": f"sum without (class, metric) (classifier_drift{{{TARGETS}}})",
-        "notices": f"sum without (kind) (classifier_monitor_notice{{{TARGETS}}})",
+        "breaches": total(f"classifier_objective_breached{{{TARGETS}}}", "class, metric"),
+        "estimates warn": total(f"classifier_objective_estimate_missed{{{TARGETS}}}", "class, metric"),
+        "changes": total(f"classifier_drift{{{TARGETS}}}", "class, metric"),
+        "notices": total(f"classifier_monitor_notice{{{TARGETS}}}", "kind"),
         "predictions": f"classifier_predictions{{{in_window}}}",
         "labelled": f"classifier_labelled_events{{{in_window}}}",
         "accuracy": f"classifier_accuracy{{{in_window}}}",
@@ -40,7 +40,7 @@ def monitors() -> list[Panel]:
         "workers": _series("workers"),
         "minutes up": f"round({_age('start')} / 60)",
     }
-    with_role = f"({named(processes)}) * on (job, instance) group_left (role) {_series('info')}"
+    with_role = f"({named(processes)}) * on (job, instance) group_left (role) {restored(_series('info'), 'role')}"
     lost = {name: _series(f"{name}_events_total") for name in ("missed", "unreadable")}
     lost["resets"] = _series("topic_resets_total")
     flow = {
@@ -51,8 +51,8 @@ def monitors() -> list[Panel]:
         "orphan labels": _rate("join_orphans"),
     }
     waiting = {
-        "unread": f"sum without (partition) ({_series('lag_events')})",
-        "waiting for a label": _series("join_pending"),
+        "unread": total(_series("lag_events"), "partition"),
+        "waiting for a label": f"max without (topic) ({_series('join_pending')})",  # A `topic` here is the target's.
     }
     return [
         rows(
@@ -73,7 +73,7 @@ def monitors() -> list[Panel]:
             "Events a second",
             "Accepted predictions, and what the label join does with them. Of several monitors, the fastest.",
             "short",
-            {"{{figure}}": f"max by (figure) ({without_workers(named(flow))})"},
+            {"{{figure}}": highest(without_workers(named(flow)), "figure")},
             width=6,
         ),
         lines(
@@ -81,8 +81,8 @@ def monitors() -> list[Panel]:
             "Records that count in no figure, and scores and times that cannot be read. `monitor check` shows why.",
             "short",
             {
-                "{{reason}}": f"max by (reason) ({without_workers(_rate('rejected'))})",
-                "unreadable {{field}}": f"max by (field) ({without_workers(_rate('unreadable_values'))})",
+                "{{reason}}": highest(without_workers(_rate("rejected")), "reason"),
+                "unreadable {{field}}": highest(without_workers(_rate("unreadable_values")), "field"),
             },
             width=6,
         ),
@@ -90,14 +90,14 @@ def monitors() -> list[Panel]:
             "Lag",
             "Offsets not yet read, and predictions that wait for a joined label. Of several monitors, the slowest.",
             "short",
-            {"{{topic}} {{figure}}": f"max by (figure, topic) ({without_workers(named(waiting))})"},
+            {"{{topic}} {{figure}}": highest(without_workers(named(waiting)), "figure, topic")},
             width=6,
         ),
         lines(
             "Lost offsets",
             "Offsets deleted unread or skipped, and topic resets, since the process started. Of several, the most.",
             "short",
-            {"{{topic}} {{figure}}": f"max by (figure, topic) ({named(lost)})"},
+            {"{{topic}} {{figure}}": highest(named(lost), "figure, topic")},
             width=6,
         ),
     ]

@@ -9,6 +9,8 @@ from tools.dashboard.queries import (
     figure,
     named,
     of_one_monitor,
+    restored,
+    where,
 )
 
 _STANDING = {"breached": "_breached", "value": "_value", "at best": "_bound", "objective": ""} | {
@@ -18,13 +20,15 @@ _OPTIONAL_LABELS = ("class", "field", "segment", "version")
 
 
 def objectives() -> list[Panel]:
-    standing = {
-        name: f"classifier_objective{suffix}{{{MODEL}}} or classifier_segment_objective{suffix}{{{MODEL}}}"
-        for name, suffix in _STANDING.items()
-    }
-    severity = f"classifier_objective_severity{{{MODEL}}} or classifier_segment_objective_severity{{{MODEL}}}"
-    standing = {"pages": f"({severity}) == bool 2"} | standing
-    standing["estimate warns"] = f"classifier_objective_estimate_missed{{{MODEL}}}"
+    def of_model(suffix: str) -> str:
+        return _lacking(f"classifier_objective{suffix}{{{MODEL}}}", "field, segment")
+
+    def of_all(suffix: str) -> str:
+        return f"{of_model(suffix)} or classifier_segment_objective{suffix}{{{MODEL}}}"
+
+    standing = {"pages": f"({of_all('_severity')}) == bool 2"}
+    standing |= {name: of_all(suffix) for name, suffix in _STANDING.items()}
+    standing["estimate warns"] = of_model("_estimate_missed")
     table = _table(
         "How the objectives stand",
         "What the alerts read. The monitor picks the deciding window, so the selected one plays no part. "
@@ -48,8 +52,7 @@ def estimates() -> list[Panel]:
     def graph(name: str, words: str) -> Panel:
         parts = {"estimate": "", "from": "_lower", "to": "_upper"}
         series = {part: f"classifier_estimated_{name}{end}{{{MODEL_WINDOW_CLASS}}}" for part, end in parts.items()}
-        limit = f'classifier_objective{{{MODEL_CLASS}, metric="{name}"}}'
-        series["objective"] = f"({limit} and on (job, instance) {series['estimate']})"
+        series["objective"] = f"({_limit(name)} and on (job, instance) {series['estimate']})"
         description = (
             "Not measured: estimated from the scores of the predictions made in the window. It assumes that a score "
             "means what it meant before. Only for the positive class, in time windows and `all`, while labels lack."
@@ -96,7 +99,7 @@ def incidents() -> list[Panel]:
         return panel
 
     def objective(metric: str) -> dict[str, str]:
-        return {"objective": own("objective", f'{MODEL}, metric="{metric}"')}
+        return {"objective": _limit(metric, MODEL)}
 
     names = ["incidents", "incidents_caught", "false_alarms", "false_alarms_per_day", "incident_f1"]
     return [
@@ -212,9 +215,10 @@ def drift() -> list[Panel]:
     change = {"in force": f"classifier_drift{{{MODEL}}}"}
     change |= {name: f"classifier_drift_{name}{{{MODEL}}}" for name in ("before", "after", "size")}
     change["minutes ago"] = f"round((time() - classifier_drift_timestamp_seconds{{{MODEL}}}) / 60)"
-    same, version = "on (job, instance, class, metric)", f"classifier_drift_version{{{MODEL}}}"
+    same, version = "ignoring (version, exported_version)", restored(f"classifier_drift_version{{{MODEL}}}", "version")
     change = {
-        name: f"({each} * {same} group_left (version) {version} or {same} {each})" for name, each in change.items()
+        name: f"({each} * {same} group_left (version) {version} or {same} {_lacking(each, 'version')})"
+        for name, each in change.items()
     }
     return [
         _table(
@@ -243,13 +247,9 @@ def drift() -> list[Panel]:
 
 
 def versions() -> list[Panel]:
-    own = f'{MODEL_WINDOW_CLASS}, field="version"'
-
     def by_version(title: str, name: str, description: str) -> Panel:
-        queries = {
-            "version {{segment}}": figure(f"segment_{name}", own, by="segment"),
-            "objective": figure("objective", f'{MODEL_CLASS}, metric="{name}"'),
-        }
+        own = where(f"segment_{name}", MODEL_WINDOW_CLASS, 'field="version"')
+        queries = {"version {{segment}}": of_one_monitor(own, "segment"), "objective": of_one_monitor(_limit(name))}
         panel = lines(title, f"Empty unless `fields.version` is set. {description}", SHARE, queries, width=6)
         styled(panel, "objective", "red", dashed=True)
         return panel
@@ -265,7 +265,7 @@ def versions() -> list[Panel]:
 
 def segments() -> list[Panel]:
     def by_segment(title: str, name: str, unit: str, matchers: str) -> Panel:
-        query = figure(f"segment_{name}", f'{matchers}, field!="version"', by="field, segment")
+        query = of_one_monitor(where(f"segment_{name}", matchers, 'field!="version"'), "field, segment")
         description = (
             "Empty unless `segments` names a field, and for classes other than the positive one and those with an "
             "objective. Past `export.max_series`, only the longest window and `all` have every busy segment."
@@ -280,12 +280,21 @@ def segments() -> list[Panel]:
     ]
 
 
+def _lacking(expression: str, labels: str) -> str:
+    """For series that have no such labels of their own, so that a target's are not shown in their place."""
+    return f"max without ({labels}) ({expression})"
+
+
+def _limit(metric: str, matchers: str = MODEL_CLASS) -> str:
+    return where("objective", matchers, f'metric="{metric}"')
+
+
 def _bounded(title: str, name: str, description: str) -> Panel:
     series = {
         _words(name): f"classifier_{name}{{{MODEL_WINDOW_CLASS}}}",
         "lower bound": f"classifier_{name}_lower{{{MODEL_WINDOW_CLASS}}}",
         "upper bound": f"classifier_{name}_upper{{{MODEL_WINDOW_CLASS}}}",
-        "objective": f'classifier_objective{{{MODEL_CLASS}, metric="{name}"}}',
+        "objective": _limit(name),
     }
     description += " The bounds allow for errors that come in runs."
     panel = lines(title, description, SHARE, {"{{figure}}": of_one_monitor(named(series), "figure")})

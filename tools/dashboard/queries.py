@@ -1,16 +1,48 @@
 """The PromQL that panels share."""
 
+import re
+
+from tools.labels import OWN, either_name, with_exported
+
+RENAMABLE = ("model", "window", "class")
+"""The selectors' labels that are the monitor's own. A hidden variable holds the name that each has in Prometheus."""
+
+
+def stored_name(variable: str) -> str:
+    return f"${{{variable}_label:raw}}" if variable in RENAMABLE else variable
+
 
 def chosen(variable: str) -> str:
     """Matches a variable's value. Grafana's own escaping breaks on quotes; a raw string needs none."""
-    return f"{variable}=~`${{{variable}:regex}}`"
+    return f"{stored_name(variable)}=~`${{{variable}:regex}}`"
 
 
-TARGETS = f"{chosen('job')}, {chosen('instance')}"
+JOB = f"{chosen('job')}, {chosen('namespace')}"
+TARGETS = f"{JOB}, {chosen('instance')}"
 MODEL = f"{TARGETS}, {chosen('model')}"
 MODEL_WINDOW = f"{MODEL}, {chosen('window')}"
 MODEL_CLASS = f"{MODEL}, {chosen('class')}"
 MODEL_WINDOW_CLASS = f"{MODEL_WINDOW}, {chosen('class')}"
+
+
+def where(name: str, matchers: str, own: str) -> str:
+    """Selects by `matchers`, and by a fixed one on a label of the monitor's own."""
+    return "(" + " or ".join(f"classifier_{name}{{{', '.join([matchers, *way])}}}" for way in either_name([own])) + ")"
+
+
+def restored(expression: str, labels: str) -> str:
+    """Gives the monitor's own labels their names back, where a target's have taken them."""
+    for label in (each for each in re.findall(r"\w+", labels) if each in OWN):
+        expression = f'label_replace({expression}, "{label}", "$1", "exported_{label}", "(.+)")'
+    return expression
+
+
+def highest(expression: str, by: str) -> str:
+    return f"max by ({by}) ({restored(expression, by)})"
+
+
+def total(expression: str, over: str) -> str:
+    return f"sum without ({with_exported(over)}) ({expression})"
 
 
 def of_one_monitor(expression: str, by: str = "", *, having: str = MODEL) -> str:
@@ -24,7 +56,7 @@ def of_one_monitor(expression: str, by: str = "", *, having: str = MODEL) -> str
     )
     has_model = f"classifier_monitor_model_last_event_timestamp_seconds{{{having}}}"
     first = f"bottomk(1, {rank} and on (job, instance) {has_model})"
-    return f"max by ({by}) (({expression}) and on (job, instance) {first})"
+    return highest(f"({expression}) and on (job, instance) {first}", by)
 
 
 def figure(name: str, matchers: str = MODEL_WINDOW_CLASS, by: str = "") -> str:
@@ -33,7 +65,8 @@ def figure(name: str, matchers: str = MODEL_WINDOW_CLASS, by: str = "") -> str:
 
 def without_workers(expression: str) -> str:
     """A monitor's counts include those of its workers."""
-    return f'({expression}) unless on (job, instance) classifier_monitor_info{{{TARGETS}, role="worker"}}'
+    workers = where("monitor_info", TARGETS, 'role="worker"')
+    return f"({expression}) unless on (job, instance) {workers}"
 
 
 def named(expressions: dict[str, str]) -> str:

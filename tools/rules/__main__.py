@@ -1,0 +1,3 @@
+from tools.rules import PATH, render
+
+PATH.write_text(render())
