@@ -134,7 +134,9 @@ services:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/classifier-monitor.json
     volumes:
-      - ./config/grafana/provisioning:/etc/grafana/provisioning:ro
+      # File by file, since Grafana expects the image's other folders beside them.
+      - ./config/grafana/provisioning/dashboards/classifier-monitor.yml:/etc/grafana/provisioning/dashboards/classifier-monitor.yml:ro
+      - ./config/grafana/provisioning/datasources/prometheus.yml:/etc/grafana/provisioning/datasources/prometheus.yml:ro
       - ./config/grafana/dashboards:/etc/grafana/dashboards:ro
     healthcheck:
       <<: *checks

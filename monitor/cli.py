@@ -98,9 +98,12 @@ def demo(rate: float, **flags: Any) -> None:
 def run(path: str | None, reset: bool, **flags: Any) -> None:
     """Read events and serve their metrics."""
     settings, stop = settings_from(**flags), _stop_on_signal()
+    from monitor.commands.default_state import refuse_to_leave_default_state
     from monitor.commands.run import run_on_file, run_on_kafka
 
     if path is None:
+        if not (reset or flags["state_dir"]):
+            refuse_to_leave_default_state(settings)
         run_on_kafka(settings, reset, stop)
     else:
         run_on_file(settings, path, stop)
@@ -162,11 +165,22 @@ def worker(**flags: Any) -> None:
 
 
 @cli.command()
+@click.option("--runbook-url", metavar="URL", help="Where you publish docs/runbooks.md. Alerts link to its sections.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["prometheus", "prometheusrule"]),
+    default="prometheus",
+    show_default=True,
+    help="A rule file, or a resource for the Prometheus Operator.",
+)
 @_takes()
-def rules(**flags: Any) -> None:
+def rules(runbook_url: str | None, form: str, **flags: Any) -> None:
     """Print the Prometheus alert rules. They are the same for all settings."""
     settings_from(**flags)
-    click.echo(files("monitor.bundled").joinpath("rules.yml").read_bytes(), nl=False)
+    from monitor.commands.rules import rules_as
+
+    click.echo(rules_as(form, runbook_url), nl=False)
 
 
 @cli.command()

@@ -1,5 +1,6 @@
 """The compose stack's stand-in for a pager: prints each alert that Alertmanager delivers. Takes HOST and PORT."""
 
+import signal
 import sys
 
 from flask import Flask, request
@@ -22,4 +23,6 @@ def print_alerts() -> str:
 
 
 if __name__ == "__main__":
+    # A container's first process ignores every signal for which it has no handler.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     serve(app, host=sys.argv[1], port=sys.argv[2])

@@ -61,6 +61,13 @@ def _leaves(kind: inspect.Type, keys: tuple[str, ...] = ()) -> Iterator[tuple[tu
 
 
 VARIABLES = {"_".join(("monitor", *keys)).upper(): (keys, kind) for keys, kind in _leaves(_ROOT)}
+# The image sets these, for which the usual defaults do not suit a container.
+_DEFAULTS = ("MONITOR_LISTEN", "MONITOR_STATE_DIR")
+
+
+def default_variable(variable: str) -> str:
+    """The variable that gives the same setting, but yields to a settings file."""
+    return variable.replace(_PREFIX, f"{_PREFIX}DEFAULT_", 1)
 
 
 def load_settings(
@@ -77,6 +84,10 @@ def load_settings(
     origins: dict[Keys, str] = {(): str(config) if isinstance(config, Path) else "config"} if config else {}
     try:
         tree = _read_file(config) if isinstance(config, Path) else _as_tree(config or {})
+        for variable in _DEFAULTS:
+            [key], _ = VARIABLES[variable]
+            if tree.get(key) is None and (text := environ.get(default_variable(variable), "").strip()):
+                tree[key] = text
         for variable, (keys, kind) in VARIABLES.items():
             if text := environ.get(variable, "").strip():
                 origins[keys] = variable
@@ -87,7 +98,7 @@ def load_settings(
                 origins[keys] = origin
                 _put(tree, keys, value)
         if flag_variables:
-            _warn_of_unknown_variables(environ, [*VARIABLES, *flag_variables], tree)
+            _warn_of_unknown_variables(environ, [*VARIABLES, *map(default_variable, _DEFAULTS), *flag_variables], tree)
         settings: Settings = _build(tree, _ROOT, (), environ)
     except _Invalid as error:
         raise MonitorError(printable(f"{_blame(error.keys, origins)}: {error.problem}")) from None

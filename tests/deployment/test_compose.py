@@ -55,7 +55,7 @@ def test_every_server_has_a_health_check(services):
 
 
 def test_each_monitor_keeps_its_state_on_a_volume_that_its_user_owns(services):
-    folder = re.search(r"MONITOR_STATE_DIR=(\S+)", DOCKERFILE)[1]
+    folder = re.search(r"MONITOR_DEFAULT_STATE_DIR=(\S+)", DOCKERFILE)[1]
     uid, user = re.search(r"useradd --uid ([1-9]\d*) .* (\w+) \\", DOCKERFILE).groups()
     assert f"install -d -o {user} -g {user} {folder}" in DOCKERFILE
     assert f"\nUSER {uid}:" in DOCKERFILE
@@ -95,6 +95,14 @@ def test_containers_find_their_files(services):
     [provider] = read(on_host(grafana, "/etc/grafana/provisioning/dashboards/classifier-monitor.yml"))["providers"]
     assert on_host(grafana, provider["options"]["path"]) == DASHBOARD.parent
     assert on_host(grafana, grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]) == DASHBOARD
+
+
+def test_grafana_gets_every_provisioning_file_and_keeps_its_own_folders(services):
+    mounts = [each for each in services["grafana"]["volumes"] if each["target"].startswith("/etc/grafana/provisioning")]
+    files = (ROOT / "config/grafana").glob("provisioning/*/*")
+    assert {each["target"]: Path(each["source"]) for each in mounts} == {
+        f"/etc/{file.relative_to(ROOT / 'config')}": file for file in files
+    }
 
 
 @pytest.mark.parametrize("command, path", [("rules", RULES), ("dashboard", DASHBOARD)])

@@ -89,6 +89,8 @@ def test_a_stopped_monitor_pages_and_the_alert_log_can_print_it(after_a_monitor_
         try:
             wait_until(lambda: answers(f"http://127.0.0.1:{port}/healthz"))
             assert answers(f"http://127.0.0.1:{port}/", json.dumps({"alerts": [page]}).encode())
+            log.terminate()
+            assert log.wait(5) == 0, "with no handler of its own, it would ignore SIGTERM in a container"
         finally:
             log.kill()
         assert log.stdout.read() == f"firing critical ClassifierMonitorDown {page['annotations']['description']}\n"
