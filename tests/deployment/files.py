@@ -8,10 +8,11 @@ import yaml
 ROOT = Path(__file__).parents[2]
 RULES = ROOT / "config/prometheus/rules.yml"
 DASHBOARD = ROOT / "config/grafana/dashboards/classifier-monitor.json"
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def read(path):
-    return yaml.load((ROOT / path).read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return yaml.load((ROOT / path).read_text(), LOADER)
 
 
 SOURCE_RULES = [rule for group in read("tools/rules/source.yml")["groups"] for rule in group["rules"]]
