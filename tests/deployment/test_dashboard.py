@@ -162,7 +162,7 @@ def rigs(tmp_path_factory):
         }
         addresses = {name: running.enter_context(served(each)).address for name, each in monitors.items()}
         store = running.enter_context(Prometheus(with_colliding_labels(scraping(*addresses.values()))))
-        wait_until(lambda: store.value("count(classifier_monitor_info)") == 3 * len(monitors))
+        wait_until(lambda: store.value("count(rate(classifier_monitor_events_total[1m]))") == 3 * len(monitors))
 
         def viewer(name, window, **choices):
             return Viewer(store, instance=addresses[name], window=window, **choices)
@@ -178,7 +178,7 @@ def test_a_targets_labels_change_no_panel(rigs, namespace):
     for name, window in (("versions", "all"), ("estimates", "1h")):
         plain, other = rigs.viewer(name, window), rigs.viewer(name, window, job="shared", namespace=namespace)
         assert all(other.options[each] == plain.options[each] != [""] for each in ("model", "window", "class"))
-        for title in PANELS.keys() - {"Memory"}:
+        for title in PANELS:
             for ours, theirs in zip(shown(plain, title), shown(other, title), strict=True):
                 # The clock moves between two queries.
                 assert theirs == {key: ANY if AGES & key else value for key, value in ours.items()}, title
