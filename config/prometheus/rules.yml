@@ -182,7 +182,8 @@ groups:
             {{- end }}, and their median{{ else }}{{ (or $labels.exported_metric $labels.metric) }}{{ end }} went
             {{- range query (printf $figure "classifier_drift_before" $own) }} from {{ printf "%.4g" .Value }}{{ end }}
             {{- range query (printf $figure "classifier_drift_after" $own) }} to {{ printf "%.4g" .Value }}{{ end }}
-            {{- range query (printf "topk(1, classifier_drift_version{%s})" $own) }} with version {{ printf "%q" (or .Labels.exported_version .Labels.version) }}{{ end }}.
+            {{- range query (printf "topk(1, classifier_drift_version{%s})" $own) }} with version
+            {{- printf " %q" (or .Labels.exported_version .Labels.version) }}{{ end }}.
 
       # The monitor neither begins nor ends this while it catches up. `for` gives a breach the time to mute it.
       - alert: ClassifierEstimateMissesObjective

@@ -41,6 +41,7 @@ def monitors() -> list[Panel]:
         "minutes up": f"round({_age('start')} / 60)",
     }
     with_role = f"({named(processes)}) * on (job, instance) group_left (role) {restored(_series('info'), 'role')}"
+    memory = f"process_resident_memory_bytes{{{TARGETS}}} and on (job, instance) {_series('info')}"
     lost = {name: _series(f"{name}_events_total") for name in ("missed", "unreadable")}
     lost["resets"] = _series("topic_resets_total")
     flow = {
@@ -67,7 +68,7 @@ def monitors() -> list[Panel]:
             "Memory",
             "Resident memory of each process.",
             "bytes",
-            {"{{instance}}": f"process_resident_memory_bytes{{{TARGETS}}} and on (job, instance) {_series('info')}"},
+            {"{{instance}}": highest(memory, "instance")},
         ),
         lines(
             "Events a second",
