@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest soak lint kafka bench dashboard pins
+.PHONY: demo test test-lowest soak lint kafka bench dashboard rules pins
 
 demo: .venv/.product
 	$(BIN)/monitor demo
@@ -32,6 +32,9 @@ bench: .venv/.development
 
 dashboard: .venv/.development
 	$(BIN)/python -m tools.dashboard
+
+rules: .venv/.development
+	$(BIN)/python -m tools.rules
 
 # Moves every pin to the newest release that pyproject.toml allows. Needs uv.
 pins:
