@@ -8,31 +8,36 @@ from typing import Any, TypeVar
 import kafka
 from kafka import errors
 
+from monitor.redaction import redacted
 from monitor.sources.kafka import client, failures
 from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.kafka_python.network import BAD_LOGIN, Network
-from monitor.sources.kafka.properties import tls_context
+from monitor.sources.kafka.kafka_python.options import check_options, options_for
+from monitor.sources.kafka.login import Login
+from monitor.sources.kafka.properties import check_security
 
 T = TypeVar("T")
 
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
-_RENAMED = {"sasl.username": "sasl_plain_username", "sasl.password": "sasl_plain_password"}
 _UNANSWERED = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
 
 
 class Connector(client.Client):
+    def __init__(self, servers: str, group: str, first_topic: str, properties: Mapping[str, str]) -> None:
+        super().__init__(servers, group, first_topic, properties)
+        check_options(properties)
+        check_security(properties)
+        self.login = Login(servers, properties)
+
     def connect(self, kind: Any, defaults: Mapping[str, object] = {}, **fixed: object) -> Any:
-        config: dict[str, Any] = dict(defaults)
-        for name, value in self.properties.items():
-            if (key := _RENAMED.get(name, name.replace(".", "_"))) in kind.DEFAULT_CONFIG:
-                config[key] = int(value) if name.endswith((".ms", ".bytes")) else value
-        if config.get("compression_type") == "none":
-            del config["compression_type"]
-        if "SSL" in config["security_protocol"]:
-            config["ssl_context"] = tls_context(self.properties)
-        network = Network(self.servers)
+        if lack := self.login.lack(self.patience):
+            raise lack
+        config: dict[str, Any] = {**defaults, **options_for(kind, self.properties)}
+        network = Network(self.servers, self.login)
         config |= {"bootstrap_servers": self.servers, "bootstrap_timeout_ms": self.patience * 1000, **fixed}
+        if "max_request_size" in config and "batch_size" in config:  # The library would send a larger batch whole.
+            config["batch_size"] = min(config["batch_size"], config["max_request_size"])
         try:
             return in_background(lambda: kind(**config, kafka_client=network.open)).result(self.patience + 0.5)
         except (errors.KafkaError, TimeoutError) as error:
@@ -60,12 +65,12 @@ class Connector(client.Client):
         if isinstance(error, errors.KafkaConfigurationError):
             return failures.settings_refusal(str(error))
         if isinstance(error, BAD_LOGIN):
-            return failures.login_refusal(self.servers, str(error))
+            return self.login.refused(str(error))
         if isinstance(error, errors.TopicAuthorizationFailedError) and error.args:
             topics = [error.args[0]] if isinstance(error.args[0], str) else sorted(error.args[0])
             return failures.access_refusal(f"topic {topics[0]!r}")
         if isinstance(error, errors.AuthorizationError):
-            return failures.access_refusal(f"what the monitor needs ({error})")
+            return failures.access_refusal(f"what the monitor needs ({redacted(str(error))})")
         if isinstance(error, _UNANSWERED):
             return failures.connection_failure(self.servers, str(error) or "no answer")
         return failures.request_failure(self.servers, str(error))

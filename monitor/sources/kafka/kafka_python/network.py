@@ -12,10 +12,13 @@ from typing import Any
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.net.selector import NetworkSelector
 from kafka.protocol import frame, parser
 
-from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, login_refusal
+from monitor.oauth import NoToken, Tokens
+from monitor.sources.kafka.failures import Failure, Refusal, connection_failure
+from monitor.sources.kafka.login import Login
 
 BAD_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 
@@ -23,10 +26,11 @@ _READ_BYTES = 1 << 20
 
 
 class Network:
-    def __init__(self, servers: str) -> None:
+    def __init__(self, servers: str, login: Login) -> None:
         self.failure: Failure | None = None
         """Why no first connection was made."""
         self._servers = servers
+        self._login = login
         self._manager: Any = None
         self._client: Any = None
         self._dropped_logins = 0
@@ -34,6 +38,8 @@ class Network:
     def open(self, **config: object) -> Any:
         """For a constructor's `kafka_client` argument."""
         net = NetworkSelector(**config)
+        if self._login.tokens:
+            config["sasl_oauth_token_provider"] = _TokenProvider(net, self._login.tokens, self._login.extensions)
         self._manager = _WatchedManager(net, self._note, **config)
         self._manager.cluster.config["allow_auto_create_topics"] = config.get("allow_auto_create_topics", False)
         self._client = KafkaNetClient(net, self._manager)
@@ -52,14 +58,37 @@ class Network:
         self._dropped_logins = self._dropped_logins + 1 if is_dropped_login else 0
         failure = connection_failure(self._servers, str(error))
         if isinstance(error, BAD_LOGIN):
-            failure = login_refusal(self._servers, str(error))
+            failure = self._login.refused(str(error))
         elif self._dropped_logins > 1:
-            failure = login_refusal(self._servers, "the broker hung up during each attempt")
+            failure = self._login.refused("the broker hung up during each attempt")
         if isinstance(failure, Refusal):
             self.failure = failure
             self._manager.close()
         # The last attempt is merely cut short by the deadline.
         self.failure = self.failure or failure
+
+
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    """The library asks only in the middle of a login, on the thread that serves all of its connections.
+
+    So this never waits. A timer, which ends with the client, has the token renewed ahead of time.
+    """
+
+    def __init__(self, net: Any, tokens: Tokens, extensions: dict[str, str]) -> None:
+        self._net, self._tokens, self._extensions = net, tokens, extensions
+        self._tend()
+
+    def token(self) -> str:
+        try:
+            return self._tokens.get(0)
+        except NoToken as error:
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+    def _tend(self) -> None:
+        self._net.call_later(self._tokens.tend(), self._tend)
 
 
 class _WatchedManager(KafkaConnectionManager):  # type: ignore[misc]
