@@ -102,7 +102,7 @@ class Admin:
                 error = self._errors.pop(0)
                 # A connection that drops in the middle of a login has the same code, and a local cause.
                 if error.code() == KafkaError._AUTHENTICATION and "Local:" not in error.str():
-                    raise failures.login_refusal(self._owner.servers, error.str())
+                    raise self._owner.failure(error)
                 if error.code() != KafkaError._ALL_BROKERS_DOWN:
                     failure = failures.connection_failure(self._owner.servers, error.str())
                 if isinstance(failure, failures.Refusal):
