@@ -29,11 +29,10 @@ class Sender:
         self._lost: BaseException | None = None
         self._producer = owner.connect(
             _PromptProducer,
+            {"batch_size": 256 << 10, "linger_ms": 5},
             transactional_id=transactional_id,
             enable_idempotence=True,
             metrics_enabled=False,
-            batch_size=256 << 10,
-            linger_ms=5,
             max_block_ms=owner.patience * 1000,
             metadata_max_age_ms=client.METADATA_AGE_MS,
             request_timeout_ms=round(min(owner.patience, owner.delivery_seconds / 2) * 1000),

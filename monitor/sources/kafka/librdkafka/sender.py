@@ -13,6 +13,8 @@ from monitor.sources.kafka.client import Assignment, Committed
 from monitor.sources.kafka.librdkafka.connector import DENIED, Connector
 from monitor.status import Partition
 
+_BATCHING = {"message.max.bytes": 1 << 20, "batch.size": 256 << 10}
+
 
 class Sender:
     def __init__(self, owner: Connector, transactional_id: str | None) -> None:
@@ -22,8 +24,6 @@ class Sender:
         config: dict[str, object] = {
             "enable.idempotence": True,
             "allow.auto.create.topics": True,
-            "message.max.bytes": 1 << 20,
-            "batch.size": 256 << 10,
             "queue.buffering.max.messages": 0,
             "delivery.report.only.error": True,
             "on_delivery": lambda error, message: lost.append((error, message.topic())),
@@ -32,7 +32,7 @@ class Sender:
             milliseconds = round(min(owner.delivery_seconds, owner.transaction_seconds) * 1000)
             config |= {"transactional.id": transactional_id, "delivery.timeout.ms": milliseconds}
             config["socket.timeout.ms"] = max(10, milliseconds - 100)
-        self._producer = owner.create(confluent.Producer, config)
+        self._producer = owner.create(confluent.Producer, config, _BATCHING)
         if transactional_id:
             with owner.translated():
                 self._producer.init_transactions(owner.patience)
