@@ -1,4 +1,7 @@
 import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 import trustme
@@ -20,11 +23,15 @@ from monitor.sources.kafka.producer import Producer
 from monitor.sources.kafka.properties import NUMBERS
 from monitor.sources.kafka.reader import TopicReader
 from tests.services import wait_until
+from tests.services.echo import echoing_logins
+from tests.services.identity import SECRET, Identity
 from tests.services.kafka import Broker
-from tests.sources.kafka.reading import await_problem, numbered, read
+from tests.services.monitor import Service, as_json, settings_file
+from tests.sources.kafka.reading import CLIENTS, await_problem, numbered, read
 
 PASSWORD = "correct-horse"
 MODULES = "org.apache.kafka.common.security"
+OAUTH_MODULE = f"{MODULES}.oauthbearer.OAuthBearerLoginModule"
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +82,13 @@ def secured(pems):
         "auto.create.topics.enable": "false",
     }
     listeners = {"TLS": "SSL", "MISNAMED": "SSL", "MUTUAL": "SSL", "LOGIN": "SASL_SSL"}
+    validator = 'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka"'
+    for name, protocol in (("oauth", "SASL_PLAINTEXT"), ("reauth", "SASL_SSL")):
+        listeners[name.upper()] = protocol
+        properties[f"listener.name.{name}.sasl.enabled.mechanisms"] = "OAUTHBEARER"
+        properties[f"listener.name.{name}.oauthbearer.sasl.jaas.config"] = f"{OAUTH_MODULE} required {validator};"
+    # A session then ends with its token. On the other listener it outlives the token.
+    properties["listener.name.reauth.oauthbearer.connections.max.reauth.ms"] = 3_600_000
     scram = ["--add-scram", f"SCRAM-SHA-512=[name=ann,password={PASSWORD}]"]
     with Broker(listeners=listeners, properties=properties, format_arguments=scram) as running:
         yield running
@@ -217,3 +231,120 @@ def test_documented_rights_and_properties_suffice_for_a_worker(secured, through,
     assert member.publish(read(member, 3))
     lag = closing(GroupLag(guest))
     wait_until(lambda: lag.lag() == {(topic, 0): 0})
+
+
+@pytest.fixture
+def identity():
+    with Identity(lifetime=4) as running:
+        yield running
+
+
+@pytest.fixture
+def by_oauth(secured, pems, identity):
+    """The `kafka` section for a listener: one in librdkafka's words, the other in Java's."""
+
+    def make(client, listener, changes=None, **settings):
+        properties = {"sasl.mechanism": "OAUTHBEARER", "sasl.oauthbearer.token.endpoint.url": identity.url}
+        if listener == "OAUTH":
+            properties |= {
+                "security.protocol": "SASL_PLAINTEXT",
+                "sasl.oauthbearer.method": "oidc",
+                "sasl.oauthbearer.client.id": "ann",
+                "sasl.oauthbearer.client.secret": SECRET,
+                "sasl.oauthbearer.scope": "kafka",
+                "sasl.oauthbearer.extensions": "logicalCluster=lkc-1, identityPoolId=pool-2",
+            }
+        else:
+            properties |= {
+                "security.protocol": "SASL_SSL",
+                "ssl.ca.location": pems["ca"],
+                "sasl.login.callback.handler.class": f"{MODULES}.oauthbearer.OAuthBearerLoginCallbackHandler",
+                "sasl.jaas.config": f"{OAUTH_MODULE} required clientId='ann' clientSecret='{SECRET}' scope='kafka';",
+            }
+        own = {"client": client, "properties": properties | (changes or {})}
+        return {"bootstrap_servers": secured.addresses[listener]} | own | settings
+
+    return make
+
+
+def side_by_side(work, *cases):
+    with ThreadPoolExecutor(len(cases)) as pool:
+        return list(pool.map(lambda case: work(*case), cases))
+
+
+def test_every_connection_outlives_its_token(secured, identity, by_oauth, closing, caplog):
+    def flow(client, listener):
+        topic, summaries = secured.create_topic(), secured.create_topic()
+        settings = KafkaSettings(**by_oauth(client, listener, topic=topic, summary_topic=summaries, group=topic))
+        reader, member = closing(TopicReader(settings, [topic], None)), closing(GroupMember(settings))
+        sent, seen = [], []
+
+        def step():
+            sent.extend(values := numbered(len(sent) + 200, len(sent)))
+            producer.send(topic, values)
+            producer.flush()
+            seen.extend(read(reader, len(values)))
+            assert member.publish(read(member, len(values)))
+
+        with Producer(settings) as producer:
+            step()
+            time.sleep(identity.lifetime + 0.5)  # Nothing polls the producer, or the worker's sender.
+            for _ in range(3):
+                step()
+        assert seen == secured.consume(summaries) == sent
+
+    side_by_side(flow, *product(CLIENTS, ("OAUTH", "REAUTH")))
+    assert caplog.text == ""
+
+
+def test_commands_ride_out_a_token_outage_and_show_no_secret(secured, identity, by_oauth, tmp_path):
+    topic, summaries = secured.create_topic(), secured.create_topic()
+    events = as_json([{"actual": 1, "predicted": 1}] * 100)
+    quick = {"request.timeout.ms": "2000", "session.timeout.ms": "3000", "transaction.timeout.ms": "3000"}
+
+    def start(command, client, **own):
+        kafka = by_oauth(client, "REAUTH", quick, topic=topic, group=f"{topic}-{client}", **own)
+        config = settings_file(tmp_path, kafka=kafka, state_dir=str(tmp_path / client), checkpoint_interval=0.2)
+        return Service(command, f"--config={config}")
+
+    def published():
+        return secured.committed(f"{topic}-librdkafka-workers").get((topic, 0))
+
+    with start("worker", "librdkafka", summary_topic=summaries) as worker, start("run", "kafka-python") as run:
+        secured.produce(topic, events)
+        run.report_at(100)
+        wait_until(lambda: published() == 100)
+        identity.failure = 503, {"error": "temporarily_unavailable", "seen": [SECRET, *identity.expiries]}
+        shown = [
+            wait_until(lambda each=each: "HTTP 503" in (why := each.get("/readyz")[1]) and why)
+            for each in (run, worker)
+        ]
+        shown += [each.get(path)[1] for each in (run, worker) for path in ("/metrics", "/api/report", "/api/page")]
+        secured.produce(topic, events)
+        identity.failure = None
+        wait_until(lambda: published() == 200 and run.get("/readyz")[0] == worker.get("/readyz")[0] == 200)
+        assert run.report_at(200)["events"] == worker.report_at(200)["events"] == 200
+        assert run.stop() == worker.stop() == 0
+        shown += [run.log, worker.log]
+    stored = [*(file.read_bytes() for file in (tmp_path / "kafka-python").iterdir()), *secured.consume(summaries)]
+    identity.assert_kept_out_of(*shown, *(each.decode("latin-1") for each in stored))
+
+
+def test_a_refused_oauth_login_names_the_property(secured, identity, by_oauth, closing, caplog, capfd):
+    def check(client, changes, servers, words):
+        settings = KafkaSettings(**by_oauth(client, "OAUTH", changes, bootstrap_servers=servers))
+        message = refusal_of(closing(TopicReader(settings, ["any"], None)))
+        assert all(each in message for each in words), message
+        identity.assert_kept_out_of(message)
+        assert "wrong-horse" not in message
+
+    identity.lifetime, direct = 60, secured.addresses["OAUTH"]
+    caplog.set_level(logging.DEBUG, "monitor")
+    with echoing_logins(direct) as echo:
+        cases = [
+            ({"sasl.oauthbearer.client.secret": "wrong-horse"}, direct, ["sasl.oauthbearer.client.secret in"]),
+            ({"sasl.oauthbearer.scope": "other"}, direct, ["refused the login: check sasl.oauthbearer.scope"]),
+            ({}, echo, ["you said", "auth=Bearer ***"]),
+        ]
+        side_by_side(check, *((client, *case) for client in CLIENTS for case in cases))
+    assert (caplog.text, *capfd.readouterr()) == ("", "", "")
