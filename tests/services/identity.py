@@ -63,7 +63,9 @@ class Identity:
             return self.failure
         if secret != self.secret or form.get("grant_type") != "client_credentials":
             return 401, {"error": "invalid_client", "error_description": f"{secret} in {authorization} is wrong"}
-        claims = {"sub": client, "exp": time.time() + self.lifetime, "jti": uuid.uuid4().hex * 10}
+        # Except for the client "brief", a token is as long as a real one, which librdkafka's errors cut short.
+        unique = uuid.uuid4().hex * (1 if client == "brief" else 20)
+        claims = {"sub": client, "exp": time.time() + self.lifetime, "jti": unique}
         token = f"{_encoded({'alg': 'none'})}.{_encoded(claims | {'scope': form.get('scope', 'none')})}."
         self.expiries[token] = claims["exp"]
         return 200, {"access_token": token, "token_type": "Bearer", "expires_in": self.lifetime}

@@ -87,8 +87,8 @@ def secured(pems):
         listeners[name.upper()] = protocol
         properties[f"listener.name.{name}.sasl.enabled.mechanisms"] = "OAUTHBEARER"
         properties[f"listener.name.{name}.oauthbearer.sasl.jaas.config"] = f"{OAUTH_MODULE} required {validator};"
-    # A session then ends with its token. On the other listener it outlives the token.
-    properties["listener.name.reauth.oauthbearer.connections.max.reauth.ms"] = 3_600_000
+    # On the other listener, a session lasts as long as its token.
+    properties["listener.name.reauth.oauthbearer.connections.max.reauth.ms"] = 2000
     scram = ["--add-scram", f"SCRAM-SHA-512=[name=ann,password={PASSWORD}]"]
     with Broker(listeners=listeners, properties=properties, format_arguments=scram) as running:
         yield running
@@ -308,25 +308,23 @@ def test_commands_ride_out_a_token_outage_and_show_no_secret(secured, identity, 
         return Service(command, f"--config={config}")
 
     def published():
-        return secured.committed(f"{topic}-librdkafka-workers").get((topic, 0))
+        return secured.committed(f"{topic}-kafka-python-workers").get((topic, 0))
 
-    with start("worker", "librdkafka", summary_topic=summaries) as worker, start("run", "kafka-python") as run:
+    with start("run", "librdkafka") as run, start("worker", "kafka-python", summary_topic=summaries) as worker:
         secured.produce(topic, events)
         run.report_at(100)
         wait_until(lambda: published() == 100)
         identity.failure = 503, {"error": "temporarily_unavailable", "seen": [SECRET, *identity.expiries]}
-        shown = [
-            wait_until(lambda each=each: "HTTP 503" in (why := each.get("/readyz")[1]) and why)
-            for each in (run, worker)
-        ]
-        shown += [each.get(path)[1] for each in (run, worker) for path in ("/metrics", "/api/report", "/api/page")]
+        wait_until(lambda: all("HTTP 503" in each.get("/readyz")[1] for each in (run, worker)))
+        paths = ("/readyz", "/metrics", "/api/report", "/api/page")
+        shown = [each.get(path)[1] for each in (run, worker) for path in paths]
         secured.produce(topic, events)
         identity.failure = None
         wait_until(lambda: published() == 200 and run.get("/readyz")[0] == worker.get("/readyz")[0] == 200)
         assert run.report_at(200)["events"] == worker.report_at(200)["events"] == 200
         assert run.stop() == worker.stop() == 0
         shown += [run.log, worker.log]
-    stored = [*(file.read_bytes() for file in (tmp_path / "kafka-python").iterdir()), *secured.consume(summaries)]
+    stored = [*(file.read_bytes() for file in (tmp_path / "librdkafka").iterdir()), *secured.consume(summaries)]
     identity.assert_kept_out_of(*shown, *(each.decode("latin-1") for each in stored))
 
 
@@ -345,6 +343,7 @@ def test_a_refused_oauth_login_names_the_property(secured, identity, by_oauth, c
             ({"sasl.oauthbearer.client.secret": "wrong-horse"}, direct, ["sasl.oauthbearer.client.secret in"]),
             ({"sasl.oauthbearer.scope": "other"}, direct, ["refused the login: check sasl.oauthbearer.scope"]),
             ({}, echo, ["you said", "auth=Bearer ***"]),
+            ({"sasl.oauthbearer.client.id": "brief"}, echo, ["***logicalCluster=lkc-1identityPoolId=pool-2"]),
         ]
         side_by_side(check, *((client, *case) for client in CLIENTS for case in cases))
     assert (caplog.text, *capfd.readouterr()) == ("", "", "")

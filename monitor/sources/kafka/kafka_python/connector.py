@@ -72,5 +72,5 @@ class Connector(client.Client):
         if isinstance(error, errors.AuthorizationError):
             return failures.access_refusal(f"what the monitor needs ({redacted(str(error))})")
         if isinstance(error, _UNANSWERED):
-            return failures.connection_failure(self.servers, str(error) or "no answer")
+            return self.login.lack(0) or failures.connection_failure(self.servers, str(error) or "no answer")
         return failures.request_failure(self.servers, str(error))

@@ -87,7 +87,7 @@ class Connector(client.Client):
         if error.code() == KafkaError._AUTHENTICATION and "Local:" not in error.str():
             return self.login.refused(error.str())
         if error.code() in UNANSWERED:
-            return failures.connection_failure(self.servers, error.str())
+            return self.login.lack(0) or failures.connection_failure(self.servers, error.str())
         return failures.request_failure(self.servers, error.str())
 
 
