@@ -113,11 +113,37 @@ class KafkaSettings(Section):
         return list(dict.fromkeys(name.strip() for each in listed(self.topic) for name in each.split(",")))
 
 
+class OAuthSettings(Section):
+    token_endpoint_url: Text
+    client_id: Text
+    client_secret: Text
+    scope: str | None = None
+    ca_file: str | None = None
+
+
 class RegistrySettings(Section):
     url: Text
     username: str | None = None
     password: str | None = None
+    token: Text | None = None
+    oauth: OAuthSettings | None = None
+    logical_cluster: Text | None = None
+    identity_pool_id: Text | None = None
     ca_file: str | None = None
+    context: Text | None = None
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.username or self.password, self.token, self.oauth))) > 1:
+            raise ValueError("give one way to log in: `username` and `password`, `token`, or `oauth`")
+        for name in ("token", "logical_cluster", "identity_pool_id"):
+            if (value := getattr(self, name)) is not None:
+                if not re.fullmatch(r"[!-~]+", value.strip()):
+                    raise BadSetting(name, "it goes into an HTTP header, so it must be one word of ASCII")
+                setattr(self, name, value.strip())
+        if self.context is not None:
+            if not re.fullmatch(r"[\w.-]+", name := self.context.strip(":")):
+                raise BadSetting("context", "it must be a name such as .staging, or . for the default context")
+            self.context = "." + name.removeprefix(".")
 
 
 class ProtobufSettings(Section):

@@ -18,6 +18,10 @@ class RegistryUnavailable(Exception):
     """The registry gave no usable answer. The record may be fine: wait, then try it again."""
 
 
+class RegistryBusy(RegistryUnavailable):
+    """Nothing has failed: the answer is still on its way."""
+
+
 @dataclass(frozen=True)
 class Impossible:
     """Stands in for a value such as a date in the year 300,000. It costs nothing unless its field is read."""

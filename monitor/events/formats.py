@@ -35,7 +35,7 @@ def _unwraps(settings: Settings, keys: Collection[str], advice: dict[str, str]) 
         elif own.labels_message:
             labels = _unless_json(messages.in_file(own.descriptor_set, own.labels_message, "protobuf.labels_message"))
     if not settings.schema_registry:
-        return (lambda value, _: events(value)), None if labels is bytes else lambda value, _: labels(value)
+        return (lambda value, *_: events(value)), None if labels is bytes else lambda value, *_: labels(value)
     from monitor.events.registry import RegistryDecoder
 
     scores = {step for path in settings.fields.score_paths for step in path.split(".")}

@@ -16,7 +16,8 @@ from monitor.events.records import Records, Rows, Slices, Values
 MAX_RECORD_BYTES = 1024 * 1024
 MAX_DEPTH = 100
 
-Unwrap = Callable[[bytes, Mapping[str, bytes | None]], object]
+Unwrap = Callable[[bytes, Mapping[str, bytes | None], str], object]
+"""Takes a record's value, its headers and its topic."""
 
 _COUNTED_BYTES = 1 << 20
 _JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+(?:"|\\?\Z)', re.DOTALL)
@@ -78,7 +79,9 @@ class PayloadReader:
         if value and len(value) > MAX_RECORD_BYTES:
             raise UnreadableRecord("too_large", f"the record is larger than the limit of {MAX_RECORD_BYTES:,} bytes")
         # A Protobuf message whose fields are all zero has no bytes.
-        payload = self._unwrap(value, records.headers(row)) if self._unwrap and value is not None else value
+        payload: object = value
+        if self._unwrap and value is not None:
+            payload = self._unwrap(value, records.headers(row), records.origin)
         if value is None or payload == b"":
             raise UnreadableRecord("empty", "the record has no value")
         if isinstance(payload, bytes):

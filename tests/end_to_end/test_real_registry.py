@@ -1,4 +1,5 @@
 import json
+import uuid
 
 from tests.end_to_end.streams import assert_describes, stream
 from tests.protos import Protos
@@ -42,6 +43,8 @@ def test_apicurio_serves_avro_and_protobuf(broker, configure, tmp_path):
         in_avro = registry.register("avro-value", AVRO, "AVRO")
         in_json = registry.register("json-value", {"$schema": "http://json-schema.org/draft-07/schema#"}, "JSON")
         broker.produce(topics["avro"], [b"\0\0\0\1\0unknown", *(in_avro + avro(AVRO, each) for each in events)])
+        by_guid = [{"__value_schema_id": b"\1" + uuid.uuid4().bytes}]  # Apicurio has no route for one.
+        broker.produce(topics["json"], [b"{}"], headers=by_guid)
         broker.produce(topics["json"], [in_json + json.dumps(each).encode() for each in events])
         second_message = in_protobuf + b"\2\2"
         broker.produce(
@@ -50,7 +53,7 @@ def test_apicurio_serves_avro_and_protobuf(broker, configure, tmp_path):
         settings = {"schema_registry": {"url": registry.url}, "fields": {"model": "@topic"}, "segments": ["region"]}
         with Service("run", configure(list(topics.values()), **settings)) as service:
             report = service.report_at(3 * len(events))
-            assert report["rejected"] == {"unknown_schema": 1}
+            assert report["rejected"] == {"unknown_schema": 2}
             for topic in topics.values():
                 assert result_in(report, model=topic)["predictions"] == len(events)
                 assert_describes(result_in(report, model=topic), labelled)

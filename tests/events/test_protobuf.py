@@ -60,7 +60,7 @@ def reader(keys=("@record",), **settings):
     def read(value, headers=None):
         def attempt():
             try:
-                return [unwrap(value, headers or {})]
+                return [unwrap(value, headers or {}, "predictions")]
             except RegistryUnavailable as error:
                 assert "not answered yet" in str(error)
 

@@ -3,6 +3,7 @@ import random
 import ssl
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import partial
 from types import SimpleNamespace
 from uuid import UUID
 
@@ -28,7 +29,8 @@ HUGE_LENGTH = avro("long", 2**60)
 
 
 def decoder_for(**settings):
-    return RegistryDecoder(RegistrySettings(**settings), Messages([], Fields(), {}))
+    decoder = RegistryDecoder(RegistrySettings(**settings), Messages([], Fields(), {}))
+    return SimpleNamespace(unwrap=partial(decoder.unwrap, topic="predictions"))
 
 
 @pytest.fixture
@@ -58,7 +60,7 @@ def test_both_framings_with_one_request_each(registry, decoder):
     for _ in range(3):
         assert decoder.unwrap(schema.framed(EVENT), {"__value_schema_id": None}) == EVENT
         assert decoder.unwrap(schema.body(EVENT), schema.headers) == EVENT
-    assert registry.requests == ["/schemas/ids/1", f"/schemas/guids/{schema.guid}"]
+    assert registry.requests == ["/schemas/ids/1?subject=predictions-value", f"/schemas/guids/{schema.guid}"]
 
 
 def test_the_header_wins_over_a_body_that_starts_with_zero(registry, decoder):
@@ -198,7 +200,7 @@ def test_an_unknown_id_is_asked_for_once_and_again_later(registry, monkeypatch):
     decoder = decoder_for(url=registry.url)
     value = b"\0\0\0\0\1" + avro(SCHEMA, EVENT)
     assert {refusal(decoder, value).reason for _ in range(50)} == {"unknown_schema"}
-    assert len(registry.requests) == 1
+    assert registry.requests == ["/schemas/ids/1?subject=predictions-value", "/contexts", "/schemas/ids/1"]
     registry.register(SCHEMA)
     now[0] = 31
     assert decoder.unwrap(value, {}) == EVENT

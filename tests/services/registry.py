@@ -8,7 +8,7 @@ import threading
 import uuid
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import fastavro
 
@@ -24,6 +24,11 @@ class Registered:
     references: list
     descriptor: object
     """A Protobuf schema's FileDescriptorProto, if the registry gives those."""
+    context: str
+
+    @property
+    def qualified(self):
+        return self.subject if self.context == "." else f":{self.context}:{self.subject}"
 
     @property
     def prefix(self):
@@ -53,10 +58,16 @@ def avro(schema, record):
 
 
 class Registry:
-    """`down()` and `up()` close and reopen the port. `failure`, a status and a body, replaces every answer."""
+    """`down()` and `up()` close and reopen the port. `failure`, a status and a body, replaces every answer.
 
-    def __init__(self, login=None, tls=None):
+    It looks ids up as Confluent's does. `quirks` makes it like others:
+    "no GUIDs"; "terse", which does not say a schema's subject; and "strict", which finds an id only under its subject.
+    """
+
+    def __init__(self, login=None, tls=None, quirks=()):
         self.requests = []
+        self.quirks = quirks
+        self.admits = lambda headers: not login or headers["Authorization"] == self._authorization
         self.failure = None
         self.answering = threading.Event()
         """Clear it to hold answers back."""
@@ -79,12 +90,13 @@ class Registry:
     def url(self):
         return f"{'https' if self._tls else 'http'}://127.0.0.1:{self._port}"
 
-    def register(self, schema, type="AVRO", references=(), subject="predictions-value", descriptor=None):
+    def register(self, schema, type="AVRO", references=(), subject="predictions-value", descriptor=None, context="."):
         text = schema if isinstance(schema, str) else json.dumps(schema)
-        number = len(self._schemas) + 1
-        version = 1 + sum(each.subject == subject for each in self._schemas)
-        guid = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{number} {text}"))
-        self._schemas.append(Registered(number, guid, subject, version, text, type, list(references), descriptor))
+        peers = [each for each in self._schemas if each.context == context]
+        number, version = len(peers) + 1, 1 + sum(each.subject == subject for each in peers)
+        guid = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{context} {number} {text}"))
+        schema = Registered(number, guid, subject, version, text, type, list(references), descriptor, context)
+        self._schemas.append(schema)
         return self._schemas[-1]
 
     def up(self):
@@ -101,31 +113,53 @@ class Registry:
             self._server.server_close()
             self._server = None
 
-    def _answer(self, target, authorization):
+    def _answer(self, target, headers):
         self.requests.append(target)
         self.answering.wait()
         if self.failure:
             return self.failure
-        if self._authorization and authorization != self._authorization:
-            return _error(401, 401, "Unauthorized")
-        path, serialized = urlsplit(target).path, "format=serialized" in urlsplit(target).query
-        if match := re.fullmatch(r"/schemas/(id|guid)s/([0-9a-f-]+)", path):
-            found = [each for each in self._schemas if str(getattr(each, match[1])) == match[2]]
-            return (
-                (200, _describe(found[0], serialized)) if found else _error(404, 40403, f"Schema {match[2]} not found")
-            )
+        if not self.admits(headers):
+            return _error(401, 401, f"Unauthorized: {headers['Authorization']}")
+        path, query = urlsplit(target).path, dict(parse_qsl(urlsplit(target).query))
+        serialized, subject = query.get("format") == "serialized", query.get("subject", "")
+        if match := re.fullmatch(r"/contexts/(\.\w+)(/.*)", path):
+            path, subject = match[2], subject if subject.startswith(":") else f":{match[1]}:{subject}"
+        if path == "/contexts":
+            return 200, sorted({".", *(each.context for each in self._schemas)})
+        if match := re.fullmatch(r"/schemas/ids/(\d+)(/versions)?", path):
+            if not (found := self._with_id(int(match[1]), subject)):
+                return _error(404, 40403, f"Schema {match[1]} not found")
+            if match[2]:
+                return 200, [{"subject": found.qualified, "version": found.version}]
+            named = {"subject": found.qualified} if subject and "terse" not in self.quirks else {}
+            return 200, _describe(found, serialized) | named
+        if (match := re.fullmatch(r"/schemas/guids/([0-9a-f-]+)", path)) and "no GUIDs" not in self.quirks:
+            if not (found := next((each for each in self._schemas if each.guid == match[1]), None)):
+                return _error(404, 40403, f"Schema {match[1]} not found")
+            return 200, _describe(found, serialized) | {"subject": found.qualified}
         if match := re.fullmatch(r"/subjects/([^/]+)/versions/(\d+)", path):
-            versions = {each.version: each for each in self._schemas if each.subject == unquote(match[1])}
+            versions = {each.version: each for each in self._schemas if each.qualified == unquote(match[1])}
             if not versions:
                 return _error(404, 40401, "Subject not found.")
             if not (found := versions.get(int(match[2]))):
                 return _error(404, 40402, "Version not found.")
             return 200, _describe(found, serialized) | {
-                "subject": found.subject,
+                "subject": found.qualified,
                 "version": found.version,
                 "id": found.id,
             }
         return _error(404, 404, "HTTP 404 Not Found")
+
+    def _with_id(self, number, subject):
+        """A subject that names no context is sought in the default one, then in the others, and then disregarded."""
+        same = sorted((each for each in self._schemas if each.id == number), key=lambda each: each.context)
+        if subject.startswith(":"):
+            found = [each for each in same if subject in (each.qualified, f":{each.context}:")]
+        else:
+            found = [each for each in same if each.subject == subject]
+            if not (subject and "strict" in self.quirks):
+                found += [each for each in same if each.context == "."]
+        return found[0] if found else None
 
 
 def _describe(schema, serialized):
@@ -146,9 +180,11 @@ def _error(status, code, message):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        status, body = self.server.answer(self.path, self.headers["Authorization"])
+        status, body = self.server.answer(self.path, self.headers)
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
+        if status == 307:
+            self.send_header("Location", body + self.path)
         self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
