@@ -15,7 +15,7 @@ from monitor.errors import MonitorError
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE, Batch, Labels
 from monitor.events.declared import shown
 from monitor.events.decoder import Decoder
-from monitor.events.faults import RegistryUnavailable
+from monitor.events.faults import RegistryBusy, RegistryUnavailable
 from monitor.events.ranges import Read
 from monitor.events.records import Records
 from monitor.incidents.ranges import Range
@@ -32,6 +32,7 @@ from monitor.wiring import engine_for
 
 _FIELDS_SHOWN = 20
 _EVENTS_SHOWN = 3
+_SCHEMA_SECONDS = 15.0
 _OUTSIDE = ", which is not one of `classes`: add it there, or map it with `label_map`"
 
 
@@ -45,12 +46,20 @@ def check(settings: Settings, count: int) -> int:
         records = newest_records(kafka, topic, count)
         _say("", f"The newest {len(records)} records of {topic}:" if len(records) else f"The topic {topic} is empty.")
         for row in range(len(records)):
-            try:
-                _say("", records.position(row), *(f"  {line}" for line in trial.explain(records.subset([row]))))
-            except RegistryUnavailable as error:
-                raise MonitorError(str(error)) from None
+            _say("", records.position(row), *(f"  {line}" for line in _explained(trial, records.subset([row]))))
     _say("", *trial.conclusions())
     return int(trial.rejected + trial.unreadable + trial.unmatched > 0)
+
+
+def _explained(trial: "_Trial", record: Records) -> list[str]:
+    """A new schema can take a token and several requests."""
+    deadline = time.monotonic() + _SCHEMA_SECONDS
+    while True:
+        try:
+            return trial.explain(record)
+        except RegistryUnavailable as error:
+            if not isinstance(error, RegistryBusy) or time.monotonic() > deadline:
+                raise MonitorError(str(error)) from None
 
 
 def _say(*lines: str) -> None:

@@ -1,7 +1,9 @@
 import json
 import time
+from types import SimpleNamespace
 
 from tests.services.monitor import as_json, monitor
+from tests.services.registry import Registry
 
 
 def test_check_shows_how_each_field_is_read_and_which_setting_mends_a_rejection(broker, configure, client):
@@ -53,3 +55,13 @@ def test_send_keeps_every_column_and_reports_what_it_leaves_out(broker, configur
         {"actual": "1", "predicted": "0", "shop": "007"},
         {"actual": "", "predicted": "1", "shop": "north"},
     ]
+
+
+def test_check_waits_for_a_slow_registry(broker, configure):
+    topic = broker.create_topic()
+    with Registry() as registry:
+        broker.produce(topic, [registry.register({}, "JSON").framed({"actual": 1, "predicted": 1})])
+        # The lookup takes two requests, and longer than one try waits.
+        registry.answering = SimpleNamespace(wait=lambda: time.sleep(0.8), set=lambda: None)
+        shown = monitor("check", configure(topic, schema_registry={"url": registry.url})).stdout
+    assert "1 would be accepted" in shown
