@@ -20,6 +20,7 @@ NUMBERS = (
     "fetch.min.bytes",
     "heartbeat.interval.ms",
     "max.partition.fetch.bytes",
+    "max.poll.interval.ms",
     "max.request.size",
     "metadata.max.age.ms",
     "reconnect.backoff.max.ms",

@@ -70,6 +70,7 @@ EVENT_HUBS = {
         ({"client_rack": "hunter2"}, "did you mean 'client.rack'"),
         ({"lingr.ms": "5"}, "did you mean 'linger.ms'"),
         ({"linger.ms": "hunter2"}, "'linger.ms' (must be a whole number|has a value that librdkafka does not take)"),
+        ({"max.poll.interval.ms": "hunter2"}, "'max.poll.interval.ms' must be a whole number"),
         ({"socket.keepalive.enable": "hunter2"}, "must be one of true, false"),
         (LOGIN | {"sasl.username": "ann", "sasl.pasword": "hunter2"}, "did you mean 'sasl.password'"),
         (BY_OAUTH, "'sasl.oauthbearer.token.endpoint.url' is needed"),

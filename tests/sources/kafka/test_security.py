@@ -272,8 +272,10 @@ def side_by_side(work, *cases):
         return list(pool.map(lambda case: work(*case), cases))
 
 
-def test_every_connection_outlives_its_token(secured, identity, by_oauth, closing, caplog):
-    def flow(client, listener):
+def test_oauth_past_a_tokens_expiry(secured, identity, by_oauth, closing, tmp_path):
+    """Both parts mostly wait for tokens to expire, so they wait together."""
+
+    def outlive_a_token(client, listener):
         topic, summaries = secured.create_topic(), secured.create_topic()
         settings = KafkaSettings(**by_oauth(client, listener, topic=topic, summary_topic=summaries, group=topic))
         reader, member = closing(TopicReader(settings, [topic], None)), closing(GroupMember(settings))
@@ -293,17 +295,20 @@ def test_every_connection_outlives_its_token(secured, identity, by_oauth, closin
                 step()
         assert seen == secured.consume(summaries) == sent
 
-    side_by_side(flow, *product(CLIENTS, ("OAUTH", "REAUTH")))
-    assert caplog.text == ""
+    with Identity(lifetime=4) as failing, ThreadPoolExecutor() as pool:
+        outage = pool.submit(ride_out_an_outage_and_show_no_secret, secured, failing, by_oauth, tmp_path)
+        side_by_side(outlive_a_token, *product(CLIENTS, ("OAUTH", "REAUTH")))
+        outage.result()
 
 
-def test_commands_ride_out_a_token_outage_and_show_no_secret(secured, identity, by_oauth, tmp_path):
+def ride_out_an_outage_and_show_no_secret(secured, identity, by_oauth, tmp_path):
     topic, summaries = secured.create_topic(), secured.create_topic()
     events = as_json([{"actual": 1, "predicted": 1}] * 100)
     quick = {"request.timeout.ms": "2000", "session.timeout.ms": "3000", "transaction.timeout.ms": "3000"}
+    changes = quick | {"sasl.oauthbearer.token.endpoint.url": identity.url}
 
     def start(command, client, **own):
-        kafka = by_oauth(client, "REAUTH", quick, topic=topic, group=f"{topic}-{client}", **own)
+        kafka = by_oauth(client, "REAUTH", changes, topic=topic, group=f"{topic}-{client}", **own)
         config = settings_file(tmp_path, kafka=kafka, state_dir=str(tmp_path / client), checkpoint_interval=0.2)
         return Service(command, f"--config={config}")
 

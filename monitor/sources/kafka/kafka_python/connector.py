@@ -25,9 +25,9 @@ _UNANSWERED = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionErr
 
 class Connector(client.Client):
     def __init__(self, servers: str, group: str, first_topic: str, properties: Mapping[str, str]) -> None:
-        super().__init__(servers, group, first_topic, properties)
         check_options(properties)
         check_security(properties)
+        super().__init__(servers, group, first_topic, properties)
         self.login = Login(servers, properties)
 
     def connect(self, kind: Any, defaults: Mapping[str, object] = {}, **fixed: object) -> Any:

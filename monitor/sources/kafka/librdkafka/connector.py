@@ -44,9 +44,9 @@ _PREFETCH = {
 
 class Connector(client.Client):
     def __init__(self, servers: str, group: str, first_topic: str, properties: Mapping[str, str]) -> None:
-        super().__init__(servers, group, first_topic, properties)
         check_options(properties)
         check_security(properties)
+        super().__init__(servers, group, first_topic, properties)
         self.login = Login(servers, properties)
 
     def create(self, kind: Any, fixed: Mapping[str, object], defaults: Mapping[str, object] = {}) -> Any:

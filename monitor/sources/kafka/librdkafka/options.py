@@ -26,7 +26,6 @@ _SUGGESTIONS = (  # The library does not list its names.
     "fetch.error.backoff.ms",
     "linger.ms",
     "max.in.flight.requests.per.connection",
-    "max.poll.interval.ms",
     "metadata.recovery.strategy",
     "queued.max.messages.kbytes",
     "queued.min.messages",
