@@ -19,6 +19,7 @@ from monitor.events.faults import RegistryBusy, RegistryUnavailable
 from monitor.events.ranges import Read
 from monitor.events.records import Records
 from monitor.incidents.ranges import Range
+from monitor.sources.kafka.choice import client_for
 from monitor.sources.kafka.newest import newest_records
 from monitor.stats.columns import Columns
 from monitor.stats.events import MISSING_SEGMENT, NONE, SCORE, SEGMENT, Events
@@ -41,6 +42,7 @@ def check(settings: Settings, count: int) -> int:
     check_incidents(settings)
     kafka = settings.kafka
     trial = _Trial(settings)
+    client_for(kafka)  # Checks its properties.
     click.echo("The settings are valid.")
     for topic in dict.fromkeys(filter(None, [*kafka.topics, kafka.labels_topic, kafka.incidents_topic])):
         records = newest_records(kafka, topic, count)
