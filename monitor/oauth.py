@@ -150,8 +150,9 @@ class _Endpoint:
             raise MonitorError(f"{names.authority} does not give readable PEM certificates") from None
         # With no handler for redirects, the secret goes to this address and no other.
         self._opener = request.OpenerDirector()
-        for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler(context=trust)):
-            self._opener.add_handler(handler)
+        self._opener.add_handler(request.HTTPSHandler(context=trust))
+        for handler in (request.HTTPHandler, request.ProxyHandler, request.UnknownHandler):
+            self._opener.add_handler(handler())
         login = b64encode(f"{grant.client_id}:{grant.client_secret}".encode()).decode()
         note_secret(grant.client_secret)
         note_secret(login)

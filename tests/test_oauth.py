@@ -87,7 +87,9 @@ def test_a_rejected_token_is_replaced_early_but_not_at_once(identity, clock):
         assert (tokens.get(0) != first) == is_replaced
 
 
-@pytest.mark.parametrize(("extra", "seconds"), [({"expires_in": "3600"}, 1800), ({}, 30), ({"access_token": "x"}, 60)])
+@pytest.mark.parametrize(
+    ("extra", "seconds"), [({"expires_in": "3600"}, 1800), ({}, 30), ({"access_token": "opaque-1"}, 60)]
+)
 def test_lifetime_as_text_in_the_token_or_unknown(identity, extra, seconds):
     identity.failure = 200, {"access_token": tokens_from(identity.url).get(5)} | extra
     assert tokens_from(identity.url).tend(5) == pytest.approx(seconds, abs=5)

@@ -18,11 +18,13 @@ def _encoded(part):
 class Identity:
     """Any client may log in with `secret`. `failure`, a status and a body, replaces every answer.
 
-    A refusal echoes what it was sent, as a careless provider's would.
+    A refusal echoes what it was sent, as a careless provider's would. A token is good for `grace` seconds longer
+    than the answer says.
     """
 
-    def __init__(self, lifetime=60, tls=None):
+    def __init__(self, lifetime=60, tls=None, grace=0):
         self.lifetime, self.secret, self.failure = lifetime, SECRET, None
+        self._grace = grace
         self.requests = []
         """The client, the secret and the form of each."""
         self.expiries = {}
@@ -65,7 +67,7 @@ class Identity:
             return 401, {"error": "invalid_client", "error_description": f"{secret} in {authorization} is wrong"}
         # Except for the client "brief", a token is as long as a real one, which librdkafka's errors cut short.
         unique = uuid.uuid4().hex * (1 if client == "brief" else 20)
-        claims = {"sub": client, "exp": time.time() + self.lifetime, "jti": unique}
+        claims = {"sub": client, "exp": time.time() + self.lifetime + self._grace, "jti": unique}
         token = f"{_encoded({'alg': 'none'})}.{_encoded(claims | {'scope': form.get('scope', 'none')})}."
         self.expiries[token] = claims["exp"]
         return 200, {"access_token": token, "token_type": "Bearer", "expires_in": self.lifetime}

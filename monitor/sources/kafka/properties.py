@@ -117,7 +117,7 @@ def checked(given: Mapping[str, str]) -> dict[str, str]:
 
 
 def check_security(properties: Mapping[str, str]) -> None:
-    """Best called once every name is known to be right: a misspelt one would show here as missing."""
+    """Comes after the library's check of names, or a misspelt one would be reported as missing."""
     protocol, mechanism = properties["security.protocol"], properties.get("sasl.mechanism")
     is_oauth = mechanism == "OAUTHBEARER"
     for name in ("sasl.mechanism", *(_OAUTH_NEEDS if is_oauth else _PASSWORD)):

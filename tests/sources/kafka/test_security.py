@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives import serialization
 
 from monitor.config.settings import KafkaSettings
 from monitor.errors import MonitorError
+from monitor.sources.kafka.choice import client_for
 from monitor.sources.kafka.member import GroupLag, GroupMember
 from monitor.sources.kafka.newest import newest_records
 from monitor.sources.kafka.producer import Producer
@@ -273,7 +274,7 @@ def side_by_side(work, *cases):
 
 
 def test_oauth_past_a_tokens_expiry(secured, identity, by_oauth, closing, tmp_path):
-    """Both parts mostly wait for tokens to expire, so they wait together."""
+    """The parts mostly wait for tokens to expire, so they wait together."""
 
     def outlive_a_token(client, listener):
         topic, summaries = secured.create_topic(), secured.create_topic()
@@ -295,10 +296,22 @@ def test_oauth_past_a_tokens_expiry(secured, identity, by_oauth, closing, tmp_pa
                 step()
         assert seen == secured.consume(summaries) == sent
 
-    with Identity(lifetime=4) as failing, ThreadPoolExecutor() as pool:
-        outage = pool.submit(ride_out_an_outage_and_show_no_secret, secured, failing, by_oauth, tmp_path)
+    def idle_in_a_session_that_does_not_end(client):
+        with Identity(lifetime=2, grace=3600) as own:
+            settings = KafkaSettings(**by_oauth(client, "OAUTH", {"sasl.oauthbearer.token.endpoint.url": own.url}))
+            admin = closing(client_for(settings).admin())
+            assert admin.describe(["absent"]) == {}
+            wait_until(lambda: len(own.expiries) > 2)
+            own.failure = 503, ""
+            time.sleep(own.lifetime)
+            assert admin.describe(["absent"]) == {}
+
+    with Identity(lifetime=4) as failing, ThreadPoolExecutor(3) as pool:
+        others = [pool.submit(idle_in_a_session_that_does_not_end, client) for client in CLIENTS]
+        others.append(pool.submit(ride_out_an_outage_and_show_no_secret, secured, failing, by_oauth, tmp_path))
         side_by_side(outlive_a_token, *product(CLIENTS, ("OAUTH", "REAUTH")))
-        outage.result()
+        for other in others:
+            other.result()
 
 
 def ride_out_an_outage_and_show_no_secret(secured, identity, by_oauth, tmp_path):
