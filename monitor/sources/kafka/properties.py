@@ -55,11 +55,8 @@ OAUTH = (
     "sasl.oauthbearer.header.urlencode",
     "sasl.oauthbearer.scope",
 )
-COMMON = frozenset((*NUMBERS, *CHOICES, *FILES, *_PASSWORD, *OAUTH, "sasl.jaas.config", "client.id", "client.rack")) | {
-    "ssl.cipher.suites",
-    "ssl.crl.location",
-    "ssl.key.password",
-}
+_TEXTS = ("client.id", "client.rack", "sasl.jaas.config", "ssl.cipher.suites", "ssl.crl.location", "ssl.key.password")
+COMMON = (*NUMBERS, *CHOICES, *FILES, *_PASSWORD, *OAUTH, *_TEXTS)
 ALIASES = {
     "compression.codec": "compression.type",
     "fetch.message.max.bytes": "max.partition.fetch.bytes",
@@ -130,9 +127,8 @@ def check_security(properties: Mapping[str, str]) -> None:
         if name.startswith("ssl.") and "SSL" not in protocol and name not in _HARMLESS_WITHOUT_TLS:
             raise invalid_property(name, "has no effect unless security.protocol is SSL or SASL_SSL")
         if name in (_PASSWORD if is_oauth else OAUTH):
-            raise invalid_property(
-                name, f"has no effect {'if' if is_oauth else 'unless'} sasl.mechanism is OAUTHBEARER"
-            )
+            condition = "if" if is_oauth else "unless"
+            raise invalid_property(name, f"has no effect {condition} sasl.mechanism is OAUTHBEARER")
     if ("ssl.certificate.location" in properties) != ("ssl.key.location" in properties):
         raise invalid_property("ssl.certificate.location", "and 'ssl.key.location' go together")
     if "SSL" in protocol:
