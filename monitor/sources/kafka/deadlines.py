@@ -16,7 +16,7 @@ _CLOSE_SECONDS = 1.0
 
 
 def with_deadline(connect: Callable[[], T], seconds: float, servers: str) -> T:
-    """What `connect` returns. Making it, and each call on it, fails after `seconds`. Closing waits for one at most."""
+    """What `connect` returns. A call on it fails after `seconds`. Connecting, with any login, gets twice as long."""
     return cast(T, _Proxy(connect, seconds, servers))
 
 
@@ -28,14 +28,14 @@ class _Proxy:
         self._is_busy = False
         self._serving = in_background(self._serve)
         try:
-            self._call(lambda: setattr(self, "_target", connect()))
+            self._call(lambda: setattr(self, "_target", connect()), 2 * seconds)
         except BaseException:
             self._calls.put(None)
             raise
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def call(*arguments: object, **options: object) -> Any:
-            return self._call(lambda: getattr(self._target, name)(*arguments, **options))
+            return self._call(lambda: getattr(self._target, name)(*arguments, **options), self._seconds)
 
         return call
 
@@ -45,10 +45,10 @@ class _Proxy:
             in_background(self._close)
         wait([self._serving], _CLOSE_SECONDS)
 
-    def _call(self, work: Callable[[], Any]) -> Any:
+    def _call(self, work: Callable[[], Any], seconds: float) -> Any:
         outcome: Future[Any] = Future()
         self._calls.put((work, outcome))
-        if not wait([outcome], self._seconds).done:
+        if not wait([outcome], seconds).done:
             outcome.cancel()
             raise connection_failure(self._servers, "no answer")
         return outcome.result()

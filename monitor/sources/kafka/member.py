@@ -27,6 +27,7 @@ from monitor.status import Partition, SourceStatus
 
 __all__ = ["GroupLag", "GroupMember"]
 
+_JOINING = "joining the workers' group"
 _GRACE_SECONDS = 0.5
 _TXN_OFFSET_COMMIT, _WITH_GENERATION = 28, 3
 _COUNTERS = ("missed", "unreadable", "resets")
@@ -91,6 +92,7 @@ class GroupMember:
         self._stop = stop or Event()
         self._term: _Term | None = None
         self._has_returned_records = False
+        self._served_at = time.monotonic()
         self._failures_in_a_row: list[str] = []
         self._settled: dict[str, Counter[Any]] = {name: Counter() for name in _COUNTERS}
         self._shown: dict[str, Counter[Any]] = {name: Counter() for name in _COUNTERS}
@@ -110,7 +112,8 @@ class GroupMember:
             return []
         records = self._term.fetcher.poll(timeout)
         progress = self._term.fetcher.progress
-        self._seat.has_read |= not progress.problem
+        if not progress.problem:
+            self._seat.has_read, self._served_at = True, time.monotonic()
         self._has_returned_records |= bool(records)
         for name in _COUNTERS:
             # A loss that was not published is met again after a rewind. It is counted once, and no count falls.
@@ -143,7 +146,9 @@ class GroupMember:
     def status(self) -> SourceStatus:
         term = self._term
         if term is None or term.is_over or term.fetcher.progress.problem == CONNECTING:
-            status = SourceStatus(connected=not self._seat.problem, problem=self._seat.problem, behind_since=0.0)
+            is_overdue = time.monotonic() - self._served_at > self._seat.rejoin_seconds
+            problem = self._seat.problem or (_JOINING if is_overdue else None)
+            status = SourceStatus(connected=not problem, problem=problem, behind_since=0.0)
         else:
             status = term.fetcher.progress.status()
         # One failure is what losing a race with a rebalance looks like.
@@ -175,11 +180,12 @@ class _Seat:
 
     def __init__(self, settings: KafkaSettings, summary_topic: str) -> None:
         self.term: _Term | None = None
-        self.problem: str | None = "joining the workers' group"
+        self.problem: str | None = _JOINING
         self.has_read = False
         self.notices = Notices()
         self.stop = Event()
         self._client = client_for(settings)
+        self.rejoin_seconds = self._client.rejoin_ms / 1000
         self._inquirer = Inquirer(self._client)
         self._topics = settings.topics
         self._summary_topic = summary_topic
@@ -236,8 +242,8 @@ class _Seat:
             log.info("reading %d partitions of %s", len(share), " and ".join(map(repr, self._topics)))
             try:
                 while not (term.is_over or self.stop.is_set()) and membership.poll(0.1) is assignment:
-                    if not fetcher.progress.problem:
-                        self.problem = None
+                    if fetcher.progress.problem != CONNECTING:
+                        self.problem = fetcher.progress.problem  # It stands until the next term knows better.
             finally:
                 term.end()
 

@@ -12,7 +12,7 @@ from monitor.sources.kafka.failures import request_failure
 from monitor.sources.kafka.inquirer import Inquirer
 from monitor.sources.kafka.member import GroupMember
 from tests.services import wait_until
-from tests.sources.kafka.reading import numbered, read, read_until
+from tests.sources.kafka.reading import await_problem, numbered, read, read_until
 
 IMPATIENT = {"request.timeout.ms": "1000", "delivery.timeout.ms": "1500", "transaction.timeout.ms": "2000"}
 
@@ -46,6 +46,14 @@ def test_a_member_gives_up_on_each_call_that_hangs_and_publishes_once(broker, se
     wait_until(lambda: member.publish(read(member, 10, 60)), 60)
     wait_until(lambda: sorted(broker.consume(workers.summary_topic)) == numbered(10))
     assert all(spoiled)
+
+
+def test_a_member_that_loses_its_seat_and_gets_no_other_is_not_ready(broker, settings, closing, spoil):
+    properties = {"session.timeout.ms": "2000", "max.poll.interval.ms": "2000"}
+    member = closing(GroupMember(settings(topic=broker.create_topic(), summary_topic="out", properties=properties)))
+    read(member, 0)
+    spoil("Membership.poll", lambda: time.sleep(0.1))
+    await_problem(member, "joining the workers' group")
 
 
 def test_a_consumer_that_has_quietly_stopped_is_replaced(broker, open_reader, spoil):

@@ -84,6 +84,7 @@ def test_frozen_broker_is_noticed_and_an_unanswered_publish_counts_once(broker, 
     with broker.frozen():
         assert side_by_side(lambda member: member.publish(numbered(10)), members) == [False, False]
         side_by_side(lambda source: await_problem(source, "cannot reach Kafka"), readers + members)
+        assert not any(source.status().connected for source in readers + members)
     broker.produce(topic, numbered(15, 10))
     for reader in readers:
         assert read(reader, 5) == numbered(15, 10)

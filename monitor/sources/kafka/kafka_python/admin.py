@@ -13,13 +13,12 @@ from monitor.status import Partition
 
 class Admin:
     def __init__(self, owner: Connector) -> None:
-        self._call = owner.call
         self._translated = owner.translated
         self._admin = owner.connect(kafka.KafkaAdminClient)
 
     def describe(self, topics: Sequence[str]) -> dict[str, Topic]:
         found = {}
-        for topic in self._call(lambda: self._admin.describe_topics(list(topics))):
+        for topic in self._call("describe_topics", list(topics)):
             name, error = topic["name"], errors.for_code(topic["error_code"])
             if error is not errors.UnknownTopicOrPartitionError:
                 self._check(error, name)
@@ -31,18 +30,18 @@ class Admin:
     def bounds(self, partitions: Collection[Partition]) -> dict[Partition, Bounds]:
         def offsets(spec: object) -> Any:
             wanted = {TopicPartition(*partition): spec for partition in partitions}
-            return self._call(lambda: self._admin.list_partition_offsets(wanted, "read_committed"))
+            return self._call("list_partition_offsets", wanted, "read_committed")
 
         starts, ends = offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
         return {partition: Bounds(starts[partition].offset, ends[partition].offset) for partition in partitions}
 
     def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
-        found = self._call(lambda: self._admin.list_group_offsets(group))[group]
+        found = self._call("list_group_offsets", group)[group]
         return {(topic, number): each.offset for (topic, number), each in found.items() if each.offset >= 0}
 
     def commit(self, group: str, offsets: Mapping[Partition, int]) -> None:
         wanted = {TopicPartition(*partition): OffsetAndMetadata(at, "", -1) for partition, at in offsets.items()}
-        for partition, error in self._call(lambda: self._admin.alter_group_offsets(group, wanted)).items():
+        for partition, error in self._call("alter_group_offsets", group, wanted).items():
             self._check(error, partition.topic)
 
     def newest_version(self, request_key: int) -> int:
@@ -50,6 +49,10 @@ class Admin:
 
     def close(self) -> None:
         self._admin.close()
+
+    def _call(self, name: str, *arguments: object) -> Any:
+        with self._translated():
+            return getattr(self._admin, name)(*arguments)
 
     def _check(self, error: Any, topic: str) -> None:
         if error is not errors.NoError:

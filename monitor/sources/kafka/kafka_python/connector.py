@@ -1,9 +1,9 @@
 """Makes kafka-python's clients from the settings, and puts its errors in the monitor's words."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import kafka
 from kafka import errors
@@ -15,8 +15,6 @@ from monitor.sources.kafka.kafka_python.network import BAD_LOGIN, Network
 from monitor.sources.kafka.kafka_python.options import check_options, options_for
 from monitor.sources.kafka.login import Login
 from monitor.sources.kafka.properties import check_security
-
-T = TypeVar("T")
 
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
@@ -48,11 +46,6 @@ class Connector(client.Client):
     def connect_consumer(self, defaults: Mapping[str, object] = {}, **fixed: object) -> Any:
         fixed |= {"isolation_level": "read_committed", "enable_auto_commit": False, "allow_auto_create_topics": False}
         return self.connect(kafka.KafkaConsumer, defaults, metrics_enabled=False, **fixed)
-
-    def call(self, request: Callable[[], T], seconds: float | None = None) -> T:
-        """Some of the library's calls take no timeout, and none applies one to a TLS handshake."""
-        with self.translated():
-            return in_background(request).result(seconds or self.patience)
 
     @contextmanager
     def translated(self) -> Iterator[None]:

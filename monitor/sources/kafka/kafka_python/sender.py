@@ -7,6 +7,7 @@ import kafka
 from kafka import OffsetAndMetadata, TopicPartition
 
 from monitor.sources.kafka import client, failures
+from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.client import Assignment, Committed
 from monitor.sources.kafka.kafka_python.connector import Connector
 from monitor.status import Partition
@@ -39,7 +40,8 @@ class Sender:
         )
         try:
             if transactional_id:
-                owner.call(self._producer.init_transactions)  # Unless it is closed, it tries for ever.
+                with owner.translated():  # It tries for as long as the producer is open.
+                    in_background(self._producer.init_transactions).result(owner.patience)
         except failures.Failure:
             self.close()
             raise
