@@ -6,8 +6,11 @@ BIN := .venv/bin
 demo: .venv/.product
 	$(BIN)/monitor demo
 
+# Tests start the monitor hundreds of times, so it is compiled once. Half of their time is spent waiting for services,
+# so there are more processes than cores. Reordering would leave the files with a few long tests for last.
 test: .venv/.development
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/python -m compileall -q monitor
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # The tests that need no broker, browser or Prometheus server, with each library at the floor that pyproject.toml sets.
 test-lowest: .venv-lowest/.development
