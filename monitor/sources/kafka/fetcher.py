@@ -11,11 +11,11 @@ from threading import Event
 
 from monitor.events.records import Records
 from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
-from monitor.sources.kafka.client import BATCH_BYTES, NO_EPOCH, Admin, Bounds, Client, Fetched, Topic, place
-from monitor.sources.kafka.damage import first_readable
+from monitor.sources.kafka.client import BATCH_BYTES, Admin, Bounds, Client, Fetched, Topic
 from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, missing_topic
 from monitor.sources.kafka.inquirer import Inquirer
 from monitor.sources.kafka.progress import Progress
+from monitor.sources.kafka.recovery import Recovery
 from monitor.status import Partition
 
 _SURVEY_SECONDS = 1.0
@@ -86,6 +86,7 @@ class _Loop:
         self.stop = Event()
         self._client = client
         self._inquirer = Inquirer(client)
+        self._recovery = Recovery(client, progress, notices)
         self._topics = topics
         self._needed, self._optional = [each for each in topics if each != optional], optional
         self._progress = progress
@@ -142,7 +143,9 @@ class _Loop:
                 if fetched.offsets or is_survey_due:
                     self._deliver(fetched.records)
                 if fetched.is_last:
-                    self._recover(topics, fetched)
+                    _, bounds = self._inquirer.ask(self._topics_and_bounds)
+                    if self._are_the_same(topics):
+                        self._recovery.recover(fetched, bounds)
                     return
 
     def _survey(self) -> dict[str, Topic]:
@@ -200,38 +203,12 @@ class _Loop:
         return all(name in now and now[name].id == topic.id for name, topic in topics.items())
 
     def _advance(self, fetched: Fetched) -> None:
+        self._recovery.note_answers(fetched.offsets)
         self._progress.offsets |= fetched.offsets
         self._progress.epochs |= fetched.epochs
         self._progress.counts += fetched.counts
         for partition, newest in fetched.newest.items():
             self._progress.newest[partition] = max(newest, self._progress.newest.get(partition, 0.0))
-
-    def _recover(self, topics: Mapping[str, Topic], fetched: Fetched) -> None:
-        progress = self._progress
-        _, bounds = self._inquirer.ask(self._topics_and_bounds)
-        if not self._are_the_same(topics):
-            return
-        for partition in bounds.keys() & progress.ends:
-            start, end = bounds[partition]
-            offset, cut = progress.offsets[partition], fetched.out_of_range.get(partition)
-            if cut is not None or (partition in fetched.out_of_range and offset >= start):
-                # What lies before the cut has been counted. Where that is not known, nothing is read again.
-                epoch = NO_EPOCH if cut is None else progress.epochs.get(partition, NO_EPOCH)
-                self._move(partition, min(offset, end if cut is None else cut), "the log was truncated", epoch)
-                progress.resets[partition[0]] += 1
-            elif offset < start:
-                progress.missed[partition] += start - offset
-                self._move(partition, start, "records were deleted before they were read")
-            elif partition in fetched.suspect:
-                readable = first_readable(self._client, partition, offset, end)
-                if readable > offset:
-                    progress.unreadable[partition] += readable - offset
-                    self._move(partition, readable, "a record batch is damaged")
-
-    def _move(self, partition: Partition, offset: int, reason: str, epoch: int = NO_EPOCH) -> None:
-        message = f"{place(*partition, self._progress.offsets[partition])}: {reason}; going on from offset {offset}"
-        self._notices.warn((partition[0], reason), message)
-        self._progress.offsets[partition], self._progress.epochs[partition] = offset, epoch
 
     def _set_problem(self, problem: str | None) -> None:
         self._progress.problem = problem

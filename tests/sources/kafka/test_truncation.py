@@ -1,5 +1,6 @@
 """A broker that comes back without the end of a log leads it under a new epoch, as after an unclean election."""
 
+import json
 import os
 import uuid
 
@@ -7,7 +8,7 @@ from monitor.config.settings import KafkaSettings
 from monitor.sources.kafka.member import GroupMember
 from monitor.sources.kafka.reader import TopicReader
 from tests.services import wait_until
-from tests.sources.kafka.reading import CLIENTS, numbered, read, read_until
+from tests.sources.kafka.reading import CLIENTS, await_problem, numbered, read, read_until
 from tests.sources.kafka.segments import segment
 
 
@@ -58,3 +59,19 @@ def test_records_written_over_a_cut_are_read_once_and_the_cut_is_reported(broker
     broker.produce(whole, [b"last"])
     for source in [reader(client, each.cursor()) for client in CLIENTS for each in running]:
         assert (read(source, 1), source.status().resets) == ([b"last"], {})
+
+
+def test_a_leader_older_than_what_was_read_is_believed_only_when_no_other_comes(broker, open_reader, monkeypatch):
+    """To a cursor from a later epoch, the broker is what a deposed leader is when it wakes."""
+    topic = broker.create_topic()
+    broker.produce(topic, numbered(10))
+    first = open_reader(topic)
+    read(first, 10)
+    cursor = json.loads(first.cursor())
+    cursor[topic] |= {"offsets": {"0": 25}, "epochs": {"0": 7}}
+    reader = open_reader(topic, saved=json.dumps(cursor).encode())
+    assert await_problem(reader, "is older than what was read") == []
+    assert (json.loads(reader.cursor()), reader.status().resets) == (cursor, {})
+    broker.produce(topic, numbered(40, 10))
+    monkeypatch.setattr("monitor.sources.kafka.recovery._DOUBT_SECONDS", 0)
+    assert (read(reader, 30), reader.status().resets) == (numbered(40, 10), {topic: 1})
