@@ -1,6 +1,7 @@
 """`monitor run` and `monitor worker`."""
 
 import logging
+import math
 import socket
 import time
 from collections.abc import Collection
@@ -48,9 +49,10 @@ def run_on_kafka(settings: Settings, reset: bool, stop: Event) -> None:
             (progress := Progress.from_cursor(cursor)).forget(kafka.incidents_topic)
             cursor = progress.cursor()
         reader = stack.enter_context(closing(TopicReader(kafka, topics, cursor, is_dense)))
-        merger = (
-            Merger(engine.ledger, stack.enter_context(closing(GroupLag(kafka))).lag) if kafka.summary_topic else None
-        )
+        merger = None
+        if kafka.summary_topic:
+            lag = stack.enter_context(closing(GroupLag(kafka))).lag
+            merger = Merger(engine.ledger, lag, time.time() if checkpoints.cursor else -math.inf)
         log.info("Reading %s from %s, with checkpoints in %s.", " and ".join(topics), kafka.servers, folder)
         if checkpoints.cursor and not kafka.summary_topic:
             _announce_new_topics(settings, Progress.from_cursor(checkpoints.cursor).ids)

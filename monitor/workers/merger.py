@@ -1,5 +1,6 @@
 """Adds workers' summaries to a ledger."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -15,11 +16,16 @@ from monitor.workers import summary
 from monitor.workers.summary import disagreement, terms_of
 
 _HEARD_WITHIN = 30
+_CHANGEOVER_SECONDS = 60
 _BYTES_PER_FOLD = 16_000_000
 
 
 class Merger:
-    def __init__(self, ledger: Ledger, input_lag: Callable[[], Mapping[Partition, int]]) -> None:
+    def __init__(
+        self, ledger: Ledger, input_lag: Callable[[], Mapping[Partition, int]], resumed_at: float = -math.inf
+    ) -> None:
+        """`resumed_at` is when it started from a checkpoint, and so perhaps with a new window or segment."""
+        self._lenient_until = resumed_at + _CHANGEOVER_SECONDS
         self._ledger, self._input_lag = ledger, input_lag
         self._waiting: dict[str, list[tuple[Tallied, str]]] = defaultdict(list)
         """By model, each with its position."""
@@ -41,7 +47,9 @@ class Merger:
             rejections.counts.update(one.rejected)
             rejections.examples.update(one.rejection_examples)
             if one.model:
-                self._take_model(summary.as_declared(one.model, self._ledger.settings), records.position(row), now)
+                self._take_model(
+                    summary.as_declared(one.model, self._ledger.settings), records.position(row), written, now
+                )
             self._bytes_waiting += len(message or b"")
             if self._bytes_waiting > _BYTES_PER_FOLD:
                 self.fold(now)
@@ -64,9 +72,13 @@ class Merger:
         slowest = min((each for each in [status.behind_since, *behind] if each is not None), default=None)
         return replace(status, lag={**status.lag, **self._input_lag()}, behind_since=slowest)
 
-    def _take_model(self, tallied: Tallied, position: str, now: float) -> None:
-        if setting := disagreement(tallied.terms, terms_of(self._ledger.settings, tallied.name)):
-            words = f"its worker has another `{setting}` than this monitor"
+    def _take_model(self, tallied: Tallied, position: str, written: float, now: float) -> None:
+        terms = terms_of(self._ledger.settings, tallied.name)
+        if written <= self._lenient_until:  # What is new counts from about then on, as it does without workers.
+            terms |= {"windows": [], "segments": []}
+        if setting := disagreement(tallied.terms, terms):
+            also = " or `fields.version`" if setting == "segments" else ""
+            words = f"its worker has another `{setting}`{also} than this monitor"
             self._ledger.rejections.add(
                 [Rejection("incompatible_summary", tallied.whole.predictions, position, words)], now
             )

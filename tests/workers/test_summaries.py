@@ -116,6 +116,17 @@ def test_workers_may_have_a_window_and_a_segment_that_the_monitor_has_not_yet():
     assert [each["confusion"] for each in merged["results"]] == [confusion_of(events[at:]) for at in (400, 200, 0)]
 
 
+def test_a_monitor_and_its_workers_may_be_given_a_window_and_a_segment_at_once():
+    old, new = {"windows": ["1h"]}, {"windows": ["5m", "1h"], "segments": ["region"]}
+    fleet, events = Fleet(**new), stream(300)
+    fleet.merger = Merger(fleet.engine.ledger, dict, resumed_at=START)
+    merged = fleet.merge(summaries(events[:100], **old) + summaries(events[100:], **new))
+    assert (merged["rejected"], result_in(merged)["confusion"]) == ({}, confusion_of(events))
+    assert sum(each["predictions"] for each in merged["results"] if each["segment"] and each["window"] == "all") == 200
+    fleet.now += 61
+    assert fleet.merge(summaries(stream(10), fleet.now, **old))["rejected"] == {"incompatible_summary": 10}
+
+
 def test_the_monitor_applies_the_caps_to_the_whole_fleet():
     settings = {"segments": ["region"], "max_segment_values": 1, "max_models": 1}
     fleet = Fleet(**settings)
