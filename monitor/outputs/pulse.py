@@ -46,6 +46,10 @@ class Pulse:
         self._is_calm.wait(_LONGEST_DEFERENCE)
 
     @property
+    def has_ended(self) -> bool:
+        return self._allowed == -math.inf
+
+    @property
     def is_alive(self) -> bool:
         return time.monotonic() - self._last <= self._allowed
 

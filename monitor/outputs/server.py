@@ -41,7 +41,8 @@ def create_app(board: Board) -> Flask:
     def refuse() -> Response | None:
         """Frozen figures must not look healthy, and slow requests must leave threads for the probes."""
         if not (board.pulse.is_alive if request.path == "/healthz" else board.pulse.is_fresh):
-            return plain(f"ingestion has made no progress for {STALLED_AFTER:.0f} seconds", 503)
+            stall = f"made no progress for {STALLED_AFTER:.0f} seconds"
+            return plain(f"ingestion has {'ended' if board.pulse.has_ended else stall}", 503)
         if request.path not in _LIGHT_PATHS:
             g.is_reader = readers.acquire(blocking=False)
             return None if g.is_reader else plain(f"{_READERS} other requests are being answered: try again", 429)

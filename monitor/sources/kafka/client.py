@@ -90,6 +90,9 @@ class Admin(Protocol):
 
     def bounds(self, partitions: Collection[Partition]) -> dict[Partition, Bounds]: ...
 
+    def written(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """Where each ends, with any open transactions."""
+
     def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]: ...
 
     def commit(self, group: str, offsets: Mapping[Partition, int]) -> None: ...

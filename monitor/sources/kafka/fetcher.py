@@ -14,8 +14,10 @@ from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_backgrou
 from monitor.sources.kafka.client import BATCH_BYTES, Admin, Bounds, Client, Fetched, Topic
 from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, missing_topic
 from monitor.sources.kafka.inquirer import Inquirer
+from monitor.sources.kafka.lineage import divergences
 from monitor.sources.kafka.progress import Progress
 from monitor.sources.kafka.recovery import Recovery
+from monitor.sources.kafka.transactions import OpenTransactions
 from monitor.status import Partition
 
 _SURVEY_SECONDS = 1.0
@@ -87,6 +89,7 @@ class _Loop:
         self._client = client
         self._inquirer = Inquirer(client)
         self._recovery = Recovery(client, progress, notices)
+        self._transactions = OpenTransactions(self._inquirer)
         self._topics = topics
         self._needed, self._optional = [each for each in topics if each != optional], optional
         self._progress = progress
@@ -134,6 +137,9 @@ class _Loop:
                     if not self._are_the_same(topics):
                         return
                     is_confirmed = True
+                if diverged := divergences(self._client, progress, fetched, self._bounds):
+                    self._recovery.realign(diverged)
+                    return
                 self._advance(fetched)
                 if fetched.offsets:
                     # Only a fetch shows that reading is allowed.
@@ -143,7 +149,7 @@ class _Loop:
                 if fetched.offsets or is_survey_due:
                     self._deliver(fetched.records)
                 if fetched.is_last:
-                    _, bounds = self._inquirer.ask(self._topics_and_bounds)
+                    bounds = self._bounds()
                     if self._are_the_same(topics):
                         self._recovery.recover(fetched, bounds)
                     return
@@ -164,11 +170,18 @@ class _Loop:
             progress.offsets.setdefault(partition, start)
         progress.ends = {partition: end for partition, (_, end) in bounds.items()}
         progress.surveyed_at = asked_at
+        was_held = any(map(self._transactions.problem, self._needed))
+        self._transactions.look(progress.ends)
+        if was_held or any(map(self._transactions.problem, self._needed)):
+            self._set_problem(self._lack(topics, self._needed))
         if self._optional:
             was, progress.lack = progress.lack, self._lack(topics, [self._optional])
             if progress.lack and not was:
                 self._notices.warn("lack", f"{progress.lack}; reading the other topics meanwhile")
         return topics
+
+    def _bounds(self) -> dict[Partition, Bounds]:
+        return self._inquirer.ask(self._topics_and_bounds)[1]
 
     def _topics_and_bounds(self, admin: Admin) -> tuple[dict[str, Topic], dict[Partition, Bounds]]:
         topics = admin.describe(self._topics)
@@ -192,6 +205,8 @@ class _Loop:
                 return f"{missing_topic(name)} yet"
             for _, number in filter(self._is_mine, sorted(topics[name].leaderless)):
                 return f"{name}[{number}] has no leader"
+            if hung := self._transactions.problem(name):
+                return hung
         return None
 
     def _are_the_same(self, topics: Mapping[str, Topic]) -> bool:

@@ -16,12 +16,14 @@ from monitor.status import Partition, SourceStatus
 CONNECTING = "connecting to Kafka"
 
 _FRESH_SECONDS = 4.0
+_EPOCHS_KEPT = 4
 
 
 class _SavedTopic(msgspec.Struct):
     id: str
     offsets: dict[int, int]
     epochs: dict[int, int] = {}
+    reached: dict[int, dict[int, int]] = {}
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Progress:
     """The next offset to read, in the topics that had those ids."""
     epochs: dict[Partition, int] = field(default_factory=dict)
     """The leader epoch under which the log reached each offset. By it the broker can tell if that part was cut."""
+    reached: dict[Partition, dict[int, int]] = field(default_factory=dict)
+    """For the last few epochs that reading has left, how far it had got in them and in all before."""
     counts: Counter[Partition] = field(default_factory=Counter)
     newest: dict[Partition, float] = field(default_factory=dict)
     ends: dict[Partition, int] = field(default_factory=dict)
@@ -50,21 +54,29 @@ class Progress:
             raise MonitorError(f"the saved Kafka offsets are damaged: {error}") from None
         offsets = {(name, number): at for name, topic in topics.items() for number, at in topic.offsets.items()}
         epochs = {(name, number): at for name, topic in topics.items() for number, at in topic.epochs.items()}
-        return cls({name: topic.id for name, topic in topics.items()}, offsets, epochs)
+        reached = {(name, number): at for name, topic in topics.items() for number, at in topic.reached.items()}
+        return cls({name: topic.id for name, topic in topics.items()}, offsets, epochs, reached)
 
     def cursor(self) -> bytes:
         topics = {name: _SavedTopic(topic_id, {}) for name, topic_id in self.ids.items()}
         for (name, number), offset in sorted(self.offsets.items()):
             topics[name].offsets[number] = offset
             topics[name].epochs[number] = self.epochs.get((name, number), NO_EPOCH)
+        for (name, number), reached in self.reached.items():
+            topics[name].reached[number] = reached
         return msgspec.json.encode(topics)
 
     def snapshot(self) -> Self:
         return type(self)(**{name: copy(value) for name, value in vars(self).items()})
 
+    def note_reached(self, partition: Partition, epoch: int, offset: int) -> None:
+        known = self.reached.get(partition, {})  # Snapshots share it, so it is replaced.
+        known = known | {epoch: max(offset, known.get(epoch, 0))}
+        self.reached[partition] = dict(sorted(known.items())[-_EPOCHS_KEPT:])
+
     def forget(self, topic: str) -> None:
         for partition in [partition for partition in self.offsets if partition[0] == topic]:
-            for known in (self.offsets, self.epochs, self.newest, self.ends):
+            for known in (self.offsets, self.epochs, self.reached, self.newest, self.ends):
                 known.pop(partition, None)
 
     def status(self) -> SourceStatus:

@@ -25,18 +25,24 @@ class Recovery:
         for partition in partitions:
             self._doubted.pop(partition, None)
 
+    def realign(self, offsets: Mapping[Partition, int]) -> None:
+        for partition, offset in offsets.items():
+            self._reset(partition, offset)
+
     def recover(self, fetched: Fetched, bounds: Mapping[Partition, Bounds]) -> None:
         progress = self._progress
         for partition in sorted(bounds.keys() & progress.ends):
             offset, (start, end) = progress.offsets[partition], bounds[partition]
             if (cut := fetched.out_of_range.get(partition)) is not None:
-                self._truncate(partition, cut, progress.epochs.get(partition, NO_EPOCH))
+                if (epoch := progress.epochs.get(partition, NO_EPOCH)) != NO_EPOCH:
+                    progress.note_reached(partition, epoch, offset)  # Another election may bring them back.
+                self._reset(partition, min(offset, cut), epoch)
             elif offset < start:
                 progress.missed[partition] += start - offset
                 self._move(partition, start, "records were deleted before they were read")
             elif partition in fetched.out_of_range:
                 # Going back any further could count the surviving records twice.
-                self._truncate(partition, self._trusted_end(partition, end), NO_EPOCH)
+                self._reset(partition, min(offset, self._trusted_end(partition, end)))
             elif partition in fetched.suspect:
                 readable = first_readable(self._client, partition, offset, end)
                 if readable > offset:
@@ -58,9 +64,9 @@ class Recovery:
         del self._doubted[partition]
         return end
 
-    def _truncate(self, partition: Partition, cut: int, epoch: int) -> None:
+    def _reset(self, partition: Partition, offset: int, epoch: int = NO_EPOCH) -> None:
         self._progress.resets[partition[0]] += 1
-        self._move(partition, min(self._progress.offsets[partition], cut), "the log was truncated", epoch)
+        self._move(partition, offset, "the log was truncated", epoch)
 
     def _move(self, partition: Partition, offset: int, reason: str, epoch: int = NO_EPOCH) -> None:
         message = f"{place(*partition, self._progress.offsets[partition])}: {reason}; going on from offset {offset}"

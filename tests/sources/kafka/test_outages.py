@@ -13,6 +13,7 @@ import pytest
 
 from monitor.config.settings import KafkaSettings
 from monitor.errors import MonitorError
+from monitor.sources.kafka.choice import client_for
 from monitor.sources.kafka.member import GroupLag, GroupMember
 from monitor.sources.kafka.newest import newest_records
 from monitor.sources.kafka.producer import Producer
@@ -103,6 +104,15 @@ def test_one_off_commands_give_up_on_an_unreachable_broker():
 
     commands = (Producer, lambda settings: newest_records(settings, "any", 5))
     side_by_side(gives_up, [(command, settings) for command in commands for settings in for_both(address)])
+
+
+def test_a_silent_address_among_the_brokers_holds_no_connection_up_for_long(broker):
+    def connects(settings):
+        client_for(settings).admin().close()
+
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        addresses = f"127.0.0.1:{mute.getsockname()[1]},{broker.address}"
+        side_by_side(connects, [KafkaSettings(bootstrap_servers=addresses, client=each) for each in CLIENTS] * 8)
 
 
 def test_group_lag_is_unknown_without_a_broker(closing, caplog):

@@ -163,6 +163,18 @@ def test_only_committed_records_are_read_and_markers_leave_no_lag(broker, open_r
     assert (reader.status().lag, reader.status().missed) == ({(topic, 0): 0}, {})
 
 
+def test_a_transaction_that_stays_open_is_a_problem_until_it_ends(broker, open_reader, monkeypatch):
+    monkeypatch.setattr("monitor.sources.kafka.transactions._HUNG_SECONDS", 0.5)
+    topic = broker.create_topic(2)
+    with broker.transaction(topic, [b"held"], partition=1):
+        reader = open_reader(topic)
+        assert await_problem(reader, f"{topic}[1] offset 0: a transaction has long been open") == []
+        broker.produce(topic, [b"other"], partitions=0)
+        assert read_until(reader, lambda values, _: values) == [b"other"]
+        assert (reader.status().connected, reader.status().behind_since) == (False, 0)
+    assert read(reader, 1) == [b"held"]
+
+
 def test_offsets_lost_to_retention_are_counted_but_not_at_first_start(broker, open_reader):
     topic = broker.create_topic(2)
     broker.produce(topic, numbered(20), partitions=0)

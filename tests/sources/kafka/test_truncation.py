@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 
 from monitor.config.settings import KafkaSettings
@@ -10,6 +11,12 @@ from monitor.sources.kafka.reader import TopicReader
 from tests.services import wait_until
 from tests.sources.kafka.reading import CLIENTS, await_problem, numbered, read, read_until
 from tests.sources.kafka.segments import segment
+
+
+def cut_at(size, broker, topic):
+    os.truncate(segment(broker, topic), size)
+    for index in segment(broker, topic).parent.glob("*index"):
+        index.unlink()
 
 
 def test_records_written_over_a_cut_are_read_once_and_the_cut_is_reported(broker, closing):
@@ -37,9 +44,7 @@ def test_records_written_over_a_cut_are_read_once_and_the_cut_is_reported(broker
         member.close()
 
     broker.stop()
-    os.truncate(segment(broker, cut), size)
-    for index in segment(broker, cut).parent.glob("*index"):
-        index.unlink()
+    cut_at(size, broker, cut)
     broker.start()
     broker.produce(cut, numbered(900))
     with broker.transaction(whole, [b"moves the offset into the new epoch"], commit=False):
@@ -75,3 +80,45 @@ def test_a_leader_older_than_what_was_read_is_believed_only_when_no_other_comes(
     broker.produce(topic, numbered(40, 10))
     monkeypatch.setattr("monitor.sources.kafka.recovery._DOUBT_SECONDS", 0)
     assert (read(reader, 30), reader.status().resets) == (numbered(40, 10), {topic: 1})
+
+
+def test_a_second_election_that_brings_back_the_first_log_skips_and_repeats_nothing(broker, closing, tmp_path):
+    """A partition's folder, put back as it was at an earlier stop, is a replica that has been away since then."""
+    unread, back, mixed, idle = topics = [broker.create_topic() for _ in range(4)]
+    for topic in topics:
+        broker.produce(topic, numbered(100, prefix=topic))
+    size = segment(broker, back).stat().st_size
+    assert size == segment(broker, mixed).stat().st_size == segment(broker, unread).stat().st_size
+    for topic in (back, mixed):
+        broker.produce(topic, numbered(150, 100, topic))
+    cursors = dict.fromkeys(CLIENTS)
+
+    def expect(values, resets):
+        for client, saved in cursors.items():
+            settings = KafkaSettings(bootstrap_servers=broker.address, client=client)
+            reader = closing(TopicReader(settings, topics, saved))
+            found = read_until(reader, lambda found, status: len(found) >= len(values) and status.resets == resets)
+            assert sorted(found + read(reader, 0)) == sorted(values)
+            cursors[client] = reader.cursor()
+            reader.close()
+
+    expect([value for topic in topics for value in broker.consume(topic)], {})
+    broker.produce(unread, only_on_first := numbered(50, prefix="only on the first"))
+    broker.stop()
+    for topic in (unread, back, mixed):
+        shutil.copytree(segment(broker, topic).parent, tmp_path / topic)
+        cut_at(size, broker, topic)
+    broker.start()
+    broker.produce(unread, numbered(50, prefix="only on the second"))
+    broker.produce(mixed, numbered(20, prefix="between"))
+    expect(numbered(50, prefix="only on the second") + numbered(20, prefix="between"), {back: 1, mixed: 1})
+
+    broker.stop()
+    for topic in (unread, back, mixed):
+        shutil.rmtree(segment(broker, topic).parent)
+        shutil.copytree(tmp_path / topic, segment(broker, topic).parent)
+    broker.start()
+    broker.delete_records(idle, 0, 100)  # Its first epoch is gone too, but by retention.
+    for topic in topics:
+        broker.produce(topic, [topic.encode()])
+    expect(only_on_first + [topic.encode() for topic in topics], {unread: 1, back: 1, mixed: 1})

@@ -28,12 +28,11 @@ class Admin:
         return found
 
     def bounds(self, partitions: Collection[Partition]) -> dict[Partition, Bounds]:
-        def offsets(spec: object) -> Any:
-            wanted = {TopicPartition(*partition): spec for partition in partitions}
-            return self._call("list_partition_offsets", wanted, "read_committed")
+        starts, ends = (self._offsets(partitions, spec) for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST))
+        return {partition: Bounds(starts[partition], ends[partition]) for partition in partitions}
 
-        starts, ends = offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
-        return {partition: Bounds(starts[partition].offset, ends[partition].offset) for partition in partitions}
+    def written(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.LATEST, "read_uncommitted")
 
     def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
         found = self._call("list_group_offsets", group)[group]
@@ -49,6 +48,12 @@ class Admin:
 
     def close(self) -> None:
         self._admin.close()
+
+    def _offsets(
+        self, partitions: Collection[Partition], spec: object, isolation: str = "read_committed"
+    ) -> dict[Partition, int]:
+        found = self._call("list_partition_offsets", {TopicPartition(*each): spec for each in partitions}, isolation)
+        return {partition: found[partition].offset for partition in partitions}
 
     def _call(self, name: str, *arguments: object) -> Any:
         with self._translated():

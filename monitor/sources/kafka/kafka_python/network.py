@@ -1,8 +1,9 @@
-"""The network layer of a kafka-python client, with five of the library's faults mended.
+"""The network layer of a kafka-python client, with six of the library's faults mended.
 
-A constructor that cannot connect says only that time ran out; it leaves its thread running; and it accepts
-`allow_auto_create_topics` without passing it on, so that a consumer creates whatever topic it asks about. A connection
-reads 4 kB at a time, and gives up the interpreter's lock for each. And each answer is copied more than it need be.
+A constructor waits for one silent address when it has others. If it cannot connect, it says only that time ran out, and
+leaves its thread running. It accepts `allow_auto_create_topics` without passing it on, so that a consumer creates
+whatever topic it asks about. A connection reads 4 kB at a time, and gives up the interpreter's lock for each. And each
+answer is copied more than it need be.
 """
 
 from collections.abc import Callable
@@ -92,15 +93,28 @@ class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
 
 class _WatchedManager(KafkaConnectionManager):  # type: ignore[misc]
-    def __init__(self, net: object, on_failure: Callable[[Any, Exception], None], **config: object) -> None:
+    def __init__(self, net: object, on_failure: Callable[[Any, Exception], None], **config: Any) -> None:
         super().__init__(net, **config)
         self._on_failure = on_failure
+        self._bootstrap_ms = float(config["bootstrap_timeout_ms"])
+        self._tried: set[object] = set()
 
-    def get_connection(self, node_id: object, *arguments: object, **options: object) -> Any:
+    def get_connection(self, node_id: object, *arguments: object, **options: Any) -> Any:
+        if not self.bootstrapped and (left := options.get("timeout_ms")):
+            options["timeout_ms"] = self._time_for(node_id, left)
         connection = super().get_connection(node_id, *arguments, **options)
         if not self.bootstrapped:
             connection.init_future.add_errback(self._on_failure, connection)
         return connection
+
+    def _time_for(self, node_id: object, left_ms: float) -> float:
+        """The library would give all its time to the first address that it picks, even a frozen broker's."""
+        untried = {broker.node_id for broker in self.cluster.bootstrap_brokers()} - self._tried
+        if untried and node_id not in untried:
+            raise errors.NodeNotReadyError(node_id)  # It picks again.
+        self._tried.add(node_id)
+        # At most two are hurried, so that a slow link keeps most of its time.
+        return self._bootstrap_ms / 5 if len(untried) > 1 and left_ms > 0.7 * self._bootstrap_ms else left_ms
 
     async def _build_transport(self, *arguments: object, **options: object) -> Any:
         transport = await super()._build_transport(*arguments, **options)

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 import confluent_kafka as confluent
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from monitor.sources.kafka import failures
@@ -16,6 +16,8 @@ from monitor.sources.kafka.client import Bounds, Topic
 from monitor.sources.kafka.librdkafka.connector import UNANSWERED, Connector, listed, without_errors
 from monitor.sources.kafka.librdkafka.versions import newest_version
 from monitor.status import Partition
+
+_FIRST, _LAST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 
 class Admin:
@@ -47,18 +49,11 @@ class Admin:
         return found
 
     def bounds(self, partitions: Collection[Partition]) -> dict[Partition, Bounds]:
-        def offsets(spec: OffsetSpec) -> dict[Partition, int]:
-            answers = self._admin.list_offsets(
-                {TopicPartition(*partition): spec for partition in partitions},
-                isolation_level=confluent.IsolationLevel.READ_COMMITTED,
-                request_timeout=self._owner.patience,
-            )
-            return {(at.topic, at.partition): self._answer(answer, at.topic).offset for at, answer in answers.items()}
-
-        if not partitions:
-            return {}
-        starts, ends = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        starts, ends = (self._offsets(partitions, spec, IsolationLevel.READ_COMMITTED) for spec in (_FIRST, _LAST))
         return {partition: Bounds(starts[partition], ends[partition]) for partition in partitions}
+
+    def written(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, _LAST, IsolationLevel.READ_UNCOMMITTED)
 
     def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
         wanted = [TopicPartition(*partition) for partition in partitions]
@@ -79,6 +74,15 @@ class Admin:
         while self._outsiders:
             with suppress(KafkaException):
                 self._outsiders.popitem()[1].close()
+
+    def _offsets(
+        self, partitions: Collection[Partition], spec: OffsetSpec, isolation: IsolationLevel
+    ) -> dict[Partition, int]:
+        if not partitions:
+            return {}
+        wanted = {TopicPartition(*partition): spec for partition in partitions}
+        answers = self._admin.list_offsets(wanted, isolation_level=isolation, request_timeout=self._owner.patience)
+        return {(at.topic, at.partition): self._answer(answer, at.topic).offset for at, answer in answers.items()}
 
     def _outsider(self, group: str) -> Any:
         """A consumer that never joins. The library's admin calls on a group can crash while its coordinator moves."""

@@ -126,7 +126,6 @@ class Consumer:
             elif error.code() in _OUT_OF_RANGE:
                 cut = _CUT.search(error.str())
                 fetched.out_of_range[partition] = int(cut[1]) if cut else None
-                break
             elif error.code() in _DAMAGED:
                 fetched.suspect.add(partition)
                 break  # The library carries on past a damaged batch, without saying how much it left out.
