@@ -14,14 +14,24 @@ groups:
             and classifier_monitor_catching_up{job!=""} == 0
             and classifier_monitor_last_event_timestamp_seconds{job!=""}
 
-      # A monitor that is gone has the last word only until a copy has a later one.
+      # A monitor that is gone or behind has the last word only until a copy has a later one.
       - record: classifier_monitor:replaced
         expr: |
-          max_over_time(classifier_monitor:answered{job!=""}[15m])
+          (max_over_time(classifier_monitor:current{job!=""}[15m]) or 0 * max_over_time(classifier_monitor:answered{job!=""}[15m]))
             < ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) group_left
               max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (max_over_time(classifier_monitor:current{job!=""}[15m]))
 
+      # Sets of copies that have no word on the present yet, but one on its way.
+      - record: classifier_monitor:awaited
+        expr: |
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+            max_over_time(classifier_monitor_catching_up{job!=""}[10m]) == 1
+              unless ignoring (role, exported_role, input_topic, exported_input_topic) (last_over_time(classifier_monitor_info{job!="", role="worker", exported_role=""}[10m]) or last_over_time(classifier_monitor_info{job!="", exported_role="worker"}[10m]))
+          )
+          unless max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:current{job!=""})
+
       # The monitor decides what is breached. Looking back keeps a restart from resolving a breach and paging again.
+      # While a word is awaited, the rule repeats its own last result, which cannot revive a breach that has ended.
       - record: classifier:objective_value:breached
         expr: |
           (
@@ -30,6 +40,9 @@ groups:
             or
             last_over_time(classifier_segment_objective_value{job!=""}[10m])
               and last_over_time(classifier_segment_objective_breached{job!=""}[10m]) == 1
+            or
+            classifier:objective_value:breached{job!=""}
+              and ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, model, exported_model, class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment) classifier_monitor:awaited{job!=""}
           )
           unless ignoring (model, exported_model, class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment) classifier_monitor:replaced{job!=""}
 
@@ -39,6 +52,8 @@ groups:
           last_over_time(classifier_objective_severity{job!=""}[10m])
           or
           last_over_time(classifier_segment_objective_severity{job!=""}[10m])
+          or
+          classifier:objective_severity:breached{job!=""} and classifier:objective_value:breached{job!=""}
 
       - record: classifier:objective_value:critical
         expr: classifier:objective_value:breached{job!=""} unless classifier:objective_severity:breached{job!=""} < 2

@@ -1,6 +1,6 @@
 """What happens to models."""
 
-from tests.deployment.scenario import Scenario, alert, during, own, pair, series, target, value_at
+from tests.deployment.scenario import Scenario, after, alert, during, own, pair, series, target, value_at
 
 OBJECTIVE_ALERTS = {
     "recall": "ClassifierRecallLow",
@@ -30,6 +30,23 @@ def objective(breached, metric="recall", value=0.5, model="m", severity=None, **
 
 def recall_low(description=None, **labels):
     return alert("ClassifierRecallLow", description, **{"model": "m", "class_": "1", "metric": "recall"} | labels)
+
+
+def graded(breached):
+    """An objective of each severity, which is exported only during a breach."""
+
+    def while_breached(severity):
+        return lambda minute: severity if value_at(breached, minute) else None
+
+    return (
+        objective(breached, severity=while_breached(2))
+        | objective(breached, severity=while_breached(1), field="region", segment="eu")
+        | objective(breached, severity=while_breached(0), model="shadow")
+    )
+
+
+GRADED = [recall_low(), recall_low(field="region", segment="eu", severity="warning")]
+BACKLOG = {CATCHING_UP: during(3, 20), own("lag_events", topic="t", partition="0"): 0}
 
 
 def change(in_force, **labels):
@@ -183,6 +200,41 @@ SCENARIOS = [
         "a breach outlasts a restart and a backlog",
         target(objective(1) | {CATCHING_UP: during(4, 16)}, up=during(3, 4, 0, 1)),
         {minute: [recall_low()] for minute in (2, 3, 4, 15)},
+    ),
+    Scenario(
+        "ClassifierRecallLow",
+        "a breach and its severity outlast an empty volume and a long backlog",
+        target(graded(during(2, 20, 0, 1)) | BACKLOG, up=during(2, 3, 0, 1)),
+        {minute: GRADED for minute in (1, 3, 19, 20)},
+    ),
+    *(
+        Scenario(
+            "ClassifierRecallLow",
+            f"a breach holds until a replacement has read a long backlog, and {finding}",
+            target(graded(1), up=after(2, None, 1)) | target(found | BACKLOG, instance="b", up=after(3, 1, None)),
+            {3: GRADED, 19: GRADED, 20: then},
+        )
+        for finding, found, then in (
+            ("sees it too", graded(after(20)), GRADED),
+            ("sees a recovery", graded(0), []),
+            ("has no such objective", {}, []),
+        )
+    ),
+    Scenario(
+        "ClassifierRecallLow",
+        "a backlog revives neither a breach that has ended nor one of a retired model",
+        target(
+            objective(during(0, 12))
+            | objective(after(2, None, 1), model="retired")
+            | {CATCHING_UP: after(13), own("lag_events", topic="t", partition="0"): 0}
+        ),
+        {12: [], 14: []},
+    ),
+    Scenario(
+        "ClassifierRecallLow",
+        "a copy that falls behind gives way to a current one, even while that restarts",
+        target(objective(1) | BACKLOG) | target(objective(during(0, 5)), instance="b", up=during(7, 8, 0, 1)),
+        {4: [recall_low()], 5: [], 7: [], 19: []},
     ),
     Scenario(
         "ClassifierMetricDrift",

@@ -18,14 +18,24 @@ groups:
             and classifier_monitor_catching_up == 0
             and classifier_monitor_last_event_timestamp_seconds
 
-      # A monitor that is gone has the last word only until a copy has a later one.
+      # A monitor that is gone or behind has the last word only until a copy has a later one.
       - record: classifier_monitor:replaced
         expr: |
-          max_over_time(classifier_monitor:answered[15m])
+          (max_over_time(classifier_monitor:current[15m]) or 0 * max_over_time(classifier_monitor:answered[15m]))
             < ignoring (REPLICA) group_left
               max without (REPLICA) (max_over_time(classifier_monitor:current[15m]))
 
+      # Sets of copies that have no word on the present yet, but one on its way.
+      - record: classifier_monitor:awaited
+        expr: |
+          max without (REPLICA) (
+            max_over_time(classifier_monitor_catching_up[10m]) == 1
+              unless ignoring (role, input_topic) last_over_time(classifier_monitor_info{role="worker"}[10m])
+          )
+          unless max without (REPLICA) (classifier_monitor:current)
+
       # The monitor decides what is breached. Looking back keeps a restart from resolving a breach and paging again.
+      # While a word is awaited, the rule repeats its own last result, which cannot revive a breach that has ended.
       - record: classifier:objective_value:breached
         expr: |
           (
@@ -34,6 +44,9 @@ groups:
             or
             last_over_time(classifier_segment_objective_value[10m])
               and last_over_time(classifier_segment_objective_breached[10m]) == 1
+            or
+            classifier:objective_value:breached
+              and ignoring (REPLICA, model, class, metric, field, segment) classifier_monitor:awaited
           )
           unless ignoring (model, class, metric, field, segment) classifier_monitor:replaced
 
@@ -43,6 +56,8 @@ groups:
           last_over_time(classifier_objective_severity[10m])
           or
           last_over_time(classifier_segment_objective_severity[10m])
+          or
+          classifier:objective_severity:breached and classifier:objective_value:breached
 
       - record: classifier:objective_value:critical
         expr: classifier:objective_value:breached unless classifier:objective_severity:breached < 2
