@@ -307,12 +307,27 @@ groups:
             No monitor of job {{ printf "%q" $labels.job }} answers ({{ $value }} tried). A monitor also refuses
             scrapes when its ingestion hangs.
 
+      # One of several sets, whose going raised the alert: a later newcomer need not be its successor.
+      - record: classifier_monitor:lost
+        expr: |
+          last_over_time(classifier_monitor:sets:usual{job!=""}[1d]) > 1
+            and (
+              last_over_time(classifier_monitor:listed{job!=""}[15m])
+                and ignoring (alertname, alertstate, severity)
+                  ALERTS{job!="", alertname="ClassifierMonitorAbsent", alertstate="firing"}
+              or classifier_monitor:lost{job!=""}
+            )
+            unless classifier_monitor:listed{job!=""}
+
       # A release may change any of a target's labels, so a set is not missed if another has taken its place.
       - alert: ClassifierMonitorAbsent
         expr: |
           last_over_time(classifier_monitor:sets:usual{job!=""}[1d])
             unless classifier_monitor:listed{job!=""}
-            unless last_over_time(classifier_monitor:sets:usual{job!=""}[1d]) <= on (job, cluster, namespace, kubernetes_namespace, env, environment, topic) group_left classifier_monitor:sets{job!=""}
+            unless (
+              last_over_time(classifier_monitor:sets:usual{job!=""}[1d]) <= on (job, cluster, namespace, kubernetes_namespace, env, environment, topic) group_left classifier_monitor:sets{job!=""}
+                unless classifier_monitor:lost{job!=""}
+            )
           or on ()
           absent(classifier_monitor:listed{job!=""})
         for: 5m

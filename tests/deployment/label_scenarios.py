@@ -87,4 +87,24 @@ SCENARIOS = [
             "a healthy copy that went earlier": pod("b", troubled(0), up=after(3, None, 1)),
         }.items()
     ),
+    Scenario(
+        "ClassifierMonitorAbsent",
+        "one team's monitor goes, and another team's that comes later does not stand in for it",
+        target(up=during(5, 35, None, 1), team="a") | target(team="b") | target(up=after(13, 1, None), team="c"),
+        {minute: [alert("ClassifierMonitorAbsent", team="a")] for minute in (10, 14, 34)} | {35: []},
+    ),
+    Scenario(
+        "ClassifierMonitorAbsent",
+        "a job's only monitor comes back late, with a label changed",
+        target(up=after(5, None, 1), commit="old") | target(up=after(13, 1, None), commit="new"),
+        {12: [alert("ClassifierMonitorAbsent", commit="old")], 13: []},
+    ),
+    Scenario(
+        "ClassifierMonitorAbsent",
+        "another team's outage leaves no alert behind for labels that a release has changed",
+        target(up=after(5, None, 1), commit="old")
+        | target(up=FROM_6, commit="new")
+        | target(up=during(20, 28, None, 1), team="b"),
+        {19: [], 28: []},
+    ),
 ]

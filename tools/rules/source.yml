@@ -311,12 +311,27 @@ groups:
             No monitor of job {{ printf "%q" $labels.job }} answers ({{ $value }} tried). A monitor also refuses
             scrapes when its ingestion hangs.
 
+      # One of several sets, whose going raised the alert: a later newcomer need not be its successor.
+      - record: classifier_monitor:lost
+        expr: |
+          last_over_time(classifier_monitor:sets:usual[1d]) > 1
+            and (
+              last_over_time(classifier_monitor:listed[15m])
+                and ignoring (alertname, alertstate, severity)
+                  ALERTS{alertname="ClassifierMonitorAbsent", alertstate="firing"}
+              or classifier_monitor:lost
+            )
+            unless classifier_monitor:listed
+
       # A release may change any of a target's labels, so a set is not missed if another has taken its place.
       - alert: ClassifierMonitorAbsent
         expr: |
           last_over_time(classifier_monitor:sets:usual[1d])
             unless classifier_monitor:listed
-            unless last_over_time(classifier_monitor:sets:usual[1d]) <= on (ENVIRONMENT) group_left classifier_monitor:sets
+            unless (
+              last_over_time(classifier_monitor:sets:usual[1d]) <= on (ENVIRONMENT) group_left classifier_monitor:sets
+                unless classifier_monitor:lost
+            )
           or on ()
           absent(classifier_monitor:listed)
         for: 5m
