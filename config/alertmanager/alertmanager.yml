@@ -61,8 +61,16 @@ inhibit_rules:
       - field = ""
     target_matchers:
       - field != ""
-    equal: [job, cluster, namespace, kubernetes_namespace, env, environment, topic, model, exported_model,
-            class, exported_class, alertname, severity]
+    equal: &alike [job, cluster, namespace, kubernetes_namespace, env, environment, topic, model, exported_model,
+                   class, exported_class, alertname, severity]
+
+  # With `fields.version`, a version's alert stands for the whole model's.
+  - source_matchers:
+      - *breach
+      - field = "version"
+    target_matchers:
+      - field !~ "|version"
+    equal: *alike
 
   - source_matchers:
       - *breach
@@ -75,5 +83,14 @@ inhibit_rules:
       - field = ""
     target_matchers:
       - alertname = "ClassifierEstimateMissesObjective"
-    equal: [job, cluster, namespace, kubernetes_namespace, env, environment, topic, model, exported_model,
-            class, exported_class, metric, exported_metric]
+    equal: &objective [job, cluster, namespace, kubernetes_namespace, env, environment, topic, model, exported_model,
+                       class, exported_class, metric, exported_metric]
+
+  # A version's warning may be about a former release, while the estimate is about today's.
+  - source_matchers:
+      - *breach
+      - field = "version"
+      - severity = "critical"
+    target_matchers:
+      - alertname = "ClassifierEstimateMissesObjective"
+    equal: *objective

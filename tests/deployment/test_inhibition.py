@@ -16,6 +16,7 @@ def breach(name="RecallLow", model="m", class_="1", **segment):
 
 
 SEGMENT = {"field": "region", "segment": "eu"}
+VERSION = {"field": "version", "segment": "2.8"}
 BLIND = ["MonitorDown", "MonitorAbsent", "MonitorDisconnected", "MonitorBehind", "NoWorkers"]
 OBJECTIVES = ["RecallLow", "FalsePositiveRateHigh", "PrecisionLow", "FlagRateOutOfRange", "RocAucLow", "PrAucLow"]
 OBJECTIVES += ["IncidentRecallLow", "FalseAlarmsHigh"]
@@ -66,6 +67,16 @@ CASES = [
     (breach(metric="recall", **SEGMENT), [DRIFT], [breach(ESTIMATE, metric="recall")]),
     (breach(severity="warning"), [breach(severity="warning", **SEGMENT)], [breach(**SEGMENT)]),
     (breach(**SEGMENT), [DRIFT], [breach(field="region", segment="us"), breach("PrecisionLow")]),
+    (
+        breach(metric="recall", **VERSION),
+        [breach(**SEGMENT), breach(ESTIMATE, metric="recall")],
+        [breach(field="version", segment="2.9"), breach(model="n", **SEGMENT), breach("PrecisionLow", **SEGMENT)],
+    ),
+    (
+        breach(metric="recall", severity="warning", **VERSION),
+        [breach(severity="warning", **SEGMENT)],
+        [breach(**SEGMENT), breach(ESTIMATE, metric="recall")],
+    ),
 ]
 # Where the target has a label `model`, `class` or `metric`.
 CASES += [
