@@ -13,6 +13,7 @@ REPLICA = (
     *("instance", "pod", "node", "host", "hostname", "version", "pod_name", "node_name", "kubernetes_pod_name"),
     *("kubernetes_node", "pod_template_hash", "controller_revision_hash", "statefulset_kubernetes_io_pod_name"),
     *("apps_kubernetes_io_pod_index", "topology_kubernetes_io_zone", "app_kubernetes_io_version", "helm_sh_chart"),
+    *("container", "app_kubernetes_io_component"),  # A worker that has never answered passes for a monitor.
 )
 """Those in which copies of one monitor differ. Any other keeps monitors apart, so that none hides another's trouble."""
 

@@ -18,17 +18,17 @@ groups:
       - record: classifier_monitor:replaced
         expr: |
           (max_over_time(classifier_monitor:current{job!=""}[15m]) or 0 * max_over_time(classifier_monitor:answered{job!=""}[15m]))
-            < ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) group_left
-              max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (max_over_time(classifier_monitor:current{job!=""}[15m]))
+            < ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) group_left
+              max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (max_over_time(classifier_monitor:current{job!=""}[15m]))
 
       # Sets of copies that have no word on the present yet, but one on its way.
       - record: classifier_monitor:awaited
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             max_over_time(classifier_monitor_catching_up{job!=""}[10m]) == 1
               unless ignoring (role, exported_role, input_topic, exported_input_topic) (last_over_time(classifier_monitor_info{job!="", role="worker", exported_role=""}[10m]) or last_over_time(classifier_monitor_info{job!="", exported_role="worker"}[10m]))
           )
-          unless max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:current{job!=""})
+          unless max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (classifier_monitor:current{job!=""})
 
       # The monitor decides what is breached. Looking back keeps a restart from resolving a breach and paging again.
       # While a word is awaited, the rule repeats its own last result, which cannot revive a breach that has ended.
@@ -42,7 +42,7 @@ groups:
               and last_over_time(classifier_segment_objective_breached{job!=""}[10m]) == 1
             or
             classifier:objective_value:breached{job!=""}
-              and ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, model, exported_model, class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment) classifier_monitor:awaited{job!=""}
+              and ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, model, exported_model, class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment) classifier_monitor:awaited{job!=""}
           )
           unless ignoring (model, exported_model, class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment) classifier_monitor:replaced{job!=""}
 
@@ -62,7 +62,7 @@ groups:
         expr: classifier:objective_value:breached{job!=""} and classifier:objective_severity:breached{job!=""} == 1
 
       - alert: ClassifierRecallLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="recall", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="recall"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:warning{job!="", metric="recall", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="recall"}))
         labels: {severity: warning}
         annotations: &recall
           summary: A model misses more than its objective allows.
@@ -82,91 +82,91 @@ groups:
             {{- range query (printf $figure $series "_bound" $own) }}, and {{ printf "%.4g" .Value }} at best{{ end }}
             {{- range query (printf $figure $series "" $own) }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
       - alert: ClassifierRecallLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="recall", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="recall"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="recall", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="recall"}))
         labels: {severity: critical}
         annotations: *recall
 
       - alert: ClassifierFalsePositiveRateHigh
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="false_positive_rate", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="false_positive_rate"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:warning{job!="", metric="false_positive_rate", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="false_positive_rate"}))
         labels: {severity: warning}
         annotations: &false_positive_rate
           summary: A model flags more events wrongly than its objective allows.
           runbook: docs/runbooks.md#classifierfalsepositiveratehigh
           description: *breach
       - alert: ClassifierFalsePositiveRateHigh
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="false_positive_rate", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="false_positive_rate"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="false_positive_rate", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="false_positive_rate"}))
         labels: {severity: critical}
         annotations: *false_positive_rate
 
       - alert: ClassifierPrecisionLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="precision", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="precision"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:warning{job!="", metric="precision", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="precision"}))
         labels: {severity: warning}
         annotations: &precision
           summary: Fewer of a model's flags are right than its objective demands.
           runbook: docs/runbooks.md#classifierprecisionlow
           description: *breach
       - alert: ClassifierPrecisionLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="precision", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="precision"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="precision", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="precision"}))
         labels: {severity: critical}
         annotations: *precision
 
       - alert: ClassifierFlagRateOutOfRange
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="flag_rate", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="flag_rate"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:warning{job!="", metric="flag_rate", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="flag_rate"}))
         labels: {severity: warning}
         annotations: &flag_rate
           summary: A model flags more or less often than its objective allows.
           runbook: docs/runbooks.md#classifierflagrateoutofrange
           description: *breach
       - alert: ClassifierFlagRateOutOfRange
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="flag_rate", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="flag_rate"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="flag_rate", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="flag_rate"}))
         labels: {severity: critical}
         annotations: *flag_rate
 
       - alert: ClassifierRocAucLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="roc_auc", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="roc_auc"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:warning{job!="", metric="roc_auc", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="roc_auc"}))
         labels: {severity: warning}
         annotations: &roc_auc
           summary: A model's ROC AUC is below its objective.
           runbook: docs/runbooks.md#classifierrocauclow
           description: *breach
       - alert: ClassifierRocAucLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="roc_auc", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="roc_auc"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="roc_auc", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="roc_auc"}))
         labels: {severity: critical}
         annotations: *roc_auc
 
       - alert: ClassifierPrAucLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="pr_auc", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="pr_auc"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:warning{job!="", metric="pr_auc", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="pr_auc"}))
         labels: {severity: warning}
         annotations: &pr_auc
           summary: A model's PR AUC is below its objective.
           runbook: docs/runbooks.md#classifierprauclow
           description: *breach
       - alert: ClassifierPrAucLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="pr_auc", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="pr_auc"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="pr_auc", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="pr_auc"}))
         labels: {severity: critical}
         annotations: *pr_auc
 
       - alert: ClassifierIncidentRecallLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="incident_recall", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="incident_recall"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:warning{job!="", metric="incident_recall", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="incident_recall"}))
         labels: {severity: warning}
         annotations: &incident_recall
           summary: A detector misses more incidents than its objective allows.
           runbook: docs/runbooks.md#classifierincidentrecalllow
           description: *breach
       - alert: ClassifierIncidentRecallLow
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="incident_recall", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="incident_recall"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="incident_recall", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="incident_recall"}))
         labels: {severity: critical}
         annotations: *incident_recall
 
       - alert: ClassifierFalseAlarmsHigh
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:warning{job!="", metric="false_alarms_per_day", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="false_alarms_per_day"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:warning{job!="", metric="false_alarms_per_day", exported_metric=""} or classifier:objective_value:warning{job!="", exported_metric="false_alarms_per_day"}))
         labels: {severity: warning}
         annotations: &false_alarms_per_day
           summary: A detector raises more false alarms a day than its objective allows.
           runbook: docs/runbooks.md#classifierfalsealarmshigh
           description: *breach
       - alert: ClassifierFalseAlarmsHigh
-        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) ((classifier:objective_value:critical{job!="", metric="false_alarms_per_day", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="false_alarms_per_day"}))
+        expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="false_alarms_per_day", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="false_alarms_per_day"}))
         labels: {severity: critical}
         annotations: *false_alarms_per_day
 
@@ -174,7 +174,7 @@ groups:
       # `for` gives a breach with the same cause the time to mute it.
       - alert: ClassifierMetricDrift
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             last_over_time(
               (classifier_drift{job!=""} unless ignoring (model, exported_model, class, exported_class, metric, exported_metric) classifier_monitor_catching_up{job!=""} == 1)[10m:10s]
             )
@@ -203,7 +203,7 @@ groups:
       # The monitor neither begins nor ends this while it catches up. `for` gives a breach the time to mute it.
       - alert: ClassifierEstimateMissesObjective
         expr: |
-          avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             last_over_time(classifier_objective_estimate{job!=""}[10m])
               and last_over_time(classifier_objective_estimate_missed{job!=""}[10m]) == 1
               unless ignoring (model, exported_model, class, exported_class, metric, exported_metric) classifier_monitor:replaced{job!=""}
@@ -222,7 +222,7 @@ groups:
 
       - alert: ClassifierScoresWorseThanChance
         expr: |
-          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, window, exported_window) (
+          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, window, exported_window) (
             classifier_roc_auc_upper{job!=""} < 0.5
               and ignoring (class, exported_class) classifier_window_current{job!=""} == 1
               unless ignoring (model, exported_model, window, exported_window, class, exported_class) classifier_monitor_catching_up{job!=""} == 1
@@ -240,7 +240,7 @@ groups:
 
       - alert: ClassifierObjectiveUnevaluable
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             count without (class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment) (
               (classifier_objective_unevaluable{job!=""} == 1 or classifier_segment_objective_unevaluable{job!=""} == 1)
                 unless ignoring (model, exported_model, class, exported_class, metric, exported_metric, field, exported_field, segment, exported_segment, reason, exported_reason) classifier_monitor_catching_up{job!=""} == 1
@@ -284,20 +284,20 @@ groups:
 
       # Each set of copies that has a target, and how many sets an environment has.
       - record: classifier_monitor:listed
-        expr: count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:serving{job!=""} or classifier_monitor:down{job!=""})
+        expr: count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (classifier_monitor:serving{job!=""} or classifier_monitor:down{job!=""})
       - record: classifier_monitor:sets
         expr: count by (job, cluster, namespace, kubernetes_namespace, env, environment, topic) (classifier_monitor:listed{job!=""})
 
       # For each set that answers, how many its environment usually has. The median leaves out restarts and roll-outs.
       - record: classifier_monitor:sets:usual
         expr: |
-          0 * count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:serving{job!=""})
+          0 * count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (classifier_monitor:serving{job!=""})
             + on (job, cluster, namespace, kubernetes_namespace, env, environment, topic) group_left quantile_over_time(0.5, classifier_monitor:sets{job!=""}[30m])
 
       - alert: ClassifierMonitorDown
         expr: |
-          count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:down{job!=""})
-            unless count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor:serving{job!=""})
+          count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (classifier_monitor:down{job!=""})
+            unless count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (classifier_monitor:serving{job!=""})
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -340,7 +340,7 @@ groups:
             monitor.
 
       - alert: ClassifierMonitorDisconnected
-        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor_connected{job!=""} and classifier_monitor:serving{job!=""}) == 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (classifier_monitor_connected{job!=""} and classifier_monitor:serving{job!=""}) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -357,7 +357,7 @@ groups:
               or classifier_monitor_connected{job!=""} == 0
               or up{job!=""} == 0 and on (job, cluster, namespace, kubernetes_namespace, env, environment, topic, instance, pod) (last_over_time(classifier_monitor_info{job!="", role="worker", exported_role=""}[1d]) or last_over_time(classifier_monitor_info{job!="", exported_role="worker"}[1d]))
           )
-          unless ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, alertname, alertstate, severity)
+          unless ignoring (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, alertname, alertstate, severity)
             ALERTS{job!="", alertname=~"ClassifierMonitorDown|ClassifierMonitorDisconnected"}
         for: 5m
         labels: {severity: warning}
@@ -377,7 +377,7 @@ groups:
 
       - alert: ClassifierNoWorkers
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (classifier_monitor_workers{job!=""} unless classifier_monitor_catching_up{job!=""} == 1) == 0
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (classifier_monitor_workers{job!=""} unless classifier_monitor_catching_up{job!=""} == 1) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -392,7 +392,7 @@ groups:
       # A lag is large if it hides the present, or is over both 10,000 events and a minute's reading.
       - alert: ClassifierConsumerLagHigh
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             (
               classifier_monitor:lag_events:sum{job!=""} > 0 and classifier_monitor_catching_up{job!=""} == 1
               or
@@ -410,7 +410,7 @@ groups:
 
       - alert: ClassifierMonitorBehind
         expr: |
-          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             classifier_monitor_catching_up{job!=""}
               and classifier_monitor:serving{job!=""}
               and max_over_time(classifier_monitor_connected{job!=""}[2m]) == 1
@@ -440,7 +440,7 @@ groups:
             The last one is {{ humanizeDuration .Value }} old.{{ end }}
 
       - alert: ClassifierTopicsShareJob
-        expr: count without (input_topic, exported_input_topic) (count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, role, exported_role) (classifier_monitor_info{job!=""})) > 1
+        expr: count without (input_topic, exported_input_topic) (count without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, role, exported_role) (classifier_monitor_info{job!=""})) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -492,7 +492,7 @@ groups:
 
       - alert: ClassifierNoEvents
         expr: |
-          time() - max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          time() - max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             (classifier_monitor_last_event_timestamp_seconds{job!=""} or classifier_monitor_counting_since_timestamp_seconds{job!=""})
               unless ignoring (role, exported_role, input_topic, exported_input_topic) (classifier_monitor_info{job!="", role="worker", exported_role=""} or classifier_monitor_info{job!="", exported_role="worker"})
               unless classifier_monitor_catching_up{job!=""} == 1
@@ -508,7 +508,7 @@ groups:
       # Measured against the newest event of any model, so that a silent topic is one alert and not one per model.
       - alert: ClassifierModelSilent
         expr: |
-          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             classifier_monitor_last_event_timestamp_seconds{job!=""}
               - ignoring (model, exported_model) group_right classifier_monitor_model_last_event_timestamp_seconds{job!=""}
               unless ignoring (model, exported_model) classifier_monitor_catching_up{job!=""} == 1
@@ -531,7 +531,7 @@ groups:
       # Labels that come in the events get an hour. Joined ones get three days, and the very first `labels.max_age`.
       - alert: ClassifierNoLabels
         expr: |
-          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          min without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             classifier_monitor:unlabelled_seconds{job!=""} > 3600
               unless ignoring (model, exported_model) classifier_monitor_join_pending{job!=""}
             or
@@ -553,7 +553,7 @@ groups:
 
       - alert: ClassifierOnlyDefaultLabels
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             round(increase(classifier_monitor_join_defaulted_total{job!=""}[1h])) > 0
               and classifier_monitor_join_defaulted_total{job!=""} offset 3d > 0
               and increase(classifier_monitor_join_matched_total{job!=""}[3d]) == 0
@@ -572,7 +572,7 @@ groups:
       # A monitor counts its workers' rejections too.
       - alert: ClassifierEventsRejected
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             (sum without (kind, exported_kind, reason, exported_reason) (classifier_monitor:counted:increase15m{job!="", kind="rejected"}) >= 5)
               / sum without (kind, exported_kind, reason, exported_reason) (classifier_monitor:counted:increase15m{job!="", kind=~"accepted|rejected"})
               unless ignoring (kind, exported_kind, reason, exported_reason, role, exported_role, input_topic, exported_input_topic) (classifier_monitor_info{job!="", role="worker", exported_role=""} or classifier_monitor_info{job!="", exported_role="worker"})
@@ -590,7 +590,7 @@ groups:
 
       - alert: ClassifierValuesUnreadable
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, kind, exported_kind) (
             (classifier_monitor:counted:increase15m{job!="", kind="value"} >= 5)
               / ignoring (kind, exported_kind, field, exported_field) group_left classifier_monitor:counted:increase15m{job!="", kind="accepted"}
               unless ignoring (kind, exported_kind, field, exported_field, role, exported_role, input_topic, exported_input_topic) (classifier_monitor_info{job!="", role="worker", exported_role=""} or classifier_monitor_info{job!="", exported_role="worker"})
@@ -606,7 +606,7 @@ groups:
       # Events with no usable time have alerts of their own.
       - alert: ClassifierEventsUnfollowed
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, kind, exported_kind) (
             ((classifier_monitor:counted:increase15m{job!="", kind="unfollowed", reason!="no_time", exported_reason=""} or classifier_monitor:counted:increase15m{job!="", kind="unfollowed", exported_reason!="no_time", exported_reason!=""}) >= 5)
               / ignoring (kind, exported_kind, model, exported_model, reason, exported_reason) group_left classifier_monitor:counted:increase15m{job!="", kind="accepted"}
           ) > 0.01
@@ -622,7 +622,7 @@ groups:
       # Ranges are few beside events, and each one counts.
       - alert: ClassifierRangesRejected
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, kind, exported_kind) (
             (classifier_monitor:counted:increase15m{job!="", kind="rejected", reason=~"invalid_range|too_many_ranges", exported_reason=""} or classifier_monitor:counted:increase15m{job!="", kind="rejected", exported_reason=~"invalid_range|too_many_ranges"})
           ) > 0
         labels: {severity: warning}
@@ -634,7 +634,7 @@ groups:
 
       - alert: ClassifierRangesInDoubt
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) (
             (classifier_monitor_notice{job!="", kind=~"no_incidents_topic|unmatched_ranges|open_range", exported_kind=""} or classifier_monitor_notice{job!="", exported_kind=~"no_incidents_topic|unmatched_ranges|open_range"})
               unless ignoring (model, exported_model, kind, exported_kind) classifier_monitor_catching_up{job!=""} == 1
           )
@@ -650,7 +650,7 @@ groups:
 
       - alert: ClassifierUndeclaredLabels
         expr: |
-          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, window, exported_window) (
+          max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, window, exported_window) (
             (classifier_undeclared_labels{job!=""} >= 5) / classifier_labelled_events{job!=""}
               and classifier_window_current{job!=""} == 1
           ) > 0.01
@@ -664,7 +664,7 @@ groups:
             among its classes.
 
       - alert: ClassifierEventsFromFuture
-        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="future"}) > 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="future"}) > 0
         labels: {severity: warning}
         annotations:
           summary: Events are dated in the future, so they reach no time window.
@@ -674,7 +674,7 @@ groups:
             were dated over 5 minutes past the monitor's clock.
 
       - alert: ClassifierOffsetsMissed
-        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="missed"}) > 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="missed"}) > 0
         labels: {severity: warning}
         annotations:
           summary: Kafka deleted records before they were read.
@@ -682,7 +682,7 @@ groups:
           description: 'At least {{ printf "%.0f" $value }} offsets of topic {{ (or $labels.exported_topic $labels.topic) }} were deleted unread.'
 
       - alert: ClassifierOffsetsUnreadable
-        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="unreadable"}) > 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="unreadable"}) > 0
         labels: {severity: warning}
         annotations:
           summary: Records could not be fetched or decompressed, and were skipped.
@@ -690,7 +690,7 @@ groups:
           description: 'At least {{ printf "%.0f" $value }} offsets of topic {{ (or $labels.exported_topic $labels.topic) }} were skipped.'
 
       - alert: ClassifierTopicReset
-        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="reset"}) > 0
+        expr: max without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component, kind, exported_kind) (classifier_monitor:counted:increase15m{job!="", kind="reset"}) > 0
         labels: {severity: warning}
         annotations:
           summary: A topic was recreated or truncated.

@@ -4,6 +4,7 @@ from tests.deployment.model_scenarios import change, drifted, estimate, estimate
 from tests.deployment.scenario import WORKER, Scenario, after, alert, during, own, target
 
 CATCHING_UP, LAG = own("catching_up"), own("lag_events", topic="t", partition="0")
+CHART_JOB = "classifier-monitor/ml/fraud"
 DOWN_AT_5, GONE_AT_5, FROM_6 = after(5, 0, 1), after(5, None, 1), after(6, 1, None)
 
 
@@ -106,5 +107,15 @@ SCENARIOS = [
         | target(up=FROM_6, commit="new")
         | target(up=during(20, 28, None, 1), team="b"),
         {19: [], 28: []},
+    ),
+    *(
+        Scenario(
+            "ClassifierMonitorDown",
+            f"a new worker with its own `{label}` has never answered, beside a healthy monitor",
+            target(job=CHART_JOB, **{label: "monitor"})
+            | target(job=CHART_JOB, instance="w", up=0, **{label: "worker"}),
+            {3: [], 6: [alert("ClassifierInstanceUnavailable", job=CHART_JOB, instance="w", **{label: "worker"})]},
+        )
+        for label in ("container", "app_kubernetes_io_component")
     ),
 ]
