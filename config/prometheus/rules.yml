@@ -75,12 +75,15 @@ groups:
             {{- $whole := query (printf "last_over_time(up{job=%q,field=%q}[15m])" $labels.job (or $labels.exported_field $labels.field)) }}
             {{- $part := and (or $labels.exported_field $labels.field) (not $whole) }}
             {{- if $part }}{{ $series = "classifier_segment_objective" }}{{ end }}
-            {{- $figure := "avg(last_over_time(%s%s{%s}[10m]) and classifier:objective_value:breached)" -}}
+            {{- /* The bound of a monitor that has not reached the breach yet does not go with the held value. */}}
+            {{- $sees := printf "and last_over_time(%s_breached{%s}[10m]) == 1" $series $own }}
+            {{- $figure := "avg(last_over_time(%s%s{%s}[10m]) and classifier:objective_value:breached %s)" -}}
             Model {{ printf "%q" (or $labels.exported_model $labels.model) }}, class {{ printf "%q" (or $labels.exported_class $labels.class) }}
             {{- if $part }}, {{ (or $labels.exported_field $labels.field) }} {{ printf "%q" (or $labels.exported_segment $labels.segment) }}{{ end -}}
             : {{ (or $labels.exported_metric $labels.metric) }} is {{ printf "%.4g" $value }}
-            {{- range query (printf $figure $series "_bound" $own) }}, and {{ printf "%.4g" .Value }} at best{{ end }}
-            {{- range query (printf $figure $series "" $own) }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
+            {{- range query (printf $figure $series "_bound" $own $sees) }}, and {{ printf "%.4g" .Value }} at best
+            {{- end }}
+            {{- range query (printf $figure $series "" $own "") }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
       - alert: ClassifierRecallLow
         expr: avg without (instance, pod, node, host, hostname, version, pod_name, node_name, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, app_kubernetes_io_version, helm_sh_chart, container, app_kubernetes_io_component) ((classifier:objective_value:critical{job!="", metric="recall", exported_metric=""} or classifier:objective_value:critical{job!="", exported_metric="recall"}))
         labels: {severity: critical}

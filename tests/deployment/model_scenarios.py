@@ -205,7 +205,13 @@ SCENARIOS = [
         "ClassifierRecallLow",
         "a breach and its severity outlast an empty volume and a long backlog",
         target(graded(during(2, 20, 0, 1)) | BACKLOG, up=during(2, 3, 0, 1)),
-        {minute: GRADED for minute in (1, 3, 19, 20)},
+        dict.fromkeys((1, 3, 19, 20), GRADED),
+    ),
+    Scenario(
+        "ClassifierRecallLow",
+        "a held breach borrows no bound from the backlog",
+        target(objective(during(0, 3)) | BACKLOG),
+        {4: [recall_low('Model "m", class "1": recall is 0.5; the objective is 0.8.')]},
     ),
     *(
         Scenario(

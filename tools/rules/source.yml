@@ -79,12 +79,15 @@ groups:
             {{- $whole := query (printf "last_over_time(up{job=%q,field=%q}[15m])" $labels.job $labels.field) }}
             {{- $part := and $labels.field (not $whole) }}
             {{- if $part }}{{ $series = "classifier_segment_objective" }}{{ end }}
-            {{- $figure := "avg(last_over_time(%s%s{%s}[10m]) and classifier:objective_value:breached)" -}}
+            {{- /* The bound of a monitor that has not reached the breach yet does not go with the held value. */}}
+            {{- $sees := printf "and last_over_time(%s_breached{%s}[10m]) == 1" $series $own }}
+            {{- $figure := "avg(last_over_time(%s%s{%s}[10m]) and classifier:objective_value:breached %s)" -}}
             Model {{ printf "%q" $labels.model }}, class {{ printf "%q" $labels.class }}
             {{- if $part }}, {{ $labels.field }} {{ printf "%q" $labels.segment }}{{ end -}}
             : {{ $labels.metric }} is {{ printf "%.4g" $value }}
-            {{- range query (printf $figure $series "_bound" $own) }}, and {{ printf "%.4g" .Value }} at best{{ end }}
-            {{- range query (printf $figure $series "" $own) }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
+            {{- range query (printf $figure $series "_bound" $own $sees) }}, and {{ printf "%.4g" .Value }} at best
+            {{- end }}
+            {{- range query (printf $figure $series "" $own "") }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
       - alert: ClassifierRecallLow
         expr: avg without (REPLICA) (classifier:objective_value:critical{metric="recall"})
         labels: {severity: critical}
