@@ -4,6 +4,7 @@ from tests.deployment.model_scenarios import change, drifted, estimate, estimate
 from tests.deployment.scenario import WORKER, Scenario, after, alert, during, own, target
 
 CATCHING_UP, LAG = own("catching_up"), own("lag_events", topic="t", partition="0")
+CHART_JOB = "classifier-monitor/ml/fraud"
 DOWN_AT_5, GONE_AT_5, FROM_6 = after(5, 0, 1), after(5, None, 1), after(6, 1, None)
 
 
@@ -86,5 +87,35 @@ SCENARIOS = [
             "a pod that has read nothing": pod("b", {own("last_event_timestamp_seconds"): None}, up=FROM_6),
             "a healthy copy that went earlier": pod("b", troubled(0), up=after(3, None, 1)),
         }.items()
+    ),
+    Scenario(
+        "ClassifierMonitorAbsent",
+        "one team's monitor goes, and another team's that comes later does not stand in for it",
+        target(up=during(5, 35, None, 1), team="a") | target(team="b") | target(up=after(13, 1, None), team="c"),
+        {minute: [alert("ClassifierMonitorAbsent", team="a")] for minute in (10, 14, 34)} | {35: []},
+    ),
+    Scenario(
+        "ClassifierMonitorAbsent",
+        "a job's only monitor comes back late, with a label changed",
+        target(up=after(5, None, 1), commit="old") | target(up=after(13, 1, None), commit="new"),
+        {12: [alert("ClassifierMonitorAbsent", commit="old")], 13: []},
+    ),
+    Scenario(
+        "ClassifierMonitorAbsent",
+        "another team's outage leaves no alert behind for labels that a release has changed",
+        target(up=after(5, None, 1), commit="old")
+        | target(up=FROM_6, commit="new")
+        | target(up=during(20, 28, None, 1), team="b"),
+        {19: [], 28: []},
+    ),
+    *(
+        Scenario(
+            "ClassifierMonitorDown",
+            f"a new worker with its own `{label}` has never answered, beside a healthy monitor",
+            target(job=CHART_JOB, **{label: "monitor"})
+            | target(job=CHART_JOB, instance="w", up=0, **{label: "worker"}),
+            {3: [], 6: [alert("ClassifierInstanceUnavailable", job=CHART_JOB, instance="w", **{label: "worker"})]},
+        )
+        for label in ("container", "app_kubernetes_io_component")
     ),
 ]

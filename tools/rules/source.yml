@@ -18,14 +18,24 @@ groups:
             and classifier_monitor_catching_up == 0
             and classifier_monitor_last_event_timestamp_seconds
 
-      # A monitor that is gone has the last word only until a copy has a later one.
+      # A monitor that is gone or behind has the last word only until a copy has a later one.
       - record: classifier_monitor:replaced
         expr: |
-          max_over_time(classifier_monitor:answered[15m])
+          (max_over_time(classifier_monitor:current[15m]) or 0 * max_over_time(classifier_monitor:answered[15m]))
             < ignoring (REPLICA) group_left
               max without (REPLICA) (max_over_time(classifier_monitor:current[15m]))
 
+      # Sets of copies that have no word on the present yet, but one on its way.
+      - record: classifier_monitor:awaited
+        expr: |
+          max without (REPLICA) (
+            max_over_time(classifier_monitor_catching_up[10m]) == 1
+              unless ignoring (role, input_topic) last_over_time(classifier_monitor_info{role="worker"}[10m])
+          )
+          unless max without (REPLICA) (classifier_monitor:current)
+
       # The monitor decides what is breached. Looking back keeps a restart from resolving a breach and paging again.
+      # While a word is awaited, the rule repeats its own last result, which cannot revive a breach that has ended.
       - record: classifier:objective_value:breached
         expr: |
           (
@@ -34,6 +44,9 @@ groups:
             or
             last_over_time(classifier_segment_objective_value[10m])
               and last_over_time(classifier_segment_objective_breached[10m]) == 1
+            or
+            classifier:objective_value:breached
+              and ignoring (REPLICA, model, class, metric, field, segment) classifier_monitor:awaited
           )
           unless ignoring (model, class, metric, field, segment) classifier_monitor:replaced
 
@@ -43,6 +56,8 @@ groups:
           last_over_time(classifier_objective_severity[10m])
           or
           last_over_time(classifier_segment_objective_severity[10m])
+          or
+          classifier:objective_severity:breached and classifier:objective_value:breached
 
       - record: classifier:objective_value:critical
         expr: classifier:objective_value:breached unless classifier:objective_severity:breached < 2
@@ -64,12 +79,15 @@ groups:
             {{- $whole := query (printf "last_over_time(up{job=%q,field=%q}[15m])" $labels.job $labels.field) }}
             {{- $part := and $labels.field (not $whole) }}
             {{- if $part }}{{ $series = "classifier_segment_objective" }}{{ end }}
-            {{- $figure := "avg(last_over_time(%s%s{%s}[10m]) and classifier:objective_value:breached)" -}}
+            {{- /* The bound of a monitor that has not reached the breach yet does not go with the held value. */}}
+            {{- $sees := printf "and last_over_time(%s_breached{%s}[10m]) == 1" $series $own }}
+            {{- $figure := "avg(last_over_time(%s%s{%s}[10m]) and classifier:objective_value:breached %s)" -}}
             Model {{ printf "%q" $labels.model }}, class {{ printf "%q" $labels.class }}
             {{- if $part }}, {{ $labels.field }} {{ printf "%q" $labels.segment }}{{ end -}}
             : {{ $labels.metric }} is {{ printf "%.4g" $value }}
-            {{- range query (printf $figure $series "_bound" $own) }}, and {{ printf "%.4g" .Value }} at best{{ end }}
-            {{- range query (printf $figure $series "" $own) }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
+            {{- range query (printf $figure $series "_bound" $own $sees) }}, and {{ printf "%.4g" .Value }} at best
+            {{- end }}
+            {{- range query (printf $figure $series "" $own "") }}; the objective is {{ printf "%.4g" .Value }}{{ end }}.
       - alert: ClassifierRecallLow
         expr: avg without (REPLICA) (classifier:objective_value:critical{metric="recall"})
         labels: {severity: critical}
@@ -296,12 +314,27 @@ groups:
             No monitor of job {{ printf "%q" $labels.job }} answers ({{ $value }} tried). A monitor also refuses
             scrapes when its ingestion hangs.
 
+      # One of several sets, whose going raised the alert: a later newcomer need not be its successor.
+      - record: classifier_monitor:lost
+        expr: |
+          last_over_time(classifier_monitor:sets:usual[1d]) > 1
+            and (
+              last_over_time(classifier_monitor:listed[15m])
+                and ignoring (alertname, alertstate, severity)
+                  ALERTS{alertname="ClassifierMonitorAbsent", alertstate="firing"}
+              or classifier_monitor:lost
+            )
+            unless classifier_monitor:listed
+
       # A release may change any of a target's labels, so a set is not missed if another has taken its place.
       - alert: ClassifierMonitorAbsent
         expr: |
           last_over_time(classifier_monitor:sets:usual[1d])
             unless classifier_monitor:listed
-            unless last_over_time(classifier_monitor:sets:usual[1d]) <= on (ENVIRONMENT) group_left classifier_monitor:sets
+            unless (
+              last_over_time(classifier_monitor:sets:usual[1d]) <= on (ENVIRONMENT) group_left classifier_monitor:sets
+                unless classifier_monitor:lost
+            )
           or on ()
           absent(classifier_monitor:listed)
         for: 5m
