@@ -53,9 +53,12 @@ def soak(cluster, traffic, subjects, kinds, seed):
         recoveries[kind].append({each: waited + own for each, own in seconds.items()})
         for each in subjects:
             resets, missed, unreadable = each.losses()
-            # A new process counts from zero. Each loss is reported once, and nothing else is.
+            # A new process counts from zero. A worker that takes a partition over may report its cut again.
             expected = {"unclean_election": before[each] + 1, "unclean_election_while_stopped": 1}.get(kind)
-            is_right = resets == expected if expected else resets <= before[each]
+            if expected:
+                is_right = resets >= expected if each.has_workers else resets == expected
+            else:
+                is_right = resets <= before[each]
             assert is_right and not missed and not unreadable, f"{each.name} reports {each.losses()} after {kind}"
         traffic.abort_fragile()
         print(

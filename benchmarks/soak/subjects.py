@@ -13,6 +13,7 @@ class Subject:
 
     def __init__(self, cluster, traffic, folder, client, workers):
         self.name = f"{'workers' if workers else 'run'}, {client}"
+        self.has_workers = bool(workers)
         group = f"{client}-{workers}"
         self._topics = [traffic.steady, traffic.fragile]
         kafka = {"bootstrap_servers": cluster.address, "client": client, "group": group, "topic": self._topics}

@@ -20,20 +20,20 @@ def divergences(
     client: Client, progress: Progress, fetched: Fetched, bounds: Callable[[], Mapping[Partition, Bounds]]
 ) -> dict[Partition, int]:
     """Where to go on, in each partition whose fetched records must not count. If none, the new epochs are noted."""
-    offsets, reached = progress.offsets, progress.reached
+    offsets = progress.offsets
     epochs = {
         each: epoch
         for each, new in fetched.epochs.items()
         if NO_EPOCH not in (new, epoch := progress.epochs.get(each, NO_EPOCH))
         and fetched.offsets[each] != offsets[each]
-        and (new != epoch or reached.get(each, {}).get(epoch, 0) > offsets[each])
+        and (new != epoch or progress.reached_in(each, epoch) > offsets[each])
     }
     if not epochs:
         return {}
     begins = _ends(client, {each: epoch - 1 for each, epoch in epochs.items()})
     found, known = {}, bounds()
     for each, epoch in epochs.items():
-        own = reached.get(each, {})
+        own = progress.reached.get(each, {})
         was_cut = own.get(epoch, 0) > offsets[each]
         # Retention moves the beginning of an epoch up to that of the log.
         is_gone = not was_cut and each in known and known[each].start < begins.get(each, -1) >= offsets[each]

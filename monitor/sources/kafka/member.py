@@ -72,8 +72,10 @@ class _Term:
             pass
 
     def _offsets(self, progress: Progress) -> dict[Partition, Committed]:
+        """Going back to a cut is not committed. The next member finds it again, or finds those records restored."""
+        epochs = {each: progress.epochs.get(each, NO_EPOCH) for each in progress.offsets}
         return {
-            each: Committed(offset, progress.ids[each[0]], progress.epochs.get(each, NO_EPOCH))
+            each: Committed(max(offset, progress.reached_in(each, epochs[each])), progress.ids[each[0]], epochs[each])
             for each, offset in progress.offsets.items()
         }
 

@@ -69,6 +69,9 @@ class Progress:
     def snapshot(self) -> Self:
         return type(self)(**{name: copy(value) for name, value in vars(self).items()})
 
+    def reached_in(self, partition: Partition, epoch: int) -> int:
+        return self.reached.get(partition, {}).get(epoch, 0)
+
     def note_reached(self, partition: Partition, epoch: int, offset: int) -> None:
         known = self.reached.get(partition, {})  # Snapshots share it, so it is replaced.
         known = known | {epoch: max(offset, known.get(epoch, 0))}

@@ -103,6 +103,17 @@ def test_a_second_election_that_brings_back_the_first_log_skips_and_repeats_noth
             reader.close()
 
     expect([value for topic in topics for value in broker.consume(topic)], {})
+    summaries, groups = broker.create_topic(), {client: uuid.uuid4().hex for client in CLIENTS}
+
+    def expect_of_new_workers(values, resets):
+        for client, group in groups.items():
+            own = {"client": client, "group": group, "topic": back, "summary_topic": summaries}
+            member = closing(GroupMember(KafkaSettings(bootstrap_servers=broker.address, **own)))
+            found = read_until(member, lambda found, status: len(found) >= len(values) and status.resets == resets)
+            assert found + read(member, 0) == values and member.publish([])
+            member.close()
+
+    expect_of_new_workers(broker.consume(back), {})
     broker.produce(unread, only_on_first := numbered(50, prefix="only on the first"))
     broker.stop()
     for topic in (unread, back, mixed):
@@ -112,6 +123,7 @@ def test_a_second_election_that_brings_back_the_first_log_skips_and_repeats_noth
     broker.produce(unread, numbered(50, prefix="only on the second"))
     broker.produce(mixed, numbered(20, prefix="between"))
     expect(numbered(50, prefix="only on the second") + numbered(20, prefix="between"), {back: 1, mixed: 1})
+    expect_of_new_workers([], {back: 1})
 
     broker.stop()
     for topic in (unread, back, mixed):
@@ -122,3 +134,4 @@ def test_a_second_election_that_brings_back_the_first_log_skips_and_repeats_noth
     for topic in topics:
         broker.produce(topic, [topic.encode()])
     expect(only_on_first + [topic.encode() for topic in topics], {unread: 1, back: 1, mixed: 1})
+    expect_of_new_workers([back.encode()], {})
