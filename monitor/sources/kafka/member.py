@@ -168,6 +168,9 @@ class GroupMember:
         if self._term:
             for name in _COUNTERS:
                 self._settled[name] += getattr(self._term.published, name)
+                # What another member will meet again must not hide this one's next loss. A reset has only its topic.
+                kept = term.assignment.partitions if term else ()
+                self._settled[name] |= Counter({at: count for at, count in self._shown[name].items() if at not in kept})
         self._term = term
 
     def _has_finished(self, outcome: Future[bool]) -> bool:

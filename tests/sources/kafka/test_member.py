@@ -140,6 +140,18 @@ def test_group_lag_reaches_zero_past_markers_and_deleted_records(broker, workers
     assert successor.status().missed == {(topic, 0): 3}
 
 
+def test_a_reset_that_was_never_published_does_not_hide_the_next(broker, workers, closing):
+    workers.topic = broker.create_topic(name=f"{workers.topic}-one")
+    broker.produce(workers.topic, numbered(5))
+    member = closing(GroupMember(workers))
+    for resets in (1, 2):
+        read(member, 5)
+        broker.delete_topic(workers.topic)
+        broker.produce(broker.create_topic(name=workers.topic), numbered(5))
+        read_until(member, lambda values, status, resets=resets: values and status.resets == {workers.topic: resets})
+        assert not member.publish([b"x" * 2_000_000])
+
+
 def test_topic_that_is_missing_and_later_recreated(broker, workers, closing):
     workers.topic += "-later"
     member = closing(GroupMember(workers))
