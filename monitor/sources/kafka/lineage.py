@@ -30,7 +30,7 @@ def divergences(
     }
     if not epochs:
         return {}
-    begins = _ends(client, {each: epoch - 1 for each, epoch in epochs.items()})
+    begins = epoch_ends(client, {each: epoch - 1 for each, epoch in epochs.items()})
     found, known = {}, bounds()
     for each, epoch in epochs.items():
         own = progress.reached.get(each, {})
@@ -38,18 +38,18 @@ def divergences(
         # Retention moves the beginning of an epoch up to that of the log.
         is_gone = not was_cut and each in known and known[each].start < begins.get(each, -1) >= offsets[each]
         if was_cut or is_gone:
-            ends = {old: _ends(client, {each: old}).get(each) for old in own if old < epoch + was_cut}
+            ends = {old: epoch_ends(client, {each: old}).get(each) for old in own if old < epoch + was_cut}
             shared = max((min(own[old], end) for old, end in ends.items() if end is not None), default=offsets[each])
             if is_gone or shared > offsets[each]:
                 found[each] = shared
     if not found:
         before_new = {each: fetched.epochs[each] - 1 for each in epochs}
-        for each, end in _ends(client, before_new).items():
+        for each, end in epoch_ends(client, before_new).items():
             progress.note_reached(each, before_new[each], end)
     return found
 
 
-def _ends(client: Client, epochs: Mapping[Partition, int]) -> dict[Partition, int]:
+def epoch_ends(client: Client, epochs: Mapping[Partition, int]) -> dict[Partition, int]:
     """Where the first epoch after each of these begins, if the leader knows. librdkafka asks only for a consumer."""
     epochs = {each: epoch for each, epoch in epochs.items() if epoch >= 0}
     if not epochs:

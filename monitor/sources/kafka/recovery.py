@@ -7,6 +7,7 @@ from monitor.sources.kafka.background import Notices
 from monitor.sources.kafka.client import NO_EPOCH, Bounds, Client, Fetched, place
 from monitor.sources.kafka.damage import first_readable
 from monitor.sources.kafka.failures import Failure
+from monitor.sources.kafka.lineage import epoch_ends
 from monitor.sources.kafka.progress import Progress
 from monitor.status import Partition
 
@@ -34,8 +35,10 @@ class Recovery:
         for partition in sorted(bounds.keys() & progress.ends):
             offset, (start, end) = progress.offsets[partition], bounds[partition]
             if (cut := fetched.out_of_range.get(partition)) is not None:
-                if (epoch := progress.epochs.get(partition, NO_EPOCH)) != NO_EPOCH:
-                    progress.note_reached(partition, epoch, offset)  # Another election may bring them back.
+                epoch = progress.epochs.get(partition, NO_EPOCH)
+                # Another election may bring them back. But a leader that lost its own records writes new ones there.
+                if epoch != NO_EPOCH and epoch_ends(self._client, {partition: epoch + 1}):
+                    progress.note_reached(partition, epoch, offset)
                 self._reset(partition, min(offset, cut), epoch)
             elif offset < start:
                 progress.missed[partition] += start - offset

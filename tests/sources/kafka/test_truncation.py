@@ -130,8 +130,9 @@ def test_a_second_election_that_brings_back_the_first_log_skips_and_repeats_noth
         shutil.rmtree(segment(broker, topic).parent)
         shutil.copytree(tmp_path / topic, segment(broker, topic).parent)
     broker.start()
-    broker.delete_records(idle, 0, 100)  # Its first epoch is gone too, but by retention.
     for topic in topics:
         broker.produce(topic, [topic.encode()])
+    broker.connect()  # The last client may have met the broker before it led anything.
+    broker.delete_records(idle, 0, 100)  # Its first epoch is gone too, but by retention.
     expect(only_on_first + [topic.encode() for topic in topics], {unread: 1, back: 1, mixed: 1})
     expect_of_new_workers([back.encode()], {})
