@@ -13,6 +13,7 @@ from monitor.config.settings import Settings
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE
 from monitor.stats.steps import Steps
 from monitor.status import JoinCounts, ServiceStatus
+from monitor.text import natural, natural_order
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.estimates import Estimates
@@ -83,7 +84,7 @@ class ModelView:
         They are made afresh, since each keeps its working, which is large.
         """
         for name, breakdown in self.breakdowns.items():
-            for place in sorted(range(len(breakdown.values)), key=breakdown.values.__getitem__):
+            for place in natural_order(breakdown.values):
                 yield from (self.result(name, place, window) for window in breakdown.windows)
 
     @cached_property
@@ -159,7 +160,8 @@ class Views:
         self._kept: dict[str, tuple[ModelView, int, float, float]] = {}
 
     def of(self, standings: Mapping[str, Standing], now: float) -> list[ModelView]:
-        return [self._view(model, standings.get(name), now) for name, model in sorted(self._ledger.models.items())]
+        models = self._ledger.models
+        return [self._view(models[name], standings.get(name), now) for name in sorted(models, key=natural)]
 
     def _view(self, model: Model, standing: Standing | None, now: float) -> ModelView:
         ledger, state = self._ledger, model.state

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 
 MAX_LABEL_LENGTH = 256
 
@@ -12,6 +13,7 @@ FOLDED_EARLIER = {"0": " 0", "1": " 1"}
 """Marks a stored label that may have been a word or a digit. No other label starts with a space."""
 
 _DIGITS = {"true": "1", "yes": "1", "false": "0", "no": "0", " 1": "1", " 0": "0"}
+_NUMBER = re.compile(r"([0-9]+)")
 _WHOLE_NUMBER_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _AS_PRINTF_WRITES_IT = re.compile(r"-?[0-9](?:\.|(?=[eE]))([0-9]*)[eE]\+([0-9]{2})")
 
@@ -64,6 +66,16 @@ def without_zero_decimals(name: str) -> str:
     if (parts := _AS_PRINTF_WRITES_IT.fullmatch(name)) and len(parts[1].rstrip("0")) <= int(parts[2]) <= len(parts[1]):
         return str(int(Decimal(name)))
     return name
+
+
+@lru_cache(maxsize=2**14)
+def natural(name: str) -> tuple[list[str | int], str]:
+    """A key that sorts m2 before m10."""
+    return [int(part) if place % 2 else part for place, part in enumerate(_NUMBER.split(name))], name
+
+
+def natural_order(names: Sequence[str]) -> list[int]:
+    return sorted(range(len(names)), key=lambda place: natural(names[place]))
 
 
 def moment(time: float) -> str:

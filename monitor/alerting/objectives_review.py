@@ -15,6 +15,7 @@ from monitor.alerting.verdicts import Verdicts
 from monitor.alerting.versions import Versions, with_blame
 from monitor.alerting.watches import Watch
 from monitor.config.settings import VERSION
+from monitor.text import natural_order
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.incident_view import IncidentView
@@ -141,7 +142,7 @@ def _in_order(
             [list(sides) for _, sides in groupby(watches, lambda each: each.objective)],
             breakdowns[name].values,
         )
-        for segment, sides in product(sorted(range(len(values)), key=values.__getitem__), objectives):
+        for segment, sides in product(natural_order(values), objectives):
             verdict = (
                 more_pressing(*(columns[each][segment] for each in sides)) if sides[1:] else columns[sides[0]][segment]
             )

@@ -19,7 +19,7 @@ from monitor.stats.ranking import Ranking
 from monitor.stats.sketch import NEGATIVES, POSITIVES, Sketch
 from monitor.stats.tally import Tally
 from monitor.stats.windows import Frozen
-from monitor.text import MAX_LABEL_LENGTH
+from monitor.text import natural
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import DOUBTS, FLAG_RATE, PRECISION, Doubt, Doubts, Window
 from monitor.tracking.estimates import ESTIMATED, Estimates
@@ -95,7 +95,7 @@ class WindowMetrics:
         codes = sorted({*np.flatnonzero(occurring).tolist(), *diagnosis.named})
         if diagnosis.settings.classes:
             return codes
-        return sorted(codes, key=lambda code: _natural(diagnosis.classes[code]))
+        return sorted(codes, key=lambda code: natural(diagnosis.classes[code]))
 
     @cached_property
     def cells(self) -> list[tuple[str, str, float]]:
@@ -293,11 +293,6 @@ class WindowMetrics:
             advice.false_negative_cost,
             [(each, self._effect_of_runs(each.metric, code)) for each in own],
         )
-
-
-def _natural(name: str) -> tuple[int, str]:
-    """Sorts class 2 before class 10."""
-    return len(name) if name.isdecimal() else MAX_LABEL_LENGTH + 1, name
 
 
 def _number(value: float | Floats) -> float | None:

@@ -15,6 +15,7 @@ from monitor.incidents.traces import MOST_TRACED
 from monitor.outputs.report import Json
 from monitor.snapshot import ModelView
 from monitor.stats.arrays import Floats, Ints
+from monitor.text import natural
 from monitor.tracking.incident_view import IncidentView
 
 OUTCOMES = ("missed", "open", "caught", "false", "waiting")
@@ -41,7 +42,7 @@ class Marks:
             np.where(waits, _WAITING, _FALSE),
         )
         both = incidents.plus(alarms)
-        self.names = sorted({*found.traced, *(each for each in both.entity.names if each is not None)})
+        self.names = sorted({*found.traced, *(each for each in both.entity.names if each is not None)}, key=natural)
         self._numbers = {name: number for number, name in enumerate(self.names)}
         numbers = [WHOLE_MODEL if each is None else self._numbers[each] for each in both.entity.names]
         entity = np.array(numbers, dtype=np.int64)[both.entity.codes]
