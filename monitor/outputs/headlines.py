@@ -1,0 +1,126 @@
+"""A model's verdict in one line, and the order of models from worst to best."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from monitor.alerting.objectives import Verdict
+from monitor.outputs.cautions import Caution, cautions_about
+from monitor.snapshot import ModelView, Snapshot
+from monitor.text import moment
+from monitor.tracking.segments import WHOLE
+
+STATES = ("breached", "warning", "unevaluable", "doubtful", "waiting", "holds", "unjudged", "retired")
+"""Worst first. A model without objectives is unjudged."""
+
+_FAULTS = STATES[:4]
+_NEWS_SECONDS = 86400
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Moment:
+    time: float
+
+    def __str__(self) -> str:
+        return moment(self.time)
+
+
+Words = list[str | Name | Moment]
+"""The page sets users' names apart, and shows times in the reader's zone."""
+
+
+@dataclass(frozen=True)
+class Headline:
+    state: str
+    words: Words
+    cautions: list[Caution]
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.words))
+
+
+def headline_of(snapshot: Snapshot, model: ModelView) -> Headline:
+    subject: Words = ["Model ", Name(model.name)]
+    state, words = _by_objectives(snapshot, model)
+    if model.retired and state not in ("breached", "warning"):
+        return Headline("retired", [*subject, " is retired: it has had no events for a long time"], [])
+    if not (cautions := cautions_about(snapshot, model)):
+        return Headline(state, subject + words, [])
+    why = ", and ".join(each.words for each in cautions)
+    if state in _FAULTS:
+        return Headline(state, [*subject, *words, f"; {why}"], cautions)
+    return Headline("unevaluable", [*subject, f" cannot be judged: {why}"], cautions)
+
+
+def worst_first(snapshot: Snapshot) -> list[tuple[ModelView, Headline]]:
+    """Among the breached, those that page come first, and then those with the most breaches."""
+
+    def rank(pair: tuple[ModelView, Headline]) -> tuple[int, bool, int]:
+        breaches = pair[0].standing.breaches
+        pages = any(each.objective.severity in (None, "critical") for each in breaches)
+        return STATES.index(pair[1].state), not pages, -len(breaches)
+
+    return sorted(((model, headline_of(snapshot, model)) for model in snapshot.models), key=rank)
+
+
+def state_of(verdict: Verdict) -> str:
+    """Nothing of a former version can be rolled back, so its breach must not look like a page."""
+    return "warning" if verdict.former == "alone" else verdict.state
+
+
+def _by_objectives(snapshot: Snapshot, model: ModelView) -> tuple[str, Words]:
+    verdicts = model.standing.verdicts
+    if not verdicts:
+        return "unjudged", [" has no objectives"]
+    counts = Counter(_counted_states(model))
+    state = next(each for each in STATES if counts[each])
+    share = "its objective" if counts.total() == 1 else f"{counts[state]:,} of {counts.total():,} objectives"
+    if state == "breached":
+        return state, [f" is breaching {share}", *_blamed(verdicts, state, " in version")]
+    if foretold := [each.metric.replace("_", " ") for each in model.standing.early_warnings]:
+        return "warning", [
+            f" is estimated to miss its objective{'s' * (len(foretold) > 1)} on {' and '.join(foretold)}"
+        ]
+    if state == "warning":
+        return state, [f" breached {share}", *_blamed(verdicts, state, " in former version")]
+    if state == "unevaluable":
+        return state, [f": {share} cannot be evaluated"]
+    if state == "doubtful":
+        return state, [f" may be missing {share}"]
+    if state == "waiting":
+        return state, [f": {'no evidence yet' if model.diagnosis.is_live else 'the file has no evidence'} for {share}"]
+    recovered = max(each.recovered or 0 for each in verdicts)
+    is_news = recovered and not (model.diagnosis.is_live and (snapshot.time or 0) - recovered >= _NEWS_SECONDS)
+    return state, [" is breaching no objective", *([". Recovered at ", Moment(recovered)] if is_news else [])]
+
+
+def _counted_states(model: ModelView) -> Iterable[str]:
+    """An objective counts once, however many versions have a verdict on it. One that only waits says nothing new."""
+    verdicts, is_version = model.standing.verdicts, model.settings.is_version
+    telling = [each for each in verdicts if is_version(each.segment.field) and state_of(each) in _FAULTS]
+    for each in (each for each in verdicts if not is_version(each.segment.field)):
+        twins = [other for other in telling if each.segment == WHOLE and _are_twins(each, other)]
+        yield min(map(state_of, [each, *twins]), key=STATES.index)
+
+
+def _blamed(verdicts: Sequence[Verdict], state: str, noun: str) -> Words:
+    """The versions, if they account for all the verdicts in this state."""
+    own = [each for each in verdicts if state_of(each) == state and not each.is_echo]
+    named = [each for each in own if each.version]
+    if not named or not all(any(_are_twins(each, other) for other in named) for each in own):
+        return []
+    names = list(dict.fromkeys(Name(each.version or "") for each in named))
+    return [f"{noun}{'s' * (len(names) > 1)} ", *[part for name in names for part in (", ", name)][1:]]
+
+
+def _are_twins(one: Verdict, other: Verdict) -> bool:
+    ours, theirs = ((each.class_, each.objective.metric, each.objective.limits) for each in (one, other))
+    return ours == theirs
