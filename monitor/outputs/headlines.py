@@ -99,7 +99,8 @@ def _by_objectives(snapshot: Snapshot, model: ModelView) -> tuple[str, Words]:
         return state, [f": {'no evidence yet' if model.diagnosis.is_live else 'the file has no evidence'} for {share}"]
     recovered = max(each.recovered or 0 for each in verdicts)
     is_news = recovered and not (model.diagnosis.is_live and (snapshot.time or 0) - recovered >= _NEWS_SECONDS)
-    return state, [" is breaching no objective", *([". Recovered at ", Moment(recovered)] if is_news else [])]
+    news: Words = [". Recovered at ", Moment(recovered)] if is_news else []
+    return state, [" is breaching no objective", *news]
 
 
 def _counted_states(model: ModelView) -> Iterable[str]:
