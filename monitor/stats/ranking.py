@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Area(NamedTuple):
     def between(least: float, estimate: float, most: float) -> "Area":
         value = min(max(estimate, least), most)
         error = max(value - least, most - value)
-        return Area(float(min(value, 1.0)), float(error + _ROUNDING) if error > _ROUNDING else 0.0)
+        return Area(float(min(max(value, 0.0), 1.0)), float(error + _ROUNDING) if error > _ROUNDING else 0.0)
 
 
 UNDEFINED = Area(np.nan, np.nan)
@@ -120,16 +120,21 @@ class Ranking:
         if not self.has_both_classes:
             return UNDEFINED
 
-        def area(negatives_ahead: Floats) -> float:
-            return 1 - float((self._pos * negatives_ahead).sum()) / (self.positives * self.negatives)
+        def area(ahead: Floats, negatives: float, tied: Floats) -> float:
+            """Pairs in order over all pairs. However weights round as they add up, no pairs make exactly 0."""
+            wrong, right = (float((self._pos * each).sum()) for each in (ahead + tied, negatives - ahead - tied))
+            return right / (right + wrong)
 
-        half_ties = self._neg * self._is_tie / 2
-        order = np.argsort(self._last, kind="stable")
-        strictly_ahead = running_total(self._neg[order])[np.searchsorted(self._last[order], self._first, side="left")]
+        def counted(ranks: Floats, limits: Floats, side: Literal["left", "right"]) -> tuple[Floats, float]:
+            order = np.argsort(ranks, kind="stable")
+            so_far = running_total(self._neg[order])
+            return so_far[np.searchsorted(ranks[order], limits, side)], so_far[-1]
+
+        half_ties, so_far = self._neg * self._is_tie / 2, running_total(self._neg)
         return Area.between(
-            area(self._maybe_ahead[1] - half_ties),
-            area(np.cumsum(self._neg) - self._neg / 2),
-            area(strictly_ahead + half_ties),
+            area(*counted(self._first, self._last, "right"), -half_ties),
+            area(so_far[:-1], so_far[-1], self._neg / 2),
+            area(*counted(self._last, self._first, "left"), half_ties),
         )
 
     @cached_property
@@ -148,17 +153,17 @@ class Ranking:
         least = _precision_sum(pos, finest, sure_tp, maybe_fp, 0.0)
         least = np.where(is_tie, pos * ratio(sure_tp, sure_tp + maybe_fp), least)
         estimate = _precision_sum(pos, step, (tp - pos).clip(0), (fp - neg).clip(0), neg / (pos + step))
-        estimate = np.where(is_tie, pos * tp / (tp + fp), estimate)
-        most = pos * maybe_tp / (maybe_tp + sure_fp)
-        return Area.between(*(float(each.sum()) / self.positives for each in (least, estimate, most)))
+        estimate = np.where(is_tie, pos * (tp / (tp + fp)), estimate)
+        most = pos * (maybe_tp / (maybe_tp + sure_fp))
+        return Area.between(*(float(each.sum() / pos.sum()) for each in (least, estimate, most)))
 
     @property
     def r_precision(self) -> float:
         """The precision among the R most positive-looking events, R being the number of positives."""
         if not self.has_both_classes:
             return np.nan
-        found = np.interp(self.positives, running_total(self._pos + self._neg), running_total(self._pos))
-        return float(found) / self.positives
+        found = running_total(self._pos)
+        return float(np.interp(found[-1], running_total(self._pos + self._neg), found) / found[-1])
 
     @cached_property
     def cuts(self) -> Cuts:
