@@ -3,6 +3,8 @@
 from typing import Any
 
 from monitor.alerting.early_warnings import EarlyWarning
+from monitor.outputs.names import capitalised, counted, figure, in_window, metric_name, window_name
+from monitor.outputs.sentences import subject_of
 from monitor.outputs.text_tables import Cell, shown, table
 from monitor.snapshot import ModelView
 from monitor.tracking.estimates import REASONS
@@ -12,9 +14,10 @@ _GOES_WITHOUT_SAYING = ("no_scores", "fully_labelled", "no_predictions")
 
 
 def describe_warning(warning: EarlyWarning) -> str:
+    value, at_best = figure(warning.value, 1, warning.limit), figure(warning.bound, warning.limit)
     return (
-        f"{warning.metric} of class {warning.class_} is estimated at {warning.value:.4g} in the window "
-        f"{warning.window}, and {warning.bound:.4g} at best; the objective is {warning.limit:g}. "
+        f"{capitalised(subject_of(warning.metric, warning.class_))} is estimated at {value} "
+        f"{in_window(warning.window)}, and {at_best} at best; the objective is {warning.limit:g}. "
         "This is not a measurement."
     )
 
@@ -36,16 +39,18 @@ def estimates_json(model: ModelView) -> dict[str, Any]:
 def estimate_lines(model: ModelView) -> list[str]:
     found = model.estimates.findings
     rows: list[list[Cell]] = [
-        [window, metric, *interval] for window, own in found.intervals.items() for metric, interval in own.items()
+        [window_name(window), metric_name(metric), *interval]
+        for window, own in found.intervals.items()
+        for metric, interval in own.items()
     ]
     lines = table(rows, ["window", "metric", "estimate", "from", "to"])
     lines += (
-        f"Checked against labels {each.checked} time{'s' * (each.checked > 1)}, {metric} was off by "
+        f"Checked against labels {counted(each.checked, 'time')}, {metric_name(metric)} was off by "
         f"{shown(each.mean_error)} on average, and its interval held in {each.held:.0%}."
         for metric, each in found.records.items()
     )
     if rows and not found.records:
-        lines.append("No estimate has yet been checked against labels, so these intervals may be too narrow.")
+        lines.append("No estimate has been checked against labels, so these intervals may be too narrow.")
     reason = found.reasons.get(ALL)
     if not rows and reason and reason not in _GOES_WITHOUT_SAYING and model.diagnosis.counts.labelled:
         lines.append(f"There are none: {REASONS[reason]}.")

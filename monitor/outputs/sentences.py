@@ -1,17 +1,21 @@
-"""How an objective stands, in words."""
+"""Objectives, changes and incidents, in words."""
 
 import math
 from collections.abc import Mapping
 
+from monitor.alerting.change import Change
 from monitor.alerting.objectives import OBSTACLES, Verdict
 from monitor.config.settings import VERSION
+from monitor.outputs.names import capitalised, counted, figure, in_window, metric_name, trials
 from monitor.stats.confusion import RATE_OUTCOMES
 from monitor.stats.limits import TRIALS_PER_DAY, Evidence, Limit
+from monitor.stats.metrics import BY_INCIDENT
 from monitor.text import moment
 from monitor.tracking.segments import WHOLE, Segment
+from monitor.tracking.windows import ALL
 
 _UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_CUTS = {"onset": " since the change began", "recovery": " since it recovered"}
+_CUTS = {"onset": "since the change began", "recovery": "since it recovered"}
 _FORMER = {
     None: "",
     "alone": " That version no longer serves.",
@@ -19,20 +23,31 @@ _FORMER = {
 }
 
 
-def describe(verdict: Verdict) -> str:
+def describe(verdict: Verdict, with_sensitivity: bool = True) -> str:
     objective = verdict.objective
     goal = " and ".join(
         f"at {'least' if side == 'min' else 'most'} {limit:g}" for side, limit in objective.limits.items()
     )
-    of_class = f" of class {verdict.class_}" if verdict.class_ and not objective.is_by_incident else ""
-    subject = f"{objective.metric}{of_class}{where(verdict.segment, verdict.version)} ({goal})"
+    subject = f"{capitalised(subject_of(objective.metric, verdict.class_))}{where(verdict.segment, verdict.version)}"
+    subject += f" ({goal})"
     if verdict.obstacle:
         return f"{subject} cannot be evaluated: {OBSTACLES[verdict.obstacle]}."
     if verdict.is_deferred:
         return f"{subject} is not judged yet: the monitor is catching up."
     lead = "That is the whole file; in time order, it recovered" if verdict.state == "breached" else "Recovered"
     recovered = f" {lead} at {moment(verdict.recovered)}." if verdict.recovered else ""
-    return f"{subject} {_standing(verdict)}.{recovered}{_FORMER[verdict.former]}{_sensitivity(verdict)}"
+    sensitivity = _sensitivity(verdict) if with_sensitivity else ""
+    return f"{subject} {_standing(verdict)}.{recovered}{_FORMER[verdict.former]}{sensitivity}"
+
+
+def describe_change(change: Change) -> str:
+    subject = capitalised(subject_of(change.metric, change.class_))
+    version = "" if change.version is None else f" with version {change.version!r}"
+    return f"{subject} changed from {change.before:.3g} to {change.after:.3g}{version}"
+
+
+def subject_of(metric: str, class_: str | None) -> str:
+    return metric_name(metric) + (f" of class {class_}" if class_ and metric not in BY_INCIDENT else "")
 
 
 def where(segment: Segment, version: str | None = None) -> str:
@@ -42,29 +57,28 @@ def where(segment: Segment, version: str | None = None) -> str:
 
 
 def _standing(verdict: Verdict) -> str:
-    if verdict.value is None or verdict.evidence is None:
-        return "has no recent evidence" if verdict.traffic else "has no evidence yet"
-    size = _size(verdict.limit, verdict.evidence, verdict.is_weighted)
-    within = _CUTS[verdict.cut_at] if verdict.cut_at else f" in the window {verdict.window}"
-    seen = f"{_figure(verdict.value)}{size}{within}"
+    if verdict.value is None or verdict.bound is None or verdict.evidence is None:
+        return "has no recent evidence" if verdict.traffic else "has no evidence"
+    limit = verdict.limit
+    size = _size(limit, verdict.evidence, verdict.is_weighted)
+    window = "in all" if size and verdict.window == ALL else in_window(verdict.window or ALL)
+    within = _CUTS[verdict.cut_at] if verdict.cut_at else window
+    seen, at_best = f"{figure(verdict.value, 1, limit.value)}{size} {within}", figure(verdict.bound, limit.value)
     if verdict.state == "breached":
-        worse = f". Since the change began it is {_figure(verdict.since_onset.value)}" if verdict.since_onset else ""
-        return f"is breached: {seen}, and at best {_figure(verdict.bound)}{worse}"
+        lately = verdict.since_onset.value if verdict.since_onset else None
+        worse = "" if lately is None else f". Since the change began it is {figure(lately, 1, limit.value)}"
+        return f"is breached: {seen}, and at best {at_best}{worse}"
     if verdict.state == "holds":
         if verdict.missed_in and not verdict.recovered:
-            return f"is met by {seen}, but is missed in the window {verdict.missed_in}"
+            return f"is met by {seen}, but is missed {in_window(verdict.missed_in)}"
         return f"is not breached: {seen}"
     if verdict.flags_most:
         return f"is doubtful: {seen}, but most of the latest events outside incidents are flagged"
     if verdict.awaits_labels:
         return f"is doubtful: {seen}, but labels that are still to come could reverse that"
-    if verdict.limit.meets(verdict.evidence):
+    if limit.meets(verdict.evidence):
         return f"is doubtful: {seen}, but the latest events would page"
-    return f"is doubtful: {seen}, and at best {_figure(verdict.bound)}. That is not yet enough for a breach"
-
-
-def _figure(value: float | None) -> str:
-    return f"{value:,.0f}" if value and value >= 1000 else f"{value:.4g}"
+    return f"is doubtful: {seen}, and at best {at_best}. That is too little evidence for a breach"
 
 
 def _size(limit: Limit, evidence: Evidence, is_weighted: bool) -> str:
@@ -72,8 +86,8 @@ def _size(limit: Limit, evidence: Evidence, is_weighted: bool) -> str:
         return f" a day ({evidence.errors:,.0f} in {span(evidence.trials / TRIALS_PER_DAY * _UNITS['day'])})"
     if limit.metric == "incident_recall":
         return f" ({evidence.trials - evidence.errors:,.0f} of {evidence.trials:,.0f} caught)"
-    size = f"a weight of {_figure(evidence.trials)}" if is_weighted else f"{evidence.trials:,.0f} events"
-    return f" over {size}" if limit.metric in RATE_OUTCOMES else ""
+    number = evidence.trials if is_weighted else round(evidence.trials)
+    return f" over {trials(limit.metric, number, is_weighted)}" if limit.metric in RATE_OUTCOMES else ""
 
 
 def _sensitivity(verdict: Verdict) -> str:
@@ -88,25 +102,20 @@ def _sensitivity(verdict: Verdict) -> str:
 
 def span(seconds: float) -> str:
     unit = next((name for name, length in _UNITS.items() if seconds >= 1.5 * length), "second")
-    amount = max(round(seconds / _UNITS[unit]), 1)
-    return _count(amount, unit)
+    return counted(max(round(seconds / _UNITS[unit]), 1), unit)
 
 
 def headline(figures: Mapping[str, float | None]) -> str:
     """A window's figures by incident, in a sentence."""
     incidents, delay, false_alarms = (figures[name] for name in ("incidents", "time_to_detect_seconds", "false_alarms"))
     caught = (
-        f"Caught {figures['incidents_caught']:,} of {_count(incidents, 'incident')}" if incidents else "No incidents"
+        f"Caught {figures['incidents_caught']:,} of {counted(incidents, 'incident')}" if incidents else "No incidents"
     )
     speed = "" if delay is None else f", typically after {span(delay)}" if delay else ", typically at once"
     if false_alarms is None:
         return f"{caught}{speed}. No alarm here is old enough to be called false."
     rate = f" ({_rounded(per_day)} a day)" if (per_day := figures["false_alarms_per_day"]) else ""
-    return f"{caught}{speed}, with {_count(false_alarms, 'false alarm')}{rate}."
-
-
-def _count(amount: float, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+    return f"{caught}{speed}, with {counted(false_alarms, 'false alarm')}{rate}."
 
 
 def _rounded(value: float) -> str:

@@ -13,9 +13,10 @@ from monitor.alerting.change import Change
 from monitor.alerting.early_warnings import EarlyWarning
 from monitor.alerting.review import Transition
 from monitor.outputs.estimates import describe_warning
+from monitor.outputs.names import metric_name
 from monitor.outputs.prometheus import Exposition
 from monitor.outputs.pulse import Pulse
-from monitor.outputs.sentences import describe, where
+from monitor.outputs.sentences import describe, describe_change, where
 from monitor.outputs.server import Board, serve
 from monitor.snapshot import Snapshot
 
@@ -62,21 +63,18 @@ def announce(transitions: Iterable[Transition]) -> None:
     for model, subject, began in transitions:
         if isinstance(subject, Change):
             if began:
-                of_class = f" of class {subject.class_}" if subject.class_ else ""
-                change = f"changed from {subject.before:.3g} to {subject.after:.3g}"
-                version = "" if subject.version is None else f" with version {subject.version!r}"
-                log.warning("Model %s: %s%s %s%s.", model, subject.metric, of_class, change, version)
+                log.warning("Model %s: %s.", model, describe_change(subject))
         elif isinstance(subject, EarlyWarning):
             if began:
                 log.warning("Model %s: %s", model, describe_warning(subject))
             else:
-                log.info("Model %s: the warning from the estimate of %s is over.", model, subject.metric)
+                log.info("Model %s: the warning from the estimate of %s is over.", model, metric_name(subject.metric))
         elif began:
             log.warning("Model %s: %s", model, describe(subject))
         elif subject.state == "breached":
             log.info(
                 "Model %s: the breach of the %s objective%s is over.",
                 model,
-                subject.objective.metric,
+                metric_name(subject.objective.metric),
                 where(subject.segment, subject.version),
             )

@@ -197,9 +197,7 @@ DOUBTS = [
     Doubt(
         "unknown_positive_class",
         lambda own: own.unknown_positive,
-        lambda own: (
-            f"`positive` is {own.settings.positive!r}, but the classes so far are {_listed(own, own.occurring)}."
-        ),
+        lambda own: f"`positive` is {own.settings.positive!r}, but the classes seen are {_listed(own, own.occurring)}.",
     ),
     Doubt(
         "stray_labels",
@@ -396,7 +394,7 @@ DOUBTS = [
         lambda own: own.outsiders,
         lambda own: (
             f"Labels outside `classes` count as other classes: {_listed(own, own.outsiders)}. If one stands for a "
-            "declared class, or for no label yet, map it with `label_map`. Otherwise add it to `classes`."
+            "declared class, or for a missing label, map it with `label_map`. Otherwise add it to `classes`."
         ),
     ),
     Doubt(

@@ -224,7 +224,7 @@ def test_the_sentences_have_the_right_units_and_pace():
     run(monitor, 14, hours=168, alarms=3, caught=1 / 7)
     alarms, recall = (each["message"] for each in monitor.report()["objectives"])
     assert (
-        " a day (3 in 24 hours) in the window 24h. At this traffic, a rise to 20 a day would page in about 16 hours"
+        " a day (3 in 24 hours) in the last 24 hours. At this traffic, a rise to 20 a day would page in about 16 hours"
         in alarms
     )
-    assert "1 (2 of 2 caught) in the window all. At this traffic, a fall to 0.37 would page in about 7 months" in recall
+    assert "1 (2 of 2 caught) in all. At this traffic, a fall to 0.37 would page in about 7 months" in recall

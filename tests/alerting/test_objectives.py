@@ -48,7 +48,7 @@ def test_a_breach_gives_its_figures():
 
 def test_a_doubtful_objective_is_exported_but_does_not_page():
     driver = Driver(objectives=[RECALL]).send(events((1, 1), (1, 0), (0, 0)))
-    assert "is doubtful: 0.5 over 2 events" in objective_of(driver)["message"]
+    assert "is doubtful: 0.5 over 2 positives" in objective_of(driver)["message"]
     series = driver.series()
     assert [value_in(series, f"classifier_objective_{name}") for name in ("doubtful", "breached")] == [1, 0]
 
@@ -173,7 +173,7 @@ def test_a_new_model_that_flags_everything_breaches_and_a_misspelt_class_does_no
 
 def test_a_diluted_window_does_not_hide_how_bad_it_is():
     driver = Driver(objectives=[RECALL]).send(at_recall(1, 2000)).wait(60).send(positives([True] * 1000)).wait(5)
-    assert "0.6667 over 3,000 events" in (message := objective_of(driver)["message"]) and "began it is 0." in message
+    assert "0.6667 over 3,000 positives" in (message := objective_of(driver)["message"]) and "began it is 0." in message
 
 
 def test_the_hourly_flag_rate_leaves_out_a_scrap_of_an_hour():

@@ -73,7 +73,7 @@ def test_bad_canary_pages_by_name_though_the_whole_meets_the_limit():
         ({"version": "v1"}, "v1", "holds"),
         ({"version": "v2"}, "v2", "breached"),
     ]
-    assert "recall of class 1 in version v2 (at least 0.8) is breached" in report["objectives"][2]["message"]
+    assert "Recall of class 1 in version v2 (at least 0.8) is breached" in report["objectives"][2]["message"]
     assert [(each["segment"], each["version"], each["ended"]) for each in report["breaches"]] == [({}, "v2", None)]
     severities = [line for line in monitor.exposition().splitlines() if "objective_severity{" in line]
     assert sorted((line.split("{")[0], line[-3:]) for line in severities) == [

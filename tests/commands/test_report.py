@@ -65,7 +65,7 @@ def test_rejected_rows_are_counted_and_named():
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [
-        (["--min-recall", 0.8], 1, "recall of class 1 (at least 0.8) is breached"),
+        (["--min-recall", 0.8], 1, "Recall of class 1 (at least 0.8) is breached"),
         (["--min-recall", 0.55, "--max-fpr", 0.05], 0, ""),
         (["--min-recall", 0.8, "--predicted", "score"], 2, "`fields.predicted`"),
         ([], 2, "--min-recall"),

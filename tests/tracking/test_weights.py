@@ -249,6 +249,7 @@ def test_heavy_weights_of_the_past_do_not_blind_an_objective(live, earlier):
     report = monitor.wait(10).report()
     [breach] = report["breaches"]
     assert (
-        0 < breach["started"] - START - 5 * DAY < 3 * HOUR and "over a weight of" in report["objectives"][0]["message"]
+        0 < breach["started"] - START - 5 * DAY < 3 * HOUR
+        and "positives by weight" in report["objectives"][0]["message"]
     )
     assert not live or report["objectives"][0]["bound"] < 0.8
