@@ -21,7 +21,7 @@ from monitor.text import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_REPEATABLE = ("topic", "classes", "window", "segment")
+_REPEATABLE = ("topic", "scores", "classes", "window", "segment")
 _KAFKA = ("bootstrap-servers", "topic", "client")
 _DEMO_SETTINGS = {"windows": ["1m", "5m", "1h", "10000"], "segments": ["f3"]}
 

@@ -24,6 +24,7 @@ class Keywords(TypedDict, total=False):
     actual: str | list[str] | None
     predicted: str | list[str] | None
     score: str | list[str] | None
+    scores: str | Iterable[str] | Mapping[Any, str] | None
     timestamp: str | list[str] | None
     id: str | list[str] | None
     weight: str | list[str] | None

@@ -21,6 +21,12 @@ FLAGS: dict[str, tuple[str, str | None, str]] = {
     "actual": ("fields.actual", "FIELD", "The field with the true class. [default: actual]"),
     "predicted": ("fields.predicted", "FIELD", "The field with the predicted class. [default: predicted]"),
     "score": ("fields.score", "FIELD", "The field with the score. [default: score]"),
+    "scores": (
+        "fields.scores",
+        "[CLASS=]FIELD,...",
+        "Scores for each class: cat=p_cat,dog=p_dog; or fields named after the classes, as cat,dog; or one field that "
+        "holds them all. Repeatable. [default: scores]",
+    ),
     "timestamp": ("fields.timestamp", "FIELD", "The field with the event's time."),
     "id": ("fields.id", "FIELD", "The field by which labels are joined. [default: id]"),
     "weight": ("fields.weight", "FIELD", "In a sampled log, the field with how many events each stands for."),
@@ -54,7 +60,30 @@ def settings_from(
 
 
 def by_setting(flags: Mapping[str, object]) -> dict[str, object]:
-    return {FLAGS[name.replace("_", "-")][0]: value for name, value in flags.items()}
+    given = {**flags, "scores": _score_fields(flags.get("scores"))}
+    return {FLAGS[name.replace("_", "-")][0]: value for name, value in given.items()}
+
+
+def _score_fields(given: object) -> object:
+    """`--scores` as `fields.scores` takes it: one field, or a mapping of class to field."""
+    if not given or isinstance(given, Mapping):
+        return given or None
+    items = [
+        part.strip()
+        for each in (given if isinstance(given, list | tuple) else [given])
+        for part in str(each).split(",")
+    ]
+    if len(items) == 1 and "=" not in items[0]:
+        return items[0]
+    fields: dict[str, str] = {}
+    for item in items:
+        name, field = map(str.strip, item.split("=", 1) if "=" in item else (item, item))
+        if not (name and field):
+            raise MonitorError(f"--scores takes CLASS=FIELD or FIELD, as in cat=p_cat,dog=p_dog, not {item!r}")
+        if name in fields or field in fields.values():
+            raise MonitorError(f"--scores names {name if name in fields else field!r} twice")
+        fields[name] = field
+    return fields
 
 
 def with_limits(settings: Settings, min_recall: float | None, max_fpr: float | None) -> Settings:

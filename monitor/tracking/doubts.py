@@ -166,6 +166,19 @@ def _inverted(own: Diagnosis) -> str:
     )
 
 
+def _scores_match_no_class(own: Diagnosis) -> bool:
+    keys = own.score_keys.keys()
+    return len(keys) > 1 and own.counts.labelled > 0 and keys.isdisjoint([SCORE, *own.occurring])
+
+
+def _unmatched_scores(own: Diagnosis) -> str:
+    return (
+        f"The scores are for {_listed(own, list(own.score_keys))}, but the classes are {_listed(own, own.occurring)}, "
+        "so there are no areas: map each class to its field with `fields.scores` (--scores CLASS=FIELD), "
+        "or check `label_map`."
+    )
+
+
 def _late(own: Diagnosis) -> str:
     assert own.lateness
     seconds = own.lateness.nearly_all_by
@@ -331,6 +344,7 @@ DOUBTS = [
         lambda own: own.unscored > _USUAL_GAPS * own.predictions and own.settings.score_of != "predicted",
         lambda own: f"{own.unscored:,} of {own.predictions:,} events have no score, so the areas leave them out.",
     ),
+    Doubt("unmatched_scores", _scores_match_no_class, _unmatched_scores),
     Doubt(
         "repeated_ids",
         lambda own: own.repeats > _USUAL_REPEATS * (own.repeats + own.predictions),
