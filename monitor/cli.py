@@ -112,20 +112,28 @@ def run(path: str | None, reset: bool, **flags: Any) -> None:
 @cli.command()
 @click.argument("file")
 @click.option("--format", "form", type=click.Choice(["text", "json", "html"]), default="text", show_default=True)
+@click.option("--verbose", "-v", is_flag=True, help="In text, give every figure, and not only the verdict and a few.")
 @click.option("--labels", metavar="FILE", help="A file of labels, to be joined by id.")
 @click.option("--incidents", metavar="FILE", help="A file of true incidents, each with a start and an end.")
 @click.option("--check", is_flag=True, help="Exit 1 on a breached objective, and 2 if the file cannot tell.")
 @click.option("--no-times", is_flag=True, help="Ignore the file's times, and do without time windows.")
 @_takes(*READING, objectives=True)
 def report(
-    file: str, form: str, labels: str | None, incidents: str | None, check: bool, no_times: bool, **flags: Any
+    file: str,
+    form: str,
+    verbose: bool,
+    labels: str | None,
+    incidents: str | None,
+    check: bool,
+    no_times: bool,
+    **flags: Any,
 ) -> None:
-    """Print the metrics of a CSV, TSV, JSON, Parquet or Arrow file."""
+    """Print the verdict and the metrics of a CSV, TSV, JSON, Parquet or Arrow file."""
     settings = settings_from(**flags)
     from monitor.commands.report import show_report
 
     rethreshold = flags["threshold"] is not None
-    sys.exit(show_report(settings, file, labels, incidents, form, check, not no_times, rethreshold))
+    sys.exit(show_report(settings, file, labels, incidents, form, verbose, check, not no_times, rethreshold))
 
 
 @cli.command()

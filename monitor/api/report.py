@@ -35,9 +35,13 @@ class Report:
             return f"<!doctype html><title>classifier-monitor</title><pre>{escape(str(self))}</pre>"
         return html_report(self._snapshot, self._source, self._labels_path)
 
-    def __repr__(self) -> str:
+    def to_text(self, verbose: bool = False) -> str:
+        """The verdict and a few figures, as `print` shows them. With `verbose`, every figure."""
         faults = "".join(f"\n  {words}" for words in map(printable, self._faults()))
-        return text_report(self._snapshot) + (faults and f"\n\nWarnings{faults}")
+        return text_report(self._snapshot, verbose, "to_text(verbose=True)") + (faults and f"\n\nWarnings{faults}")
+
+    def __repr__(self) -> str:
+        return self.to_text()
 
     def _repr_html_(self) -> str:
         """In a sandboxed frame, the page's styles and scripts cannot reach the notebook."""

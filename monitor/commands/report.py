@@ -9,6 +9,7 @@ from monitor.commands.progress import with_progress
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
 from monitor.evaluation import snapshot_of
+from monitor.outputs.cautions import cautions_about_all
 from monitor.outputs.report import Reports
 from monitor.outputs.sentences import describe
 from monitor.outputs.text import text_report
@@ -25,6 +26,7 @@ def show_report(
     labels_path: str | None,
     incidents_path: str | None,
     form: str,
+    verbose: bool,
     check: bool,
     times: bool,
     rethreshold: bool,
@@ -47,7 +49,7 @@ def show_report(
 
         click.echo(html_report(snapshot, path, labels_path).encode())
     else:
-        click.echo(text_report(snapshot))
+        click.echo(text_report(snapshot, verbose))
     for words in [*warnings_about(snapshot), *(notices_in(snapshot) if form != "text" else ())]:
         log.warning(words)
     return _check(snapshot) if check else 0
@@ -64,8 +66,10 @@ def _check(snapshot: Snapshot) -> int:
             log.warning("Model %s: %s", name, describe(verdict))
     if any(verdict.state == "breached" for _, verdict in verdicts):
         return 1
+    for caution in cautions_about_all(snapshot):
+        raise MonitorError(f"The file cannot tell whether the objectives hold: {caution.words}.")
     if any(verdict.obstacle in MISREADINGS for _, verdict in verdicts):
         raise MonitorError("An objective cannot be evaluated, since its model is either misread or broken.")
     if blocked := [each for _, each in verdicts if each.obstacle and each.objective.is_by_incident]:
-        raise MonitorError(f"The check cannot pass while {describe(blocked[0])}")
+        raise MonitorError(f"The check cannot pass. {describe(blocked[0])}")
     return 0

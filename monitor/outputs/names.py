@@ -13,7 +13,7 @@ _METRICS = {
     "r_precision": "R-precision",
     "brier": "Brier score",
 }
-_CAPITALS = re.compile(r"\b(roc|pr|auc|f1|mcc|tp|fp|fn|tn)\b")
+_CAPITALS = re.compile(r"\b(roc|pr|auc|f1|mcc)\b")
 _TRIALS = {
     "recall": "positive",
     "false_positive_rate": "negative",

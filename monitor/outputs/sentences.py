@@ -41,9 +41,8 @@ def describe(verdict: Verdict, with_sensitivity: bool = True) -> str:
 
 
 def describe_change(change: Change) -> str:
-    subject = capitalised(subject_of(change.metric, change.class_))
     version = "" if change.version is None else f" with version {change.version!r}"
-    return f"{subject} changed from {change.before:.3g} to {change.after:.3g}{version}"
+    return f"{subject_of(change.metric, change.class_)} changed from {change.before:.3g} to {change.after:.3g}{version}"
 
 
 def subject_of(metric: str, class_: str | None) -> str:

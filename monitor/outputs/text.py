@@ -1,14 +1,17 @@
-"""A snapshot as text for a terminal."""
+"""A snapshot as text for a terminal: the verdict, and then a brief or every figure."""
 
 from collections.abc import Iterator
 
 from monitor.config.settings import VERSION
+from monitor.outputs.cautions import cautions_about_all
 from monitor.outputs.estimates import estimate_lines
-from monitor.outputs.sentences import describe, where
+from monitor.outputs.headlines import Headline, worst_first
+from monitor.outputs.names import amount, counted, metric_name, window_name
+from monitor.outputs.sentences import describe, subject_of, where
+from monitor.outputs.text_brief import MOST_LINES, brief_sections
 from monitor.outputs.text_incidents import incident_sections
 from monitor.outputs.text_tables import Cell, section, shown, table
 from monitor.snapshot import ModelView, Snapshot
-from monitor.stats.metrics import BY_INCIDENT
 from monitor.text import moment, printable
 from monitor.tracking.segments import WHOLE, version_named
 from monitor.tracking.window_metrics import OUTCOMES, REVIEWS, Figures, WindowMetrics
@@ -31,22 +34,55 @@ _GOALS = {
 }
 
 
-def text_report(snapshot: Snapshot) -> str:
+def text_report(snapshot: Snapshot, verbose: bool = False, way_to_more: str = "--verbose") -> str:
+    ranked = worst_first(snapshot)
+    models, headlines = [model for model, _ in ranked], [each for _, each in ranked]
+    lines = [*_verdicts(snapshot, headlines, len(ranked) if verbose else MOST_LINES), *_totals(snapshot, verbose)]
+    if verbose:
+        for model in models:
+            lines += _model(model, snapshot.notices(model), is_live=snapshot.service is not None)
+    elif models:
+        lines += brief_sections(snapshot, models)
+        lines += ["", f"{way_to_more} has the rest: every figure, the confusion matrix, thresholds and windows."]
+    return "\n".join(map(printable, lines))
+
+
+def _verdicts(snapshot: Snapshot, headlines: list[Headline], most: int) -> Iterator[str]:
+    if not headlines:
+        yield "; ".join(["No event has been counted", *(each.words for each in cautions_about_all(snapshot))]) + "."
+    yield from (f"{each}." for each in headlines[:most])
+    if rest := headlines[most:]:
+        breaching = sum(each.state == "breached" for each in rest)
+        yield f"And {counted(len(rest), 'more model')}, {f'{breaching:,} breaching' if breaching else 'none worse'}."
+
+
+def _totals(snapshot: Snapshot, verbose: bool) -> Iterator[str]:
     rejected = ", ".join(f"{count:,} {reason}" for reason, count in sorted(snapshot.rejected.items()))
-    parts = [f"{snapshot.events:,} events"]
+    parts = [counted(snapshot.events, "event")]
+    parts += _about(snapshot.models[0]) if len(snapshot.models) == 1 and not verbose else []
     parts += (f"{count:,} without a readable {value}" for value, count in snapshot.unreadable.items())
     parts += [f"rejected: {rejected}"] if rejected else []
     parts += [f"skipped: {snapshot.skipped:,}"] if snapshot.skipped else []
-    lines = ["; ".join(parts)]
+    yield "; ".join(parts)
     if join := snapshot.join:
-        lines.append(
-            f"{join.matched:,} matched with a label, {join.pending + join.defaulted:,} not; "
-            f"labels without a prediction: {join.orphans:,}; repeated predictions: {join.repeated_predictions:,}; "
-            f"repeated labels: {join.repeated_labels:,}; changed labels: {join.corrected:,}"
-        )
-    for model in snapshot.models:
-        lines += _model(model, snapshot.notices(model), is_live=snapshot.service is not None)
-    return "\n".join(map(printable, lines))
+        odd = {
+            "labels without a prediction": join.orphans,
+            "repeated predictions": join.repeated_predictions,
+            "repeated labels": join.repeated_labels,
+            "changed labels": join.corrected,
+        }
+        matched = f"{join.matched:,} matched with a label, {join.pending + join.defaulted:,} not"
+        yield matched + "".join(f"; {name}: {count:,}" for name, count in odd.items() if count or verbose)
+
+
+def _about(model: ModelView) -> list[str]:
+    diagnosis = model.diagnosis
+    parts = [] if _has_only_ranges(model) else [f"{amount(diagnosis.counts.labelled)} labelled"]
+    return parts if diagnosis.positive is None else [*parts, f"positive class {diagnosis.classes[diagnosis.positive]}"]
+
+
+def _has_only_ranges(model: ModelView) -> bool:
+    return bool(model.incidents and model.incidents.findings.ranges and not model.diagnosis.counts.labelled)
 
 
 def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator[str]:
@@ -54,7 +90,7 @@ def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator
     whole = [model.result(WHOLE.field, 0, window) for window in model.breakdowns[WHOLE.field].windows]
     overall = whole[-1]
     positive = "" if diagnosis.positive is None else f", positive class {diagnosis.classes[diagnosis.positive]}"
-    has_only_ranges = model.incidents and model.incidents.findings.ranges and not overall.counts.labelled
+    has_only_ranges = _has_only_ranges(model)
     size = f"{diagnosis.predictions:,} events" if has_only_ranges else f"{_count(overall.counts.labelled)} labelled"
     yield from ("", f"Model {model.name}: {size}{positive}", *_basis(overall))
     yield from section("Notices", list(notices.values()))
@@ -70,11 +106,11 @@ def _model(model: ModelView, notices: dict[str, str], is_live: bool) -> Iterator
     yield from section("Flag rate by the hour", table(ranges, ["class", "lowest", "highest", "hours"]))
     yield from _confusion(overall)
     yield from section("Classes", _classes(overall))
-    figures = [(name, value) for name, value in overall.model_figures.items() if value is not None]
+    figures = [(metric_name(name), value) for name, value in overall.model_figures.items() if value is not None]
     yield from section("Overall", table(figures))
     if diagnosis.positive is not None:
         yield from _thresholds(overall, diagnosis.positive, len(model.releases))
-    yield from section("Windows", _comparison([([each.window], each) for each in whole[:-1]], ["window"]))
+    yield from section("Windows", _comparison([([window_name(each.window)], each) for each in whole[:-1]], ["window"]))
     yield from section("Estimates, ahead of the labels", estimate_lines(model))
     yield from _versions(model)
     segments = [
@@ -108,9 +144,8 @@ def _versions(model: ModelView) -> Iterator[str]:
     yield from section("Versions", _comparison(rows, ["version", *["from", "until"] * is_dated]))
 
 
-def _count(amount: float | None) -> str | None:
-    """A sum of weights need not be whole."""
-    return None if amount is None else f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+def _count(number: float | None) -> str | None:
+    return None if number is None else amount(number)
 
 
 def _cell(figures: Figures, name: str) -> Cell:
@@ -120,9 +155,7 @@ def _cell(figures: Figures, name: str) -> Cell:
 def _breaches(model: ModelView, is_live: bool) -> Iterator[str]:
     rows: list[list[Cell]] = [
         [
-            each.metric
-            + f" of class {each.class_}" * (each.metric not in BY_INCIDENT)
-            + where(each.segment, each.version),
+            subject_of(each.metric, each.class_) + where(each.segment, each.version),
             moment(each.started),
             ("not yet" if is_live else "not by the end") if each.ended is None else moment(each.ended),
             each.worst,
@@ -166,7 +199,10 @@ def _classes(result: WindowMetrics) -> list[str]:
         and not metric.startswith("estimated_")
         and (metric in _BRIEF or any(figures.get(metric) is not None for figures in classes.values()))
     ]
-    return table([[metric, *(cell(each, metric) for each in classes.values())] for metric in metrics], ["", *classes])
+    return table(
+        [[metric_name(metric), *(cell(each, metric) for each in classes.values())] for metric in metrics],
+        ["", *classes],
+    )
 
 
 def _areas_in(figures: list[Figures]) -> dict[str, str]:
@@ -220,7 +256,7 @@ def _changes(model: ModelView) -> Iterator[str]:
     titles += ["version"] * any(each.version for each in shown)
     rows: list[list[Cell]] = [
         [
-            each.metric,
+            metric_name(each.metric),
             each.class_,
             None if each.time != each.time else moment(each.time),
             each.event,

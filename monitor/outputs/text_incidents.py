@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from monitor.outputs.names import metric_name, window_name
 from monitor.outputs.sentences import headline, span
 from monitor.outputs.text_tables import Cell, section, table
 from monitor.snapshot import ModelView
@@ -26,14 +27,15 @@ def incident_sections(model: ModelView) -> Iterator[str]:
         return
     if not view.withheld(ALL):
         figures = view.figures(WHOLE.field, 0, ALL)
-        yield from section(
-            "By incident", [headline(figures), *table([each for each in figures.items() if each[1] is not None])]
-        )
+        known = [(metric_name(name), value) for name, value in figures.items() if value is not None]
+        yield from section("By incident", [headline(figures), *table(known)])
         yield from _incidents(view)
     yield from _thresholds(view)
     if not view.withheld(ALL):
         results = [each for each in model.results() if not each.window.isdecimal()]
-        windows = [([each.window], each) for each in results if each.segment == WHOLE and each.window != ALL]
+        windows = [
+            ([window_name(each.window)], each) for each in results if each.segment == WHOLE and each.window != ALL
+        ]
         segments = [(list(each.segment), each) for each in results if each.segment != WHOLE and each.window == ALL]
         for title, names, own in (("window", ["window"], windows), ("segment", ["field", "value"], segments)):
             rows: list[list[Cell]] = [[*name, *map(each.incident_figures.get, _COLUMNS)] for name, each in own]

@@ -18,9 +18,11 @@ def shown(cell: Cell) -> str:
     return "-" if cell is None else printable(cell) if isinstance(cell, str) else f"{cell:,}"
 
 
-def table(rows: Sequence[Sequence[Cell]], header: Sequence[str] = ()) -> list[str]:
+def table(rows: Sequence[Sequence[Cell]], header: Sequence[str] = (), is_text: bool = False) -> list[str]:
+    """Numbers line up on the right, and text on the left."""
     if not rows:
         return []
     cells = [[shown(cell) for cell in row] for row in [header, *rows] if row]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells]
+    pad = str.ljust if is_text else str.rjust
+    return ["  ".join([row[0].ljust(widths[0]), *map(pad, row[1:], widths[1:])]).rstrip() for row in cells]

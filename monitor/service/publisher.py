@@ -13,7 +13,7 @@ from monitor.alerting.change import Change
 from monitor.alerting.early_warnings import EarlyWarning
 from monitor.alerting.review import Transition
 from monitor.outputs.estimates import describe_warning
-from monitor.outputs.names import metric_name
+from monitor.outputs.names import capitalised, metric_name
 from monitor.outputs.prometheus import Exposition
 from monitor.outputs.pulse import Pulse
 from monitor.outputs.sentences import describe, describe_change, where
@@ -63,7 +63,7 @@ def announce(transitions: Iterable[Transition]) -> None:
     for model, subject, began in transitions:
         if isinstance(subject, Change):
             if began:
-                log.warning("Model %s: %s.", model, describe_change(subject))
+                log.warning("Model %s: %s.", model, capitalised(describe_change(subject)))
         elif isinstance(subject, EarlyWarning):
             if began:
                 log.warning("Model %s: %s", model, describe_warning(subject))

@@ -42,7 +42,7 @@ def test_a_release_that_flags_nothing_is_named_everywhere(caplog):
     assert change["before"] == pytest.approx(0.037, abs=0.004)
     assert "to 0 with version 'v2'." in caplog.text
     assert value_in(monitor.series(), "classifier_drift_version", version="v2") == 1
-    assert "v2" in text_report(monitor.snapshot()).split("Changes")[1]
+    assert "v2" in text_report(monitor.snapshot(), verbose=True).split("Changes")[1]
 
 
 @pytest.mark.parametrize("step", [1, -1])

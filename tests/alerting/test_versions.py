@@ -186,7 +186,7 @@ def test_file_names_the_version_in_its_replay_and_keeps_its_latest():
     )
     states = {each["version"]: each["state"] for each in report.to_dict()["objectives"] if each["segment"]}
     assert states == {None: "holds"} | {f"1.{day}": "breached" if day == 10 else "holds" for day in range(2, 22)}
-    assert "recall of class 1 in version 1.10 " in str(report)
+    assert "Recall of class 1 in version 1.10 " in str(report)
 
 
 def test_breach_from_before_there_were_versions_stands_and_recovers(rig):

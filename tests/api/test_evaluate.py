@@ -24,7 +24,8 @@ def confusion(*arguments, **keywords):
 
 
 def test_the_keywords_are_the_flags_of_report():
-    flags = {each.name for each in report_command.params} - {"file", "form", "check", "labels", "incidents", "no_times"}
+    flags = {each.name for each in report_command.params} - {"file", "form", "verbose", "check"}
+    flags -= {"labels", "incidents", "no_times"}
     assert flags | {"windows", "segments"} == set(KEYWORDS) == set(Keywords.__annotations__)
 
 

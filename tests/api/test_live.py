@@ -78,7 +78,7 @@ def test_update_takes_roles_fields_and_records():
 def test_a_report_before_any_event():
     for live in (Monitor(), Monitor(min_recall=0.8, config={"models": {"fraud": None}})):
         report = live.report()
-        assert report.to_dict()["events"] == 0 and str(report).startswith("0 events") and report.to_html()
+        assert report.to_dict()["events"] == 0 and "0 events" in str(report) and report.to_html()
 
 
 @pytest.mark.parametrize("step", [0, 0.0002])

@@ -30,7 +30,7 @@ def test_a_month_is_replayed_in_time_order_whatever_the_order_of_its_rows():
 
     random.Random(0).shuffle(events)
     assert report(table(events), "--min-recall", "0.8")["breaches"] == [breach]
-    done = monitor("report", "-", "--min-recall", "0.8", "--check", input=table(events))
+    done = monitor("report", "-", "--verbose", "--min-recall", "0.8", "--check", input=table(events))
     assert "recall of class 1 2023-11-24 2" in " ".join(done.stdout.split())
     assert report(table(events), "--min-recall", "0.8", "--no-times")["breaches"] == []
 

@@ -17,21 +17,21 @@ def report(*arguments, **options):
 
 
 def test_text_has_the_matrix_the_rates_and_advice():
-    lines = [" ".join(line.split()) for line in monitor("report", "-", input=TABLE).stdout.splitlines()]
+    lines = [" ".join(line.split()) for line in monitor("report", "-", "--verbose", input=TABLE).stdout.splitlines()]
     assert {
         "200 events",
         "actual \\ predicted 0 1",
         "0 100 0",
         "1 50 50",
         "recall 1.0000 0.5000",
-        "roc_auc - 0.7500",
+        "ROC AUC - 0.7500",
     } <= {*lines}
     assert "best F1 0.4 1.0000 0.6667 0.5000 0.8000 100 50 0" in lines
 
 
 def test_many_classes_show_their_commonest_confusions():
     rows = [f"c{index},c{index}" for index in range(30)] + ["c3,c7"] * 5
-    text = " ".join(monitor("report", "-", input="\n".join(["actual,predicted", *rows])).stdout.split())
+    text = " ".join(monitor("report", "-", "-v", input="\n".join(["actual,predicted", *rows])).stdout.split())
     assert "Commonest confusions actual predicted events c3 c7 5" in text
 
 

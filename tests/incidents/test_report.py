@@ -32,10 +32,11 @@ def test_the_report_leads_with_incidents_and_misses_no_label(tmp_path):
     )
     arguments = "report", scores, "--threshold", 0.5, "--entity", "host", "--incidents", sheet
     done = monitor(*arguments)
-    assert done.stdout.splitlines()[4:6] == [
+    assert done.stdout.splitlines()[3:5] == [
         "By incident",
         "  Caught 1 of 2 incidents, typically after 60 minutes, with 2 false alarms (0.2 a day).",
     ]
+    done = monitor(*arguments, "--verbose")
     assert done.stdout.index("missed\n") < done.stdout.index("after 60 minutes\n") and not done.stderr
     start = HOURS[29].timestamp()
     assert json.loads(monitor(*arguments, "--format", "json").stdout)["incidents"] == [

@@ -134,7 +134,7 @@ def test_labels_that_are_chosen_by_score_are_mended_in_a_file_live_and_through_w
 
     in_file = Driver(live=False, threshold=0.5).send(sent)
     assert estimated(in_file.figures()) == pytest.approx(estimated(live), abs=0.01)
-    assert "Estimates, ahead of the labels" in text_report(in_file.snapshot())
+    assert "Estimates, ahead of the labels" in text_report(in_file.snapshot(), verbose=True)
 
     merged = Driver(threshold=0.5)
     merger = Merger(merged.ledger, dict)

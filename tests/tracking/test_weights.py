@@ -122,7 +122,7 @@ def test_the_python_library_takes_weights():
         live.update(row)
     for each in (report, live.report()):
         check(result_in(each.to_dict(), "all"), columns)
-    assert f"{columns['w'].sum():,.0f} labelled" in str(report) and report.to_html()
+    assert f"{columns['w'].sum():,.0f} labelled" in report.to_text(verbose=True) and report.to_html()
 
 
 def test_scaling_every_weight_changes_no_bound_or_advice():
