@@ -14,7 +14,6 @@ from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_backgrou
 from monitor.sources.kafka.client import BATCH_BYTES, Admin, Bounds, Client, Fetched, Topic
 from monitor.sources.kafka.failures import Failure, Refusal, connection_failure, missing_topic
 from monitor.sources.kafka.inquirer import Inquirer
-from monitor.sources.kafka.lineage import divergences
 from monitor.sources.kafka.progress import Progress
 from monitor.sources.kafka.recovery import Recovery
 from monitor.sources.kafka.transactions import OpenTransactions
@@ -137,8 +136,7 @@ class _Loop:
                     if not self._are_the_same(topics):
                         return
                     is_confirmed = True
-                if diverged := divergences(self._client, progress, fetched, self._bounds):
-                    self._recovery.realign(diverged)
+                if not self._recovery.follows_on(fetched, self._bounds):
                     return
                 self._advance(fetched)
                 if fetched.offsets:

@@ -16,20 +16,25 @@ from monitor.status import Partition
 _PAST_ANY_END = 2**62
 
 
-def divergences(
-    client: Client, progress: Progress, fetched: Fetched, bounds: Callable[[], Mapping[Partition, Bounds]]
-) -> dict[Partition, int]:
-    """Where to go on, in each partition whose fetched records must not count. If none, the new epochs are noted."""
-    offsets = progress.offsets
-    epochs = {
+def epochs_in_question(progress: Progress, fetched: Fetched) -> dict[Partition, int]:
+    """Our epoch, in each partition whose fetched records are of another, or lie where the log was once cut."""
+    return {
         each: epoch
         for each, new in fetched.epochs.items()
-        if NO_EPOCH not in (new, epoch := progress.epochs.get(each, NO_EPOCH))
-        and fetched.offsets[each] != offsets[each]
-        and (new != epoch or progress.reached_in(each, epoch) > offsets[each])
+        if NO_EPOCH not in (new, epoch := progress.epoch_of(each))
+        and fetched.offsets[each] != progress.offsets[each]
+        and (new != epoch or progress.reached_in(each, epoch) > progress.offsets[each])
     }
-    if not epochs:
-        return {}
+
+
+def divergences(
+    client: Client,
+    progress: Progress,
+    epochs: Mapping[Partition, int],
+    bounds: Callable[[], Mapping[Partition, Bounds]],
+) -> dict[Partition, int]:
+    """Where to go on, in each of those partitions whose fetched records must not count."""
+    offsets = progress.offsets
     begins = epoch_ends(client, {each: epoch - 1 for each, epoch in epochs.items()})
     found, known = {}, bounds()
     for each, epoch in epochs.items():
@@ -42,10 +47,6 @@ def divergences(
             shared = max((min(own[old], end) for old, end in ends.items() if end is not None), default=offsets[each])
             if is_gone or shared > offsets[each]:
                 found[each] = shared
-    if not found:
-        before_new = {each: fetched.epochs[each] - 1 for each in epochs}
-        for each, end in epoch_ends(client, before_new).items():
-            progress.note_reached(each, before_new[each], end)
     return found
 
 

@@ -16,7 +16,7 @@ from monitor.errors import MonitorError
 from monitor.events.records import Records
 from monitor.sources.kafka.background import RETRY_SECONDS, Notices, in_background
 from monitor.sources.kafka.choice import client_for
-from monitor.sources.kafka.client import NO_EPOCH, Assignment, Committed, Membership, Sender, Topic
+from monitor.sources.kafka.client import Assignment, Committed, Membership, Sender, Topic
 from monitor.sources.kafka.failures import Failure, Refusal, missing_topic
 from monitor.sources.kafka.fetcher import Fetcher
 from monitor.sources.kafka.group_lag import GroupLag, workers_group
@@ -73,7 +73,7 @@ class _Term:
 
     def _offsets(self, progress: Progress) -> dict[Partition, Committed]:
         """Going back to a cut is not committed. The next member finds it again, or finds those records restored."""
-        epochs = {each: progress.epochs.get(each, NO_EPOCH) for each in progress.offsets}
+        epochs = {each: progress.epoch_of(each) for each in progress.offsets}
         return {
             each: Committed(max(offset, progress.reached_in(each, epochs[each])), progress.ids[each[0]], epochs[each])
             for each, offset in progress.offsets.items()

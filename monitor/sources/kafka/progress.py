@@ -61,13 +61,16 @@ class Progress:
         topics = {name: _SavedTopic(topic_id, {}) for name, topic_id in self.ids.items()}
         for (name, number), offset in sorted(self.offsets.items()):
             topics[name].offsets[number] = offset
-            topics[name].epochs[number] = self.epochs.get((name, number), NO_EPOCH)
+            topics[name].epochs[number] = self.epoch_of((name, number))
         for (name, number), reached in self.reached.items():
             topics[name].reached[number] = reached
         return msgspec.json.encode(topics)
 
     def snapshot(self) -> Self:
         return type(self)(**{name: copy(value) for name, value in vars(self).items()})
+
+    def epoch_of(self, partition: Partition) -> int:
+        return self.epochs.get(partition, NO_EPOCH)
 
     def reached_in(self, partition: Partition, epoch: int) -> int:
         return self.reached.get(partition, {}).get(epoch, 0)

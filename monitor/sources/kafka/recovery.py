@@ -1,13 +1,13 @@
 """Where reading goes on once a log no longer has the next record, or cannot give it."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from monitor.sources.kafka.background import Notices
 from monitor.sources.kafka.client import NO_EPOCH, Bounds, Client, Fetched, place
 from monitor.sources.kafka.damage import first_readable
 from monitor.sources.kafka.failures import Failure
-from monitor.sources.kafka.lineage import epoch_ends
+from monitor.sources.kafka.lineage import divergences, epoch_ends, epochs_in_question
 from monitor.sources.kafka.progress import Progress
 from monitor.status import Partition
 
@@ -26,16 +26,25 @@ class Recovery:
         for partition in partitions:
             self._doubted.pop(partition, None)
 
-    def realign(self, offsets: Mapping[Partition, int]) -> None:
-        for partition, offset in offsets.items():
-            self._reset(partition, offset)
+    def follows_on(self, fetched: Fetched, bounds: Callable[[], Mapping[Partition, Bounds]]) -> bool:
+        """Whether what was fetched may count. If not, the offsets have moved to where the two logs part."""
+        if not (epochs := epochs_in_question(self._progress, fetched)):
+            return True
+        if diverged := divergences(self._client, self._progress, epochs, bounds):
+            for partition, offset in diverged.items():
+                self._reset(partition, offset)
+            return False
+        before_new = {each: fetched.epochs[each] - 1 for each in epochs}
+        for partition, end in epoch_ends(self._client, before_new).items():
+            self._progress.note_reached(partition, before_new[partition], end)
+        return True
 
     def recover(self, fetched: Fetched, bounds: Mapping[Partition, Bounds]) -> None:
         progress = self._progress
         for partition in sorted(bounds.keys() & progress.ends):
             offset, (start, end) = progress.offsets[partition], bounds[partition]
             if (cut := fetched.out_of_range.get(partition)) is not None:
-                epoch = progress.epochs.get(partition, NO_EPOCH)
+                epoch = progress.epoch_of(partition)
                 # Another election may bring them back. But a leader that lost its own records writes new ones there.
                 if epoch != NO_EPOCH and epoch_ends(self._client, {partition: epoch + 1}):
                     progress.note_reached(partition, epoch, offset)
@@ -58,7 +67,7 @@ class Recovery:
         That is a deposed one, just woken or cut off from its cluster, unless the whole cluster was put back in time.
         """
         progress = self._progress
-        if progress.epochs.get(partition, NO_EPOCH) == NO_EPOCH or not progress.ids[partition[0]]:
+        if progress.epoch_of(partition) == NO_EPOCH or not progress.ids[partition[0]]:
             return end
         since, end = self._doubted.setdefault(partition, (time.monotonic(), end))
         if time.monotonic() - since < _DOUBT_SECONDS:
