@@ -8,7 +8,8 @@ import msgspec
 import pytest
 
 from monitor.errors import MonitorError
-from monitor.sources.kafka.member import GroupLag, GroupMember
+from monitor.sources.kafka.group_lag import GroupLag
+from monitor.sources.kafka.member import GroupMember
 from tests.services import wait_until
 from tests.sources.kafka.reading import await_problem, numbered, read, read_until
 

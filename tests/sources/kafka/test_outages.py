@@ -14,7 +14,8 @@ import pytest
 from monitor.config.settings import KafkaSettings
 from monitor.errors import MonitorError
 from monitor.sources.kafka.choice import client_for
-from monitor.sources.kafka.member import GroupLag, GroupMember
+from monitor.sources.kafka.group_lag import GroupLag
+from monitor.sources.kafka.member import GroupMember
 from monitor.sources.kafka.newest import newest_records
 from monitor.sources.kafka.producer import Producer
 from monitor.sources.kafka.reader import TopicReader
@@ -125,7 +126,8 @@ PROCESS = """
 import sys
 from monitor.config.settings import KafkaSettings
 from monitor.sources.kafka.leaving import without_c_exit_handlers
-from monitor.sources.kafka.member import GroupLag, GroupMember
+from monitor.sources.kafka.group_lag import GroupLag
+from monitor.sources.kafka.member import GroupMember
 from monitor.sources.kafka.reader import TopicReader
 
 with without_c_exit_handlers():

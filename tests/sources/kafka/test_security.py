@@ -18,7 +18,8 @@ from cryptography.hazmat.primitives import serialization
 from monitor.config.settings import KafkaSettings
 from monitor.errors import MonitorError
 from monitor.sources.kafka.choice import client_for
-from monitor.sources.kafka.member import GroupLag, GroupMember
+from monitor.sources.kafka.group_lag import GroupLag
+from monitor.sources.kafka.member import GroupMember
 from monitor.sources.kafka.newest import newest_records
 from monitor.sources.kafka.producer import Producer
 from monitor.sources.kafka.properties import NUMBERS
