@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from monitor.events.records import Records
 from monitor.sources.kafka.deadlines import with_deadline
+from monitor.sources.kafka.login import Login
+from monitor.sources.kafka.properties import check_security
 from monitor.status import Partition
 
 BATCH_RECORDS = 10_000
@@ -148,6 +150,9 @@ class Client(ABC):
         self.group = group
         self.first_topic = first_topic
         self.properties = properties
+        self._check_options()
+        check_security(properties)
+        self.login = Login(servers, properties)
         self.patience = int(properties.get("request.timeout.ms", 5000)) / 1000
         """Seconds to wait for a connection, or for the answer to a small request."""
         self.delivery_seconds = int(properties["delivery.timeout.ms"]) / 1000
@@ -173,6 +178,10 @@ class Client(ABC):
         """A transactional sender first fences any earlier one with its id, and settles that one's transaction."""
         seconds = max(self.delivery_seconds, self.transaction_seconds, 2 * self.patience) + 2
         return with_deadline(lambda: self._sender(transactional_id), seconds, self.servers)
+
+    @abstractmethod
+    def _check_options(self) -> None:
+        """Raises if the library does not take one of the properties."""
 
     @abstractmethod
     def _admin(self) -> Admin: ...

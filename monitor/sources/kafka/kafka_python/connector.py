@@ -13,8 +13,6 @@ from monitor.sources.kafka import client, failures
 from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.kafka_python.network import BAD_LOGIN, Network
 from monitor.sources.kafka.kafka_python.options import check_options, options_for
-from monitor.sources.kafka.login import Login
-from monitor.sources.kafka.properties import check_security
 
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
@@ -22,11 +20,8 @@ _UNANSWERED = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionErr
 
 
 class Connector(client.Client):
-    def __init__(self, servers: str, group: str, first_topic: str, properties: Mapping[str, str]) -> None:
-        check_options(properties)
-        check_security(properties)
-        super().__init__(servers, group, first_topic, properties)
-        self.login = Login(servers, properties)
+    def _check_options(self) -> None:
+        check_options(self.properties)
 
     def connect(self, kind: Any, defaults: Mapping[str, object] = {}, **fixed: object) -> Any:
         if lack := self.login.lack(self.patience):

@@ -13,7 +13,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from monitor.sources.kafka import failures
 from monitor.sources.kafka.client import Bounds, Topic
-from monitor.sources.kafka.librdkafka.connector import UNANSWERED, Connector, listed, without_errors
+from monitor.sources.kafka.librdkafka.connector import UNANSWERED, Connector, is_bad_login, listed, without_errors
 from monitor.sources.kafka.librdkafka.versions import newest_version
 from monitor.status import Partition
 
@@ -90,7 +90,7 @@ class Admin:
             self._outsiders[group] = self._owner.create_consumer({"group.id": group})
         return self._outsiders[group]
 
-    def _answer(self, answer: Future[Any], topic: str | None = None) -> Any:
+    def _answer(self, answer: Future[Any], topic: str) -> Any:
         self._await(answer)
         with self._owner.translated(topic):
             return answer.result()
@@ -104,8 +104,7 @@ class Admin:
             self._admin.poll(0)
             while self._errors:
                 error = self._errors.pop(0)
-                # A connection that drops in the middle of a login has the same code, and a local cause.
-                if error.code() == KafkaError._AUTHENTICATION and "Local:" not in error.str():
+                if is_bad_login(error):
                     raise self._owner.failure(error)
                 if error.code() != KafkaError._ALL_BROKERS_DOWN:
                     failure = failures.connection_failure(self._owner.servers, error.str())

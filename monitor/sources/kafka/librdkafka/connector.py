@@ -14,8 +14,6 @@ from monitor.oauth import Tokens
 from monitor.redaction import redacted
 from monitor.sources.kafka import client, failures
 from monitor.sources.kafka.librdkafka.options import check_options, options_for
-from monitor.sources.kafka.login import Login
-from monitor.sources.kafka.properties import check_security
 from monitor.status import Partition
 
 # Even at level 0 the library writes fatal errors to the terminal, unless it is given a logger.
@@ -43,11 +41,8 @@ _PREFETCH = {
 
 
 class Connector(client.Client):
-    def __init__(self, servers: str, group: str, first_topic: str, properties: Mapping[str, str]) -> None:
-        check_options(properties)
-        check_security(properties)
-        super().__init__(servers, group, first_topic, properties)
-        self.login = Login(servers, properties)
+    def _check_options(self) -> None:
+        check_options(self.properties)
 
     def create(self, kind: Any, fixed: Mapping[str, object], defaults: Mapping[str, object] = {}) -> Any:
         if lack := self.login.lack(self.patience):
@@ -84,7 +79,7 @@ class Connector(client.Client):
             return failures.access_refusal(f"topic {topic!r}")
         if error.code() in DENIED:
             return failures.access_refusal(f"what the monitor needs ({redacted(error.str())})")
-        if error.code() == KafkaError._AUTHENTICATION and "Local:" not in error.str():
+        if is_bad_login(error):
             return self.login.refused(error.str())
         if error.code() in UNANSWERED:
             return self.login.lack(0) or failures.connection_failure(self.servers, error.str())
@@ -99,6 +94,11 @@ def _token(tokens: Tokens, extensions: dict[str, str], _: object) -> tuple[str, 
     """
     seconds = tokens.tend(_RENEWAL_SECONDS)
     return tokens.latest, time.time() + seconds / 0.8, "", extensions
+
+
+def is_bad_login(error: KafkaError) -> bool:
+    """A connection that drops in the middle of a login has the same code, and a local cause."""
+    return error.code() == KafkaError._AUTHENTICATION and "Local:" not in error.str()
 
 
 def listed(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
