@@ -1,13 +1,12 @@
 """A review of a model's objectives: the judges get their trials, and then each gives its verdict."""
 
-import math
-import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from itertools import groupby, product
 
+from monitor.alerting.area_turns import AreaTurns
 from monitor.alerting.assessment import Assessment
-from monitor.alerting.incidents import IncidentAssessment, judge_incidents
+from monitor.alerting.incident_assessment import IncidentAssessment
+from monitor.alerting.incident_judging import judge_incidents
 from monitor.alerting.judges import Judges
 from monitor.alerting.judging import judge, retire, withdraw
 from monitor.alerting.objectives import Verdict, more_pressing
@@ -25,41 +24,6 @@ from monitor.tracking.reviews import Reviews
 from monitor.tracking.runs import Runs
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.windows import FrozenBreakdown
-
-_SECONDS_BETWEEN_ROUNDS = 5
-
-
-class AreaTurns:
-    """Objectives on areas are costly. So they are reviewed in rounds, and a round may take several reviews."""
-
-    def __init__(self) -> None:
-        self._done: set[Hashable] = set()
-        self._began, self._seconds = -math.inf, 0.0
-        self._is_over = True
-
-    def begin(self, now: float, seconds: float) -> None:
-        """Starts a review that may spend so long on them. With no limit, it is a round of its own."""
-        if math.isinf(seconds) or (self._is_over and abs(now - self._began) >= _SECONDS_BETWEEN_ROUNDS):
-            self._done, self._began = set(), now
-        self._seconds, self._is_over = seconds, True
-
-    @contextmanager
-    def taking(self, *objective: Hashable) -> Iterator[Callable[[int], bool]]:
-        """Gives the test of whether a segment's turn has come."""
-        began, done = time.monotonic(), len(self._done)
-
-        def has_turn(segment: int) -> bool:
-            if (objective, segment) in self._done:
-                return False
-            if self._seconds <= 0 or (len(self._done) > done and time.monotonic() - began >= self._seconds):
-                self._is_over = False
-                return False
-            self._done.add((objective, segment))
-            return True
-
-        yield has_turn
-        if len(self._done) > done:
-            self._seconds -= time.monotonic() - began
 
 
 class ObjectivesReview:

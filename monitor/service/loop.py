@@ -8,9 +8,10 @@ from typing import Protocol
 from monitor.engine import Engine
 from monitor.events.records import Records, Rows
 from monitor.outputs.pulse import Pulse
+from monitor.service.alert_log import log_transitions
 from monitor.service.feed import POLL_SECONDS, Feed
 from monitor.service.pace import Backlog, Pace
-from monitor.service.publisher import Publisher, announce
+from monitor.service.publisher import Publisher
 from monitor.service.saver import Saver
 from monitor.snapshot import Snapshot
 from monitor.sources.source import Source
@@ -104,5 +105,5 @@ class Loop:
             saver.problem if saver else None,
             summaries.workers(now) if summaries else None,
         )
-        announce(self._engine.review(now, service.catching_up, _AREA_SECONDS, source.behind_since))
+        log_transitions(self._engine.review(now, service.catching_up, _AREA_SECONDS, source.behind_since))
         return self._engine.snapshot(now, service)

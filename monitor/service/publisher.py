@@ -1,4 +1,4 @@
-"""Posts snapshots and their gauges for the server, and logs what is new."""
+"""Posts snapshots and their gauges for the server, and logs their new notices."""
 
 import gc
 import logging
@@ -6,17 +6,10 @@ import math
 import socket
 import time
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 
-from monitor.alerting.change import Change
-from monitor.alerting.early_warnings import EarlyWarning
-from monitor.alerting.review import Transition
-from monitor.outputs.estimates import describe_warning
-from monitor.outputs.names import capitalised, metric_name
 from monitor.outputs.prometheus import Exposition
 from monitor.outputs.pulse import Pulse
-from monitor.outputs.sentences import describe, describe_change, where
 from monitor.outputs.server import Board, serve
 from monitor.snapshot import Snapshot
 
@@ -57,24 +50,3 @@ class Publisher:
             log.warning("Model %s%s: %s", models[0], f" and {len(models) - 1} more" if models[1:] else "", words)
         self._noticed = set(notices)
         return snapshot, text
-
-
-def announce(transitions: Iterable[Transition]) -> None:
-    for model, subject, began in transitions:
-        if isinstance(subject, Change):
-            if began:
-                log.warning("Model %s: %s.", model, capitalised(describe_change(subject)))
-        elif isinstance(subject, EarlyWarning):
-            if began:
-                log.warning("Model %s: %s", model, describe_warning(subject))
-            else:
-                log.info("Model %s: the warning from the estimate of %s is over.", model, metric_name(subject.metric))
-        elif began:
-            log.warning("Model %s: %s", model, describe(subject))
-        elif subject.state == "breached":
-            log.info(
-                "Model %s: the breach of the %s objective%s is over.",
-                model,
-                metric_name(subject.objective.metric),
-                where(subject.segment, subject.version),
-            )

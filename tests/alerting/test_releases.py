@@ -7,7 +7,7 @@ import pytest
 from scipy.special import ndtr
 
 from monitor.outputs.text import text_report
-from monitor.service.publisher import announce
+from monitor.service.alert_log import log_transitions
 from tests.alerting.days import HOUR, take
 from tests.driver import Driver
 from tests.rig import JOINED
@@ -36,7 +36,7 @@ def test_a_release_that_flags_nothing_is_named_everywhere(caplog):
     monitor, random = Driver(**VERSIONED), np.random.default_rng(0)
     take(take(monitor, flags(random, 20_000, 0.037)).wait(60), flags(random, 8000, 0, "v2"))
     with caplog.at_level(logging.WARNING):
-        announce(monitor.engine.review(monitor.now))
+        log_transitions(monitor.engine.review(monitor.now))
     [change] = monitor.report()["changes"]
     assert (change["version"], change["after"], change["in_force"]) == ("v2", 0, True)
     assert change["before"] == pytest.approx(0.037, abs=0.004)
