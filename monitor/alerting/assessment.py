@@ -63,10 +63,8 @@ class Assessment:
         """`now` is None for a file, which is judged whole."""
         self.model, self.watch, self.breakdown, self.now = model, watch, breakdown, now
         self._diagnosis, self._doubts, self._limit = diagnosis, doubts, watch.limit
-        code = diagnosis.code_of(watch.objective.class_)
-        if code is None and watch.trial == "flag_rate" and not watch.objective.class_ and diagnosis.is_zero_or_one:
-            code = diagnosis.code_of("1")  # A model that flags everything never shows its other class.
-        self.code = code
+        is_of_flags = watch.trial == "flag_rate" and not watch.objective.class_
+        self.code = code = diagnosis.flagged_class if is_of_flags else diagnosis.code_of(watch.objective.class_)
         self.class_ = watch.objective.class_ if code is None else diagnosis.classes[code]
         self._needs_labels = watch.trial != "flag_rate"
         self._own_doubts = [each for each in doubts.about(code) if self._limit.metric in each.withholds]

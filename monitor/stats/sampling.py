@@ -4,8 +4,9 @@ import numpy as np
 from msgspec import field
 
 from monitor.codec import Stored, stored_as
-from monitor.stats.arrays import Floats, ratio, run_starts
+from monitor.stats.arrays import Floats, run_starts
 from monitor.stats.steps import Steps
+from monitor.stats.weights import mean_weights
 
 SPAN = 12 * 3600
 _ENOUGH = 100
@@ -19,7 +20,7 @@ class Sampling(Stored, rename=stored_as("spans")):
     def add(self, events: Steps, weights: Steps, squares: Steps) -> None:
         """The three have the same rows. Where a row has several events, their mean stands for their heaviest."""
         sums = np.array([(each.hits, (each.trials - each.hits).clip(0)) for each in (events, weights, squares)], float)
-        means, span = np.nan_to_num(_means(*sums)), (events.time // SPAN).astype(np.int64)
+        means, span = np.nan_to_num(mean_weights(*sums)), (events.time // SPAN).astype(np.int64)
         order = np.lexsort((span, events.segment))
         starts = run_starts(events.segment[order], span[order])
         pooled = np.concatenate(
@@ -44,7 +45,7 @@ class Sampling(Stored, rename=stored_as("spans")):
         newest_first = np.array([own[each] for each in earlier]).swapaxes(0, 1)
         sums, heaviest = np.cumsum(newest_first[:3], axis=1), np.maximum.accumulate(newest_first[3])
         rows = np.maximum((sums[0] < _ENOUGH).sum(axis=0), span - 1 in own).clip(max=len(earlier) - 1)
-        return _means(*sums[:, rows, [0, 1]]), heaviest[rows, [0, 1]]
+        return mean_weights(*sums[:, rows, [0, 1]]), heaviest[rows, [0, 1]]
 
     def forget_the_past(self) -> None:
         """Keeps what the newest spans need."""
@@ -53,8 +54,3 @@ class Sampling(Stored, rename=stored_as("spans")):
             events = np.cumsum([own[each][0] for each in newest_first[1:]], axis=0)
             for span in newest_first[min(3 + int((events < _ENOUGH).sum(axis=0).max()), _MOST_SPANS) :]:
                 del own[span]
-
-
-def _means(events: Floats, weights: Floats, squares: Floats) -> Floats:
-    """An outcome is a difference of sums, which may round to nothing beside far heavier ones."""
-    return ratio(squares, weights * (events > 0) * (squares > 0))

@@ -7,11 +7,11 @@ import numpy as np
 
 from monitor.stats.arrays import running_total
 from monitor.stats.sketch import NEGATIVES, POSITIVES, PREDICTIONS, Sketch
+from monitor.stats.vocabularies import STRAY_SHARE
 
 HISTORY = 100
 """Fewer scores than this prove nothing for good."""
 
-_STRAY_SHARE = 0.01
 _ROUNDING = 1e-6
 _FEWEST = 4
 _SEPARATE = 10
@@ -76,7 +76,7 @@ def least_confidence(classes: int) -> float:
     return 1 / max(classes, 2)
 
 
-def are_probabilities(sketch: Sketch, least: float = 0.0, but_for: float = _STRAY_SHARE) -> bool:
+def are_probabilities(sketch: Sketch, least: float = 0.0, but_for: float = STRAY_SHARE) -> bool:
     """Whether they lie between `least` and 1, but for a share."""
     outside = (sketch.high < least - _ROUNDING) | (sketch.low > 1 + _ROUNDING)
     return bool(sketch.counts[PREDICTIONS, outside].sum() <= but_for * size_of(sketch))
@@ -106,7 +106,7 @@ def is_confidence(scores: Sketch, sides: Sides, classes: int) -> bool:
     if caught.most(3) < 0.5 or _predicts_nothing(sides) or _ranks_the_rare(scores):
         return False
     # Under a threshold t, one class is predicted with at least t, and the other with at least 1 - t.
-    may_be_shifted = classes == 2 and min(sizes) >= _FEWEST and sum(sizes) >= (1 - _STRAY_SHARE) * size_of(scores)
+    may_be_shifted = classes == 2 and min(sizes) >= _FEWEST and sum(sizes) >= (1 - STRAY_SHARE) * size_of(scores)
     is_shifted = may_be_shifted and are_probabilities(scores) and sum(map(_lowest, sides)) >= 1
     if not (is_shifted or are_probabilities(scores, least_confidence(classes))):
         return False
@@ -141,7 +141,7 @@ def _ranks_the_rare(scores: Sketch) -> bool:
 
 
 def _lowest(sketch: Sketch) -> float:
-    return float(sketch.quantiles(np.array([_STRAY_SHARE]))[0])
+    return float(sketch.quantiles(np.array([STRAY_SHARE]))[0])
 
 
 def _predicts_nothing(sides: Sides) -> bool:

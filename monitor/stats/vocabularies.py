@@ -7,7 +7,10 @@ import numpy as np
 from monitor.stats.arrays import Mask
 from monitor.stats.confusion import Confusion
 
-_STRAY_SHARE, _STRAYS = 0.01, 10
+STRAY_SHARE = 0.01
+"""So few of a model's events say nothing of how it names its classes, or writes its scores."""
+
+_STRAYS = 10
 _RECURS = 3
 _MUCH = 1 / 3
 _SHORT_HISTORY, _LONG_HISTORY = 50, 200
@@ -28,15 +31,15 @@ class Vocabularies:
         self._right, self._actual, self._predicted = counts.tp, counts.tp + counts.fn, counts.tp + counts.fp
         self._events = float(self._actual.sum())
         flagged = np.maximum(counts.flagged, self._predicted)
-        self._only_actual: Mask = (flagged < _STRAYS) & (flagged < _STRAY_SHARE * self._actual)
-        self._only_predicted: Mask = (counts.actual < _STRAYS) & (counts.actual < _STRAY_SHARE * self._predicted)
+        self._only_actual: Mask = (flagged < _STRAYS) & (flagged < STRAY_SHARE * self._actual)
+        self._only_predicted: Mask = (counts.actual < _STRAYS) & (counts.actual < STRAY_SHARE * self._predicted)
 
     @property
     def mismatch(self) -> Mismatch | None:
         """Each side has classes of its own, and other names would mend that."""
         # A label that is seen once or twice may be missing from the predictions by chance.
         unpredicted = self._only_actual & (self._actual >= _RECURS)
-        if min(self._actual[unpredicted].sum(), self._foreign) < max(_STRAY_SHARE * self._events, 1):
+        if min(self._actual[unpredicted].sum(), self._foreign) < max(STRAY_SHARE * self._events, 1):
             return None
         # A model that says one thing is dead under any names.
         if min(np.count_nonzero(self._actual), np.count_nonzero(self._predicted)) < 2:
@@ -55,7 +58,7 @@ class Vocabularies:
     @property
     def agree(self) -> bool:
         """Whether there is enough to show that the names are the same."""
-        is_plain = self._foreign < _STRAY_SHARE * self._events and 2 * self._right.sum() > self._events
+        is_plain = self._foreign < STRAY_SHARE * self._events and 2 * self._right.sum() > self._events
         tells_apart = np.count_nonzero(self._right >= _RECURS) >= 2
         needed = _SHORT_HISTORY if is_plain and tells_apart else _LONG_HISTORY
         return bool(is_plain or tells_apart) and self._events >= needed and not self.mismatch

@@ -14,6 +14,11 @@ def weight_effect(of_hits: Floats | float, of_misses: Floats | float, rate: Floa
     return np.asarray(of_hits + (of_misses - of_hits) * rate)
 
 
+def mean_weights(events: Floats, sums: Floats, squares: Floats) -> Floats:
+    """sum(w^2) / sum(w), or NaN. An outcome is a difference of sums, which may round to nothing beside heavier ones."""
+    return ratio(squares, sums * (events > 0) * (squares > 0))
+
+
 class Weights:
     """Of a confusion matrix whose events have weights."""
 
@@ -50,6 +55,5 @@ class Weights:
             squares, sums, events = (
                 np.array(each.hits_and_misses(metric, code)) for each in (self._squares, self.sums, self._events)
             )
-            # An outcome is a difference of sums, which may round to nothing beside far heavier ones.
-            self._means[metric, code] = ratio(squares, sums * (events > 0) * (squares > 0))
+            self._means[metric, code] = mean_weights(events, sums, squares)
         return self._means[metric, code]

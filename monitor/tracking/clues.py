@@ -12,6 +12,7 @@ from monitor.stats.arrays import starts_of
 from monitor.stats.events import NONE, Events
 from monitor.stats.score_meaning import HISTORY, Sides, least_confidence
 from monitor.stats.sketch import Sketch, Sketches
+from monitor.stats.vocabularies import STRAY_SHARE
 from monitor.tracking.model import Model
 
 OWN_PREDICTION = "own_prediction"
@@ -19,7 +20,6 @@ OWN_PREDICTION = "own_prediction"
 
 _BINS = 256
 _MOST_SETS = 64
-_STRAY_SHARE = 0.01
 _NO_SCORES = Sketch(np.zeros(0), np.zeros(0), np.zeros((3, 0), dtype=np.int64))
 
 
@@ -58,7 +58,7 @@ class Clues(StoredValue, rename=stored_as("by_side class_sets"), frozen=True):
         for size, _, events in self.class_sets:
             by_size[size].append(events)
         others = sum(sum(each) - max(each) for each in by_size.values())
-        return others > _STRAY_SHARE * sum(map(sum, by_size.values()))
+        return others > STRAY_SHARE * sum(map(sum, by_size.values()))
 
 
 def _by_side(events: Events, model: Model) -> Sketches:

@@ -16,6 +16,7 @@ from monitor.stats.metrics import Scored
 from monitor.stats.ranking import Ranking
 from monitor.stats.score_meaning import size_of
 from monitor.stats.tally import Tally
+from monitor.stats.vocabularies import STRAY_SHARE
 from monitor.stats.weights import Weights
 from monitor.stats.windows import Frozen
 from monitor.text import place_in_any_case
@@ -29,7 +30,6 @@ from monitor.tracking.runs import Effects, Runs
 from monitor.tracking.track_record import TrackRecord
 from monitor.tracking.windows import Windows
 
-_STRAY_SHARE = 0.01
 _MOSTLY_LABELLED, _NEARLY_ALL = 0.8, 0.95
 _ENOUGH_COHORTS = 8
 
@@ -139,7 +139,7 @@ class Diagnosis:
         """Once the predictions have agreed with such labels, other answers are errors, and change nothing."""
 
         def few_strays(counts: Floats) -> bool:
-            return bool(counts[self.strays].sum() < _STRAY_SHARE * max(counts.sum(), 1))
+            return bool(counts[self.strays].sum() < STRAY_SHARE * max(counts.sum(), 1))
 
         return few_strays(self.counts.actual) and (
             few_strays(self.counts.flagged) or MISMATCHED in self.misreading.ruled_out
@@ -154,6 +154,11 @@ class Diagnosis:
         else:
             evident = (self.thresholded or self._codes.get("0") in self.occurring) and self.is_zero_or_one
         return self._codes.get("1") if evident else None
+
+    @property
+    def flagged_class(self) -> int | None:
+        """The class that a flag names. A model that flags everything never shows its other class."""
+        return self.code_of("1") if self.positive is None and self.is_zero_or_one else self.positive
 
     def code_of(self, name: str | None) -> int | None:
         """The class that an objective speaks of: by default the positive one."""
@@ -201,7 +206,7 @@ class Diagnosis:
     def is_ambiguous(self, counts: PerClass) -> bool:
         """Whether these counts mix spellings of one word by more than a stray's share."""
         mixes = ((counts.actual + counts.flagged)[codes] for codes in self.spellings)
-        return any(mix.sum() - mix.max() >= _STRAY_SHARE * max(mix.sum(), 1) for mix in mixes)
+        return any(mix.sum() - mix.max() >= STRAY_SHARE * max(mix.sum(), 1) for mix in mixes)
 
     @cached_property
     def only_one_class_labelled(self) -> bool:

@@ -54,9 +54,7 @@ class IncidentView:
 
     @property
     def code(self) -> int | None:
-        """The class that a flag names. A model that flags everything never shows its other class."""
-        own = self.diagnosis
-        return own.code_of("1") if own.positive is None and own.is_zero_or_one else own.positive
+        return self.diagnosis.flagged_class
 
     def outcomes(self, field: str) -> Outcomes:
         log = self.findings.logs[field]

@@ -13,13 +13,12 @@ from monitor.stats.events import SCORE
 from monitor.stats.score_meaning import HISTORY, are_probabilities, size_of
 from monitor.stats.sketch import NEGATIVES, POSITIVES, Sketch
 from monitor.stats.tally import Tally
-from monitor.stats.vocabularies import Mismatch, Vocabularies
+from monitor.stats.vocabularies import STRAY_SHARE, Mismatch, Vocabularies
 from monitor.tracking.clues import Clues
 
 MISMATCHED, CONFIDENCE = "mismatched_labels", "score_of_predicted_class"
 INVERTED, PARTIAL = "inverted_scores", "partial_scores"
 
-_STRAY_SHARE = 0.01
 _TELLING_SPREAD = 5
 
 
@@ -49,7 +48,7 @@ class Misreading:
     def has_many_classes(self) -> bool:
         # A true label outside two declared classes is only one more kind of negative.
         events = np.sort(self.counts.flagged + (0 if self.settings.classes else self.counts.actual))
-        return len(self.settings.classes or []) > 2 or bool(events[:-2].sum() > _STRAY_SHARE * events.sum())
+        return len(self.settings.classes or []) > 2 or bool(events[:-2].sum() > STRAY_SHARE * events.sum())
 
     @cached_property
     def cannot_turn_confidence(self) -> bool:
@@ -92,7 +91,7 @@ class Misreading:
             sizes = list(map(size_of, self._class_scores.values()))
             lacks_a_class = len(sizes) < np.count_nonzero(self.counts.actual + self.counts.flagged)
             needed = 8 * HISTORY if lacks_a_class else HISTORY
-            is_even = len(sizes) > 1 and min(sizes) >= max(needed, (1 - _STRAY_SHARE) * max(sizes))
+            is_even = len(sizes) > 1 and min(sizes) >= max(needed, (1 - STRAY_SHARE) * max(sizes))
             return is_even and not self.clues.class_sets_vary
         if not self.scores:
             return False
