@@ -145,7 +145,6 @@ class Listed(Table, frozen=True):
     def rows(self) -> Iterator[tuple[str | None, float, float, float]]:
         return zip(self.entity.tolist(), self.start.tolist(), self.end.tolist(), self.detected.tolist(), strict=True)
 
-    def latest(self, most: int | None) -> "Listed":
+    def latest(self, most: int) -> "Listed":
         """Oldest first."""
-        order = np.argsort(self.start, kind="stable")
-        return self[order[-most:] if most else order]
+        return self[np.argsort(self.start, kind="stable")[-most:]]

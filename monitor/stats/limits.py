@@ -55,9 +55,6 @@ class Limit:
     def as_value(self, error_rate: float) -> float:
         return error_rate * TRIALS_PER_DAY if self.is_per_day else self.as_error_rate(error_rate)
 
-    def evidence(self, hits: float, misses: float) -> Evidence:
-        return Evidence(hits if self.is_max else misses, hits + misses)
-
     def discount(self, seen: Outcomes) -> float:
         """The share of errors that stand, if uneven label coverage is counted in the model's favour."""
         skew = coverage.skew(seen)

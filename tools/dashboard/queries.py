@@ -59,7 +59,7 @@ def of_one_monitor(expression: str, by: str = "", *, having: str = MODEL) -> str
     return highest(f"({expression}) and on (job, instance) {first}", by)
 
 
-def figure(name: str, matchers: str = MODEL_WINDOW_CLASS, by: str = "") -> str:
+def figure(name: str, matchers: str, by: str = "") -> str:
     return of_one_monitor(f"classifier_{name}{{{matchers}}}", by)
 
 

@@ -44,7 +44,7 @@ class Producer:
             self._calls[topic] += 1
 
     def send_series(
-        self, topic: str, values: Sequence[bytes], series: Sequence[bytes], keys: Sequence[bytes | None] = ()
+        self, topic: str, values: Sequence[bytes], series: Sequence[bytes], keys: Sequence[bytes | None]
     ) -> None:
         """Each series stays in order on one partition: the one that Kafka's Java client picks for such a key."""
         rows_of = defaultdict(list)
