@@ -4,12 +4,12 @@ import argparse
 import random
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
+from benchmarks.soak.background import repeating
 from benchmarks.soak.faults import KINDS, ROUTINE, TRUNCATING, Faults, start_all
 from benchmarks.soak.subjects import Subject, seconds_to_agree
 from benchmarks.soak.traffic import Traffic
@@ -19,22 +19,9 @@ from tests.services.cluster import Cluster
 STUCK_SECONDS = 60
 
 
-@contextmanager
 def timing_unreadiness(subjects, seconds):
     """Adds to `seconds` the time for which some process of each subject was not ready."""
-    stop = threading.Event()
-
-    def watch():
-        while not stop.wait(0.25):
-            seconds.update({each: 0.25 for each in subjects if not each.is_ready()})
-
-    thread = threading.Thread(target=watch)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    return repeating(lambda: seconds.update({each: 0.25 for each in subjects if not each.is_ready()}), 0.25)
 
 
 def soak(cluster, traffic, subjects, kinds, seed):

@@ -2,11 +2,12 @@
 
 import json
 import random
-import threading
 from collections import Counter
 from contextlib import contextmanager
 
 from confluent_kafka import Producer
+
+from benchmarks.soak.background import repeating
 
 EVENTS_A_SECOND = 500
 REGIONS = ("north", "south", "west")
@@ -27,20 +28,14 @@ class Traffic:
     @contextmanager
     def flowing(self):
         """Writes to `steady` for the length of the block, and then waits until Kafka has it all."""
-        stop, producer = threading.Event(), self._new_producer()
+        producer = self._new_producer()
 
         def flow():
-            while not stop.wait(0.1):
-                self._queue(producer, self.steady, EVENTS_A_SECOND // 10, 6)
-                producer.poll(0)
+            self._queue(producer, self.steady, EVENTS_A_SECOND // 10, 6)
+            producer.poll(0)
 
-        thread = threading.Thread(target=flow)
-        thread.start()
-        try:
+        with repeating(flow, 0.1):
             yield
-        finally:
-            stop.set()
-            thread.join()
         self._flush(producer)
 
     def send_fragile(self, count):
