@@ -265,10 +265,8 @@ class Judges(Accumulator):
     def _correct(self, trial: str, was: Events, actual: Codes) -> None:
         for watch in self._watching(trial) if self.model.conditions.live else ():
             panel, (before, after) = watch.panel, self._before_and_after(watch, was, actual)
-            panel.removed, panel.added = (
-                Steps.concatenate([panel.removed, before]),
-                Steps.concatenate([panel.added, after]),
-            )
+            panel.removed = Steps.concatenate([panel.removed, before])
+            panel.added = Steps.concatenate([panel.added, after])
             if self.model.conditions.settings.fields.weight:
                 # Errors that come only as corrections may be the heavy ones. They weigh on their time and the present.
                 corrected = OfEvents(self.model, math.inf, 0, 0, was.replaced(actual=actual))

@@ -102,10 +102,8 @@ def _in_order(
     """By field, segment and objective. Versions have one only while there is something to say of them."""
     verdicts = []
     for name, watches in groupby(columns, key=lambda each: each.field):
-        objectives, values = (
-            [list(sides) for _, sides in groupby(watches, lambda each: each.objective)],
-            breakdowns[name].values,
-        )
+        objectives = [list(sides) for _, sides in groupby(watches, lambda each: each.objective)]
+        values = breakdowns[name].values
         for segment, sides in product(natural_order(values), objectives):
             verdict = (
                 more_pressing(*(columns[each][segment] for each in sides)) if sides[1:] else columns[sides[0]][segment]

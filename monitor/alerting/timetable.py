@@ -55,19 +55,21 @@ class Timetable:
     def _take(self, change: Change) -> None:
         course, last = self._course, self._last
         if change.is_stoppage:
-            return self._stop(change)
+            self._stop(change)
+            return
         follows_departure, course.departed = course.departed, False
         if last and change.goes_with(last):
             if last.is_stoppage and (math.isnan(change.time) or course.is_stopped(int(change.time // SLOT))):
-                return None
+                return
             is_no_worse = last.is_return or change.size < 3 * last.size
             if follows_departure and change.time - last.time < _ECHO and is_no_worse:
                 if change.size > last.size:  # A quarter of an hour may have held only its start.
                     self._changes[self._changes.index(last)] = replace(last, after=change.after, size=change.size)
-                return None
+                return
         if math.isnan(change.time) or (last and change.resumes(last)) or not self._recurs(change):
-            return self._record(change)
-        return self._changes.append(replace(change, expected=True))
+            self._record(change)
+        else:
+            self._changes.append(replace(change, expected=True))
 
     def _stop(self, change: Change) -> None:
         """A fall that was found after the last flag was this stoppage."""

@@ -175,10 +175,8 @@ class _Trial:
         actual, predicted = (
             None if code == NONE else classes[code] for code in (events.actual[0], events.predicted[0])
         )
-        score, given = (
-            float(events.scores_of(SCORE)[0]),
-            {name: each.at(0) for name, each in read.names.items()},
-        )
+        score = float(events.scores_of(SCORE)[0])
+        given = {name: each.at(0) for name, each in read.names.items()}
         yield "model", source(model.name, "model") if given["model"] else repr(model.name)
         if fields.entity:
             yield "entity", source(read.arrays["entity"][0] or None, "entity")

@@ -213,10 +213,8 @@ class Stream:
                 return was
             return was.plus(listed(new, detected, self.roster.names, MOST_LISTED)).latest(MOST_LISTED)
 
-        self.incidents, self.alarms = (
-            longer(self.incidents, incidents, detected),
-            longer(self.alarms, alarms, alarms.start),
-        )
+        self.incidents = longer(self.incidents, incidents, detected)
+        self.alarms = longer(self.alarms, alarms, alarms.start)
 
     def _log(self, new: Logs) -> None:
         self.logs = added(self.logs, new)

@@ -83,10 +83,8 @@ def follow(was: Followed, points: Points, gap: float) -> Step:
         has_ended = entities.last[runs.entity] - runs.following > gap if gap else ~np.isnan(runs.following)
         return runs.where(~has_ended), runs.where(has_ended)
 
-    (incidents, ended_incidents), (alarms, ended_alarms) = (
-        runs_of(inside, was.incidents, 0),
-        runs_of(points.flagged, was.alarms, gap),
-    )
+    incidents, ended_incidents = runs_of(inside, was.incidents, 0)
+    alarms, ended_alarms = runs_of(points.flagged, was.alarms, gap)
     return Step(Followed(entities, incidents, alarms), ended_incidents, ended_alarms, inside)
 
 

@@ -47,10 +47,8 @@ class WholeFile:
         moments = points.replaced(truth=self._by_moment(points.truth), flagged=self._by_moment(points.flagged))
         step = follow(blank, moments, self._gap)
         self._entities, self._inside = step.followed.entities, step.inside
-        self._incidents, self._alarms = (
-            step.incidents.plus(step.followed.incidents),
-            step.alarms.plus(step.followed.alarms),
-        )
+        self._incidents = step.incidents.plus(step.followed.incidents)
+        self._alarms = step.alarms.plus(step.followed.alarms)
 
     def by_labels(self) -> Findings:
         incidents, (alarms, over) = self._incidents, false_ones(self._alarms, self._entities, self._gap, self._seen)
@@ -125,10 +123,8 @@ class WholeFile:
         chosen = {Kind.OUTSIDE: outside, Kind.FLAGGED_OUTSIDE: outside & points.flagged}
         first = np.full(2, -np.finfo(float).max)
         untimed = Outcomes.rows([Kind.LEFT_OUT, Kind.REFUSED], np.zeros(2, np.int32), first, 0, self._untimed)
-        by_entity, alarms = (
-            np.argsort(incidents.entity, kind="stable"),
-            alarms[np.argsort(alarms.entity, kind="stable")],
-        )
+        by_entity = np.argsort(incidents.entity, kind="stable")
+        alarms = alarms[np.argsort(alarms.entity, kind="stable")]
         return Findings(
             added(logs, Outcomes.of_events(self._sizes, points, chosen, newest), {"": untimed}),
             self._seen,

@@ -55,10 +55,8 @@ class AreaJudge(Stored, rename=stored_as("breach cleared recovered held")):
         has_outlived = now - breach.started > horizon and 2 * fullest.trials >= breach.evidence.trials
         if (has_outlived and limit.meets(fullest)) or any(_recovered(limit, each, breach.evidence) for each in newer):
             self.clear(now)
-            self.cleared, self.held = (
-                now,
-                {name: each for name, each in since(breach.started).items() if limit.meets(each)},
-            )
+            self.cleared = now
+            self.held = {name: each for name, each in since(breach.started).items() if limit.meets(each)}
             return breach
         return None
 

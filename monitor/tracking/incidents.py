@@ -56,10 +56,8 @@ class Incidents(Accumulator):
         super().__init__(model)
         conditions = model.conditions
         conditions.followers += model.follows_incidents
-        self._ranges, self._segments = (
-            conditions.ranges,
-            {name: each.names for name, each in model.state.segments.items()},
-        )
+        self._ranges = conditions.ranges
+        self._segments = {name: each.names for name, each in model.state.segments.items()}
         self._gap, self._idle = map(seconds_in, (conditions.settings.incidents.gap, conditions.settings.retire_after))
         # An entity must be known for as long as a range is expected for it.
         self._kept_for = max(self._idle, seconds_in(conditions.settings.incidents.settle) * bool(self._ranges))
@@ -188,10 +186,8 @@ class Incidents(Accumulator):
         """Where an event's own time is no use, its record's serves, unless old events are being replayed."""
         if not (is_untimed := np.isnan(events.time)).any():
             return events
-        newest, written = (
-            np.fmax.reduce(events.time, initial=self._stream.seen.newest),
-            np.fmin(events.record_time, now),
-        )
+        newest = np.fmax.reduce(events.time, initial=self._stream.seen.newest)
+        written = np.fmin(events.record_time, now)
         is_usable = is_untimed & (math.isinf(newest) | (written < newest + _REPLAY_SECONDS))
         return events.replaced(time=np.where(is_usable, written, events.time))
 
