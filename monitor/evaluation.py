@@ -46,7 +46,8 @@ def snapshot_of(
     fields = msgspec.structs.replace(
         settings.fields, timestamp=(settings.fields.timestamp or "timestamp") if times else None
     )
-    named = named_fields(settings, unused={"actual" if labels else "id", *([] if times else ["timestamp"])})
+    unused = {"actual"} if labels else set() if settings.examples.keeps_ids else {"id"}
+    named = named_fields(settings, unused if times else unused | {"timestamp"})
     if labels:
         named.append(("fields.id", fields.id))
     if ranges and fields.weight:

@@ -11,12 +11,14 @@ from monitor.alerting.review import Standing
 from monitor.alerting.versions import Release, releases
 from monitor.config.settings import Settings
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE
+from monitor.stats.examples import Examples
 from monitor.stats.steps import Steps
 from monitor.status import JoinCounts, ServiceStatus
 from monitor.text import natural, natural_order
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.doubts import Doubts
 from monitor.tracking.estimates import Estimates
+from monitor.tracking.examples import LatestErrors
 from monitor.tracking.flag_rates import FlagRates, HourlyRange, hourly_ranges
 from monitor.tracking.incident_notices import notices_of
 from monitor.tracking.incident_view import IncidentView
@@ -51,6 +53,7 @@ class ModelView:
     reviews: Mapping[str, FrozenBreakdown]
     """Like `breakdowns`, if precision comes from reviews."""
     releases: list[Release]
+    examples: Examples | None
 
     @cached_property
     def hourly_flag_rates(self) -> dict[str, HourlyRange]:
@@ -190,6 +193,7 @@ class Views:
             IncidentView.of(model, diagnosis, doubts, end),
             model.accumulator(Reviews).freeze(end),
             releases(model),
+            model.accumulator(LatestErrors).held,
         )
         until = min(each.until for each in (*breakdowns.values(), *view.reviews.values()))
         if view.incidents:  # Alarms settle, and incidents leave their windows, with the clock alone.

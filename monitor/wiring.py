@@ -15,6 +15,7 @@ from monitor.join.pending import Pending
 from monitor.state.checkpoint import Checkpoints
 from monitor.state.database import StateFolder, scratch_database
 from monitor.tracking.cohorts import Cohorts
+from monitor.tracking.examples import LatestErrors
 from monitor.tracking.flag_rates import FlagRates
 from monitor.tracking.incidents import Incidents
 from monitor.tracking.label_runs import LabelRuns
@@ -39,6 +40,7 @@ ACCUMULATORS: Sequence[type[Accumulator]] = (
     Judges,
     Drift,
     EarlyWarnings,
+    LatestErrors,
 )
 
 
@@ -71,6 +73,8 @@ def stored_engine(
         stack.callback(checkpoints.connection.close)
         stack.enter_context(folder.reporting_damage())  # Pending joins are read only as they are needed.
         pending = Pending(checkpoints.connection, folder.file) if joins_labels else None
+        if pending and checkpoints.has_unwanted_ids:
+            pending.drop_ids()
         yield _engine(ledger, pending, checkpoints.join_state), checkpoints
 
 
@@ -78,6 +82,6 @@ def _engine(ledger: Ledger, pending: Pending | None, state: JoinState | None) ->
     settings, join = ledger.settings, None
     decoder = Decoder(settings, joins_labels=pending is not None)
     if pending:
-        join = Join(settings.labels, ledger.live, ledger, ledger.conditions.run, pending, state, decoder.has_batches)
+        join = Join(settings, ledger.live, ledger, ledger.conditions.run, pending, state, decoder.has_batches)
         ledger.note_whether_labels_match(join.labels_match_nothing)
     return Engine(decoder, ledger, join)

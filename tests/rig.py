@@ -18,12 +18,10 @@ JOINED = {"kafka": {"labels_topic": "labels"}}
 CATCHING_UP = ServiceStatus(START, SourceStatus(connected=False, behind_since=0.0), catching_up=True)
 
 
-def records(topic, values, times, keys=None, headers=None):
+def records(topic, values, times, keys=None, headers=None, position="record {}".format):
     """`times` is one record time for all, or one for each."""
     times = np.broadcast_to(np.array(times, dtype=float), len(values))
-    return Records(
-        topic, values, "record {}".format, times, lambda row: keys and keys[row], lambda row: (headers or {})[row]
-    )
+    return Records(topic, values, position, times, lambda row: keys and keys[row], lambda row: (headers or {})[row])
 
 
 class Rig:

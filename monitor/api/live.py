@@ -15,6 +15,7 @@ from monitor.api.keywords import Keywords, settings_for, unexpected
 from monitor.api.report import Report
 from monitor.config.settings import listed
 from monitor.evaluation import check_columns, named_fields
+from monitor.events.positions import Positions
 from monitor.events.records import Rows
 from monitor.snapshot import Snapshot
 from monitor.sources.frames import Frame, plain
@@ -43,7 +44,7 @@ class Monitor:
         self._engine.ledger.rejections = Rejections(logs=False)
         self._status = ServiceStatus(now, SourceStatus(), catching_up=False)
         self._origin = self._engine.snapshot(now, self._status)
-        self._named = named_fields(settings, unused={"id"})
+        self._named = named_fields(settings, unused=set() if settings.examples.keeps_ids else {"id"})
         keys, fields = self._engine.decoder.keys, msgspec.structs.asdict(settings.fields)
         roles = {role: listed(field)[0] for role, field in fields.items() if isinstance(field, str | list)}
         self._keys = {role: key for role, key in roles.items() if key in keys} | {key: key for key in keys}
@@ -114,10 +115,7 @@ class Monitor:
             times, events = zip(*group, strict=True)
             keys = {key for event in events for key in event} or self._engine.decoder.keys[:1]
             columns = {key: [event.get(key) for event in events] for key in keys}
-
-            def position(row: int, first: int = self._updates + 1) -> str:
-                return f"update {first + row}"
-
+            position = Positions.of("update", range(self._updates + 1, self._updates + 1 + len(events)))
             self._updates += len(events)
             self._take(Rows("update", columns, position), times[-1])
 

@@ -14,6 +14,7 @@ from river.datasets import Shuttle
 
 from monitor.commands.run import announce
 from monitor.config.settings import Settings
+from monitor.events.positions import Positions
 from monitor.events.records import Records
 from monitor.outputs.server import listen
 from monitor.service.loop import Loop
@@ -64,7 +65,7 @@ def scored_events() -> Iterator[bytes]:
 class DemoSource:
     def __init__(self, rate: float) -> None:
         self._events, self._rate = scored_events(), rate
-        self._due = time.monotonic()
+        self._due, self._sent = time.monotonic(), 0
 
     def poll(self, timeout: float) -> Sequence[Records]:
         time.sleep(min(max(self._due - time.monotonic(), 0), timeout))
@@ -72,7 +73,8 @@ class DemoSource:
             return []
         values = list(islice(self._events, min(max(round(self._rate * timeout), 1), 5000)))
         self._due = max(self._due, time.monotonic() - 1) + len(values) / self._rate
-        return [Records("demo", values, lambda row: "the demo")]
+        numbers, self._sent = range(self._sent + 1, self._sent + 1 + len(values)), self._sent + len(values)
+        return [Records("demo", values, Positions.of("demo event", numbers))]
 
     def status(self) -> SourceStatus:
         return SourceStatus()

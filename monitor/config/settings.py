@@ -18,6 +18,7 @@ MAX_SEGMENT_FIELDS = 10
 MAX_SEGMENT_VALUES = 1000
 MAX_MODELS = 1000
 MAX_VERSIONS = 20
+MAX_EXAMPLES = 1000
 
 VERSION = "version"
 """The segment field whose values are a model's releases."""
@@ -359,6 +360,15 @@ class AdviceSettings(Section):
     false_negative_cost: Positive = 1.0
 
 
+class ExampleSettings(Section):
+    keep: Annotated[int, Meta(ge=0, le=MAX_EXAMPLES)] = 100
+    ids: bool = False
+
+    @property
+    def keeps_ids(self) -> bool:
+        return self.ids and self.keep > 0
+
+
 class ExportSettings(Section):
     max_series: Annotated[int, Meta(ge=1)] = 100_000
     segment_metrics: list[str] = field(default_factory=lambda: list(_SEGMENT_METRICS))
@@ -398,6 +408,7 @@ class Settings(ModelSettings):
     incidents: IncidentSettings = field(default_factory=IncidentSettings)
     drift: DriftSettings = field(default_factory=DriftSettings)
     advice: AdviceSettings = field(default_factory=AdviceSettings)
+    examples: ExampleSettings = field(default_factory=ExampleSettings)
     export: ExportSettings = field(default_factory=ExportSettings)
     listen: str = "127.0.0.1:8710"
     state_dir: Text | None = None

@@ -108,7 +108,7 @@ class ClassScores(Sparse, rename=stored_as("classes"), frozen=True):
 class Batch:
     sieve: Sieve
     columns: Columns
-    """Those of `declared_columns`, and `record_time`."""
+    """Those of `declared_columns`, `record_time`, and the position."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from monitor.events.class_scores import lose_the_reordered, read_class_scores, s
 from monitor.events.fields import Unpacked
 from monitor.events.paths import sibling
 from monitor.events.readers import Spell, read_entities, read_ids, read_names, read_scores, read_times, read_weights
+from monitor.events.records import as_list
 from monitor.stats.columns import Column, Names
 from monitor.stats.events import MISSING_SEGMENT, SEGMENT
 from monitor.text import folded, name_of, written_label
@@ -43,7 +44,7 @@ def declared_columns(settings: Settings, joins_labels: bool) -> list[Declared]:
         *starmap(_segment, settings.segment_fields.items()),
         *([_weights(fields.weight)] if fields.weight else []),
         *([_entities(fields.entity)] if fields.entity else []),
-        *([_ids(fields.id)] if joins_labels else []),
+        *([_ids(fields.id)] if joins_labels else [_raw_ids(fields.id)] if settings.examples.keeps_ids else []),
     ]
 
 
@@ -140,3 +141,13 @@ def _entities(field: Field) -> Declared:
 
 def _ids(field: Field) -> Declared:
     return Declared("id", [field], lambda each: np.array(ids_in(each, field, "fields.id"), dtype=object))
+
+
+def _raw_ids(field: Field) -> Declared:
+    """An event counts without one, and only an example's is ever spelled."""
+
+    def read(events: Unpacked) -> Column | None:
+        values = events.at(field, "numbered")
+        return None if values is None else np.fromiter(as_list(values), object, len(values))
+
+    return Declared("id", [field], read)

@@ -8,6 +8,7 @@ from monitor.events.declared import declared_columns, ids_in, label_spelling, sh
 from monitor.events.fields import FieldReader, Unpacked
 from monitor.events.formats import unwraps
 from monitor.events.paths import readings
+from monitor.events.positions import Positions
 from monitor.events.readers import read_names
 from monitor.events.records import Records, Rows, as_list, is_null
 from monitor.stats.arrays import Floats, Ints, Mask
@@ -18,6 +19,7 @@ class Decoder:
     def __init__(self, settings: Settings, joins_labels: bool) -> None:
         self._fields, self._declared = settings.fields, declared_columns(settings, joins_labels)
         self._keeps_unscored, self._has_predicted = settings.has_incidents and not joins_labels, False
+        self._keeps_positions = settings.examples.keep > 0
         own = settings.labels.fields
         self._label_id, self._label_actual = own.id or settings.fields.id, own.actual or settings.fields.actual
         self._spell_actual = label_spelling(settings.label_map.actual, settings)
@@ -86,6 +88,8 @@ class Decoder:
         sieve.reject(bare, "no_prediction", _no_prediction(self._fields))
 
         columns |= {each.name: each.read(events) for each in self._declared if not each.predicts}
+        if self._keeps_positions and isinstance(chunk.position, Positions):
+            columns |= {**chunk.position.columns(events.record_of), "element": events.elements}
         time = columns["record_time"] = _record_times(chunk, events, arrival)
         if isinstance(own := columns.get("time"), np.ndarray):
             time = np.where(np.isnan(own), time, own)

@@ -14,8 +14,9 @@ from monitor.events.faults import UnreadableRecord
 from monitor.events.inner_text import opened, vector_in
 from monitor.events.paths import EACH, Elements, Steps, advice, follow, readings, replaced
 from monitor.events.payloads import PayloadReader, Unwrap, about_the_record, unless_null
+from monitor.events.positions import in_batch
 from monitor.events.records import Coded, Records, Rows, Values, as_list, is_null
-from monitor.stats.arrays import Ints, Mask, starts_of
+from monitor.stats.arrays import Floats, Ints, Mask, starts_of
 from monitor.text import label_of, name_of
 
 Repeat = Literal["same", "numbered", "never"]
@@ -232,11 +233,15 @@ class Unpacked:
         self._places = places = np.where(sizes.take(record_of) == _NO_BATCH, _NO_BATCH, places)
 
         def position(row: int) -> str:
-            return sieve.position(int(record_of[row])) + (
-                "" if places[row] == _NO_BATCH else f", element {places[row]}"
-            )
+            record = sieve.position(int(record_of[row]))
+            return record if places[row] == _NO_BATCH else in_batch(record, places[row])
 
         self.sieve = Sieve(np.ones(len(record_of), dtype=bool), position, sieve.rejections)
+
+    @property
+    def elements(self) -> Floats | None:
+        """Each event's place in its record's batch; NaN if that holds none."""
+        return None if self.record_of is None else np.where(self._places == _NO_BATCH, np.nan, self._places)
 
     def at(self, field: Field, repeat: Repeat = "same") -> Values | None:
         """None if no event has a value."""
@@ -251,17 +256,17 @@ class Unpacked:
     def _by_event(self, values: Values, record_of: Ints, how: Repeat, may_hold_batches: bool) -> Values | None:
         if how == "same" and not may_hold_batches:
             return Coded(record_of.astype(np.int32), values) if len(record_of) else None
-        is_batch = np.zeros(len(values), dtype=bool)
-        is_batch[record_of] = self._places != _NO_BATCH
+        are_batches = np.zeros(len(values), dtype=bool)
+        are_batches[record_of] = self._places != _NO_BATCH
 
-        def spread(value: Any, count: int, in_batch: bool) -> Iterable[Any]:
+        def spread(value: Any, count: int, is_batch: bool) -> Iterable[Any]:
             if type(value) is Elements:
                 return value if count else ()
-            if in_batch and how == "numbered" and (name := _spelled(value, name_of)):
+            if is_batch and how == "numbered" and (name := _spelled(value, name_of)):
                 return [f"{name}/{place}" for place in range(count)]
-            return repeat(None if in_batch and how == "never" else value, count)
+            return repeat(None if is_batch and how == "never" else value, count)
 
-        parts = map(spread, as_list(values), self._counts.tolist(), is_batch.tolist())
+        parts = map(spread, as_list(values), self._counts.tolist(), are_batches.tolist())
         return unless_null(list(chain.from_iterable(parts)))
 
 

@@ -43,7 +43,7 @@ class Records:
     origin: str
     values: Sequence[bytes | None]
     position: Callable[[int], str]
-    """Where a record is, for messages: "predictions[3] offset 17" or "events.jsonl line 18"."""
+    """Where a record is, such as "predictions[3] offset 17". It reaches examples only if it is a `Positions`."""
     times: NDArray[np.float64] | None = None
     """Record times in epoch seconds, NaN where a record has none. Files have none."""
     key: Callable[[int], bytes | None] = lambda index: None

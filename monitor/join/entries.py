@@ -4,7 +4,7 @@ A row has room for one prediction and one label, which is what nearly every id h
 the row's tail.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -23,8 +23,8 @@ SmallCodes = NDArray[np.int16]
 
 KEY = np.dtype(f"V{KEY_BYTES}")
 
-_TYPES: list[Any] = [KEY, "f8", "?", "?", "i2", "i2", "f8", "i2", "f8", "O", "f8", "i2", "f8", "i2", "i4"]
-_NO_PREDICTION = (0.0, NONE, np.nan, b"", 0.0, NONE, 0.0, NONE, 0)
+_TYPES: list[Any] = [KEY, "f8", "?", "?", "i2", "i2", "f8", "i2", "f8", "O", "f8", "i2", "f8", "i2", "i4", "i2", "f8"]
+_NO_PREDICTION = (0.0, NONE, np.nan, b"", 0.0, NONE, 0.0, NONE, 0, NONE, 0.0)
 _EMPTY = (bytes(KEY_BYTES), 0.0, False, False, NONE, NONE, *_NO_PREDICTION)
 
 _pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Entry).decode
@@ -50,6 +50,8 @@ class Entries(msgspec.Struct):
     """The label's time, whether or not it has met the prediction."""
     counted_as: SmallCodes
     counted_in_run: NDArray[np.int32]
+    origin: SmallCodes
+    number: Floats
 
     @staticmethod
     def empty(length: int, **columns: Any) -> "Entries":
@@ -112,6 +114,16 @@ class Entries(msgspec.Struct):
                     labels = [] if label_name == NONE else [(labelled_at, names[label_name])]
                     entries.append(Entry(predictions, labels, claimed, due))
         return entries
+
+
+def with_carried(change: Callable[[bytes], bytes], tail: bytes, is_packed: bool) -> bytes:
+    """A row's tail, with a change to what each of its predictions carries."""
+    if not is_packed:
+        return change(tail)
+    entry = _unpack(tail)
+    for prediction in entry.predictions:
+        prediction.carried = change(prediction.carried)
+    return _pack(entry)
 
 
 def key_column(keys: Sequence[bytes]) -> Keys:

@@ -26,6 +26,9 @@ class Prediction(msgspec.Struct, array_like=True, gc=False):
     counted_as: int = NONE
     """The class under which the pair is in the windows."""
     counted_in_run: int = 0
+    origin: int = NONE
+    """With `number`, where it was read: a code in the NameList, or below 0."""
+    number: float = 0.0
     answered_at: float = 0.0
     """The time of the first label that met it, once a second has. So only a packed entry needs it."""
 

@@ -4,14 +4,13 @@ Which label a prediction gets depends only on their record times, so a replay jo
 The usual ids in a batch go by columns, and the others one by one.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 from msgspec import field, structs
 
 from monitor.codec import Stored, stored_as
-from monitor.config.settings import JoinSettings
+from monitor.config.settings import Settings
 from monitor.events.batch import Labels, Rejection
 from monitor.join.by_columns import ByColumns
 from monitor.join.by_entry import ByEntry
@@ -22,6 +21,7 @@ from monitor.join.pairs import Joined
 from monitor.join.pending import Pending
 from monitor.join.terms import Classes, Terms
 from monitor.stats.arrays import Floats, Ints
+from monitor.stats.columns import Names
 from monitor.stats.coverage import DELAY_BUCKETS
 from monitor.stats.events import NONE, SCORE, Events
 from monitor.stats.time_window import MAX_CLOCK_LEAD
@@ -50,7 +50,7 @@ class Join:
 
     def __init__(
         self,
-        settings: JoinSettings,
+        settings: Settings,
         live: bool,
         classes: Classes,
         run: int,
@@ -59,7 +59,8 @@ class Join:
         has_batches: bool,
     ) -> None:
         self._live, self.pending, self.state = live, pending, state or JoinState()
-        self._terms = Terms(settings, live, classes, run, self.state.counts)
+        self._terms = Terms(settings.labels, live, classes, run, self.state.counts, pending.names)
+        self._examples = settings.examples
         self._by_columns, self._by_entry = ByColumns(self._terms, pending.names), ByEntry(self._terms)
         self._next_turn, self._has_batches = 0, has_batches
         self._has_swept = False
@@ -79,7 +80,8 @@ class Join:
     def add_predictions(self, model: str, classes: list[str], events: Events, now: float) -> None:
         """A label that an event carries serves as that id's label."""
         times, names = self._read_times(events.record_time if self._live else events.time, now), self.pending.names
-        names.add([model, *classes])
+        origins = events.names.get("origin") or Names.missing(len(events))
+        names.add([model, *classes, *filter(None, origins.names)])
         read = Entries.empty(
             len(events),
             label_name=np.where(events.actual == NONE, NONE, names.codes([*classes, None]).take(events.actual)),
@@ -87,24 +89,28 @@ class Join:
             time=times,
             predicted=events.predicted,
             score=events.scores_of(SCORE),
-            tail=tails_of(events),
+            tail=tails_of(self._as_carried(events, now)),
             counted_at=times + (self._terms.delay or 0),
             labelled_at=times,
+            origin=names.codes(origins.names).take(origins.codes),
+            number=events.arrays.get("number", 0.0),
         )
         keys, new = self._keys(events.arrays["id"].tolist()), np.ones(len(events), dtype=bool)
         places, turns, others = self._add_usual(keys, read)
-        columns = read.time, read.predicted, read.score, read.tail, read.counted_at
+        columns = read.origin, read.number, read.time, read.predicted, read.score, read.tail, read.counted_at
         values = zip(*(each[others].tolist() for each in columns), strict=True)
         rows = zip(self._edit(places[others]), others.tolist(), values, events.actual[others].tolist(), strict=True)
-        for entry, row, own, actual in rows:
-            new[row] = self._by_entry.add_prediction(entry, keys[row], prediction := Prediction(model, *own))
+        for entry, row, (origin, number, *own), actual in rows:
+            prediction = Prediction(model, *own)
+            prediction.origin, prediction.number = origin, number
+            new[row] = self._by_entry.add_prediction(entry, keys[row], prediction)
             if actual != NONE:
                 self._by_entry.add_label(entry, keys[row], prediction.time, classes[actual])
             self._by_entry.settle(entry, keys[row], turns[row])
         # A prediction counts toward flag rate and score distribution now, and comes back when it is labelled.
         unlabelled = np.full(len(events), NONE, dtype=np.int32)
         self._terms.joined[model].arrivals.append(
-            events.replaced(id=None, actual=unlabelled, predicted_at=times).where(new)
+            events.untraced.replaced(actual=unlabelled, predicted_at=times).where(new)
         )
 
     def add_labels(self, labels: Labels, rows: slice, now: float) -> None:
@@ -138,8 +144,8 @@ class Join:
     def drain(self) -> tuple[dict[str, Joined], list[Rejection], float | None]:
         """Since the last call: what was made for each model, the labels that one could not take, and any watermark."""
         terms, counts = self._terms, self.state.counts
-        joined, rejections = terms.joined, terms.rejections
-        terms.joined, terms.rejections, self.bulk = defaultdict(Joined), [], 0
+        joined, rejections, terms.rejections, self.bulk = dict(terms.joined), terms.rejections, [], 0
+        terms.joined.clear()
         delays = np.concatenate([np.zeros(0), *(each.delays for each in joined.values())])
         counts.matched += len(delays)
         in_buckets = np.bincount(np.searchsorted(DELAY_BUCKETS, delays), minlength=len(counts.delay_counts))
@@ -147,6 +153,12 @@ class Join:
         counts.delay_sum += float(delays.sum())
         swept_to, self._has_swept = self.state.swept_to if self._has_swept else None, False
         return joined, rejections, swept_to
+
+    def _as_carried(self, events: Events, now: float) -> Events:
+        """An example shows the prediction's own time, where the join goes by its record's."""
+        if self._live and self._examples.keep and (events.time != events.record_time).any():
+            events = events.replaced(own_time=np.where(events.time > now + MAX_CLOCK_LEAD, np.nan, events.time))
+        return events if self._examples.keeps_ids else events.replaced(id=None)
 
     def _add_usual(self, keys: list[bytes], read: Entries) -> tuple[Ints, range, Ints]:
         """Returns each record's place and turn, and the rows that are left to add."""

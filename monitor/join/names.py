@@ -1,4 +1,4 @@
-"""Short codes for the models and labels that pending joins name."""
+"""Short codes for the models, labels and partitions that pending joins name."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ import numpy as np
 from monitor.codec import decode, encode
 from monitor.join.entry import reading_joins
 from monitor.stats.arrays import Codes
+from monitor.stats.columns import Names
 
 UNLISTED = -2
 """In place of a code. An entry with such a name is packed."""
@@ -41,6 +42,11 @@ class NameList:
 
     def codes(self, names: Iterable[str | None]) -> Codes:
         return np.fromiter(map(self.code, names), np.int32)
+
+    def column(self, codes: Codes) -> Names:
+        """A code below 0 is a missing value."""
+        distinct, which = np.unique(codes, return_inverse=True)
+        return Names(which.astype(np.int32), [None if each < 0 else self._names[each] for each in distinct.tolist()])
 
     def write(self) -> None:
         (written,) = self._connection.execute("SELECT coalesce(max(code) + 1, 0) FROM pending_names").fetchone()

@@ -7,7 +7,7 @@ ordered by key, since the order of writing would put the labelled ones last.
 
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -26,12 +26,12 @@ SLOT_BITS = 6
 # The stored format of a row. The tails follow a page's rows.
 _ROW = np.dtype(
     [
-        *((name, "<f8") for name in ("due", "time", "score", "counted_at", "labelled_at")),
+        *((name, "<f8") for name in ("due", "time", "score", "counted_at", "labelled_at", "number")),
         ("key", KEY),
         ("counted_in_run", "<i4"),
         ("tail_size", "<u4"),
         ("tail_start", "<u2"),
-        *((name, "<i2") for name in ("model", "label_name", "predicted", "label", "counted_as")),
+        *((name, "<i2") for name in ("model", "label_name", "predicted", "label", "counted_as", "origin")),
         *((name, "?") for name in ("is_packed", "claimed")),
     ]
 )
@@ -132,6 +132,20 @@ class Pages:
             zip(*(each.tolist() for each in columns), strict=True),
         )
 
+    def shorten_tails(self, change: Callable[[bytes, bool], bytes]) -> None:
+        """Of every row, standing or not. `change` is also told whether the row is packed. No address changes."""
+        query = "SELECT page, standing, checksum, data FROM pending WHERE page >= ? AND page < ?"
+        for first in self.span()[::_PAGES_PER_STATEMENT]:
+            for page, standing, checksum, data in self._connection.execute(
+                query, (first, first + _PAGES_PER_STATEMENT)
+            ).fetchall():
+                with reading_joins():
+                    if crc32(data) + standing != checksum:
+                        raise ValueError("a checksum does not match")
+                    data = _with_tails(change, data)
+                update = "UPDATE pending SET checksum = ?, data = ? WHERE page = ?"
+                self._connection.execute(update, (crc32(data) + standing, data, page))
+
     def _prefetch(self, pages: Ints) -> None:
         """Brings scattered pages into the system's cache, many at a time. One by one, each would wait for the disk."""
         scattered = pages[1:][np.diff(pages) > _NEARBY_PAGES]
@@ -161,6 +175,16 @@ class Pages:
             spans = zip(starts.tolist(), (starts + rows["tail_size"][tailed]).tolist(), strict=True)
             entries.tail[tailed] = np.fromiter((data[start:end] for start, end in spans), object, len(tailed))
         return places, entries
+
+
+def _with_tails(change: Callable[[bytes, bool], bytes], page: bytes) -> bytes:
+    first_tail = int(np.frombuffer(page, _ROW, 1)["tail_start"][0])
+    rows = np.frombuffer(page[:first_tail], _ROW).copy()
+    spans = rows[["tail_start", "tail_size", "is_packed"]].tolist()
+    tails = [change(page[start : start + size], is_packed) for start, size, is_packed in spans]
+    rows["tail_size"] = sizes = np.fromiter(map(len, tails), np.int64, len(tails))
+    rows["tail_start"] = first_tail + starts_of(sizes)
+    return rows.tobytes() + b"".join(tails)
 
 
 def _touch(file: Path, pages: Ints) -> None:

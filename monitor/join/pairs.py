@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from monitor.join.carried import columns_of
 from monitor.join.entries import Entries, prefixes_of
 from monitor.join.entry import Prediction
+from monitor.join.names import NameList
 from monitor.stats.arrays import Codes, Floats, Ints
 from monitor.stats.events import NONE, Events
 from monitor.tracking.model import Retraction
@@ -64,15 +66,15 @@ class Pairs:
 
 
 class Joined:
-    def __init__(self) -> None:
+    def __init__(self, names: NameList) -> None:
         self.arrivals: list[Events] = []
         """New predictions, without their labels."""
         self.repeats = 0
         self.matched: array[int] = array("i")
         """The predicted class of each prediction that has met its first label."""
         self.delays: array[float] = array("d")
-        self.counted = Pairs(_events)
-        self.answers = Pairs(_answers)
+        self.counted = Pairs(partial(_events, names))
+        self.answers = Pairs(partial(_answers, names))
         """Where pairs wait for a default label: real labels, dated as they came."""
 
     def match(self, predicted: Codes, delays: Floats) -> None:
@@ -80,12 +82,12 @@ class Joined:
         self.delays.frombytes(delays.tobytes())
 
 
-def _answers(pairs: Entries) -> Events:
+def _answers(names: NameList, pairs: Entries) -> Events:
     dated = replace(pairs, counted_at=np.maximum(pairs.time, pairs.labelled_at))
-    return _events(dated).replaced(defaulted=None, is_late=pairs.labelled_at >= pairs.counted_at)
+    return _events(names, dated).replaced(defaulted=None, is_late=pairs.labelled_at >= pairs.counted_at)
 
 
-def _events(pairs: Entries) -> Events:
+def _events(names: NameList, pairs: Entries) -> Events:
     return Events.of(
         actual=pairs.counted_as.astype(np.int32),
         predicted=pairs.predicted.astype(np.int32),
@@ -96,5 +98,7 @@ def _events(pairs: Entries) -> Events:
         pair=prefixes_of(pairs.key).astype(np.float64),
         arriving=np.zeros(len(pairs), dtype=bool),
         defaulted=(pairs.label == NONE).astype(np.float64) if (pairs.label == NONE).any() else None,
+        origin=names.column(pairs.origin.astype(np.int32)),
+        number=pairs.number,
         **columns_of(pairs.tail),
     )

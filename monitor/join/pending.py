@@ -2,11 +2,13 @@
 
 import logging
 import sqlite3
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from monitor.join.entries import Entries, Keys, key_column, prefixes_of
+from monitor.join.carried import without_id
+from monitor.join.entries import Entries, Keys, key_column, prefixes_of, with_carried
 from monitor.join.key_index import KeyIndex, Listed
 from monitor.join.names import NameList
 from monitor.join.pages import Pages
@@ -88,6 +90,12 @@ class Pending:
         with self._connection:
             index = self.write()
         self.mark_written(index)
+
+    def drop_ids(self) -> None:
+        """Those that were written for examples. Call it before anything is loaded."""
+        log.info("Dropping the ids from the pending joins.")
+        with self._connection:
+            self._pages.shorten_tails(partial(with_carried, without_id))
 
     def _fill(self, entries: Entries) -> None:
         """Reads the newest row of each of their keys into them."""

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from monitor.config.settings import JoinSettings, seconds_in
 from monitor.events.batch import Rejection
+from monitor.join.names import NameList
 from monitor.join.pairs import Joined
 from monitor.status import JoinCounts
 
@@ -25,13 +26,15 @@ class Classes(Protocol):
 
 
 class Terms:
-    def __init__(self, settings: JoinSettings, live: bool, classes: Classes, run: int, counts: JoinCounts) -> None:
+    def __init__(
+        self, settings: JoinSettings, live: bool, classes: Classes, run: int, counts: JoinCounts, names: NameList
+    ) -> None:
         """Over files, which are not live, nothing expires and nothing waits."""
         self.classes, self.run, self.counts = classes, run, counts
         self.max_age = seconds_in(settings.max_age) if live else math.inf
         self.default = settings.default_label
         self.delay = seconds_in(settings.default_after) if settings.default_after and live else None
-        self.joined: dict[str, Joined] = defaultdict(Joined)
+        self.joined: dict[str, Joined] = defaultdict(lambda: Joined(names))
         self.rejections: list[Rejection] = []
 
     def is_answer(self, model: str, predicted: Any, is_late: Any) -> Any:

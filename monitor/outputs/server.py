@@ -6,11 +6,13 @@ import threading
 from dataclasses import dataclass
 from operator import attrgetter
 
+import msgspec
 from flask import Flask, Response, g, request
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from waitress.server import TcpWSGIServer
 
 from monitor.errors import MonitorError
+from monitor.outputs.examples_query import Refusal, examples_asked_for
 from monitor.outputs.page.routes import page_routes
 from monitor.outputs.pulse import STALLED_AFTER, Pulse
 from monitor.outputs.report import Reports
@@ -77,6 +79,14 @@ def create_app(board: Board) -> Flask:
     @app.get("/api/report")
     def api_report() -> Response:
         return Response(reports.encoded(board.snapshot), mimetype="application/json")
+
+    @app.get("/api/examples")
+    def api_examples() -> Response:
+        try:
+            examples = examples_asked_for(board.snapshot, request.args.to_dict(flat=False))
+        except Refusal as refusal:
+            return plain(str(refusal), refusal.status)
+        return Response(msgspec.json.encode(examples), mimetype="application/json")
 
     return app
 

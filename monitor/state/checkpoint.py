@@ -40,6 +40,8 @@ class Checkpoints:
         self.has_ranges = False
         """If not, the incidents topic must be read from its start, whatever the cursor says."""
         self.join_state: JoinState | None = None
+        self.has_unwanted_ids = False
+        """`examples.ids` was turned off, and no checkpoint has been written since."""
         upgraded: Mapping[Key, bytes] = {}
         if folder.file.exists():
             try:
@@ -53,6 +55,8 @@ class Checkpoints:
                 raise folder.unreadable(error) from None
         rows = ((*key, data) for key, data in upgraded.items())
         self.connection = folder.open_to_write(emptied=self.cursor is None, parts=rows)
+        if ledger.settings.examples.keeps_ids or self.has_unwanted_ids:
+            self.connection.execute("PRAGMA secure_delete=ON")  # Or ids would linger in the file's free space.
 
     def capture(self, cursor: bytes, join: Join | None) -> Callable[[], None]:
         """Returns the step that writes the state as it is now. The ledger may go on meanwhile, but not the join.
@@ -78,6 +82,7 @@ class Checkpoints:
                 sum(len(changed.get(name) or self._written[name]) for name in ledger.models),
                 tuple(ledger.conditions.ranges.by_key.values() if ledger.conditions.ranges else ()),
                 listed(ledger.settings.fields.entity or "entity") if ledger.conditions.ranges else None,
+                ledger.settings.examples.keeps_ids,
             )
         )
         revisions = {name: (ledger.models[name].writes, ledger.models[name].reviews) for name in changed}
@@ -93,6 +98,9 @@ class Checkpoints:
             self._head = head
             if join and joins_written:
                 join.pending.mark_written(joins_written)
+            if self.has_unwanted_ids:
+                self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                self.has_unwanted_ids = False
 
         return write
 
@@ -141,6 +149,7 @@ class Checkpoints:
         if losses:
             log.warning("%s The state as it was is kept in %s.", " ".join(losses), folder.copy_aside(connection))
         self.cursor, self.join_state = head.cursor, head.join
+        self.has_unwanted_ids = head.has_ids and not ledger.settings.examples.keeps_ids
         log.info("Resuming from %s, with %s events counted.", folder.path, f"{head.events:,}")
 
     def _restore_model(self, name: str, parts: dict[Part, bytes], settings: CountingSettings) -> set[str]:

@@ -30,7 +30,7 @@ class Key(NamedTuple):
 
 class Head(
     StoredValue,
-    rename=stored_as("settings since events rejected cursor join run is_crowded parts ranges range_entity"),
+    rename=stored_as("settings since events rejected cursor join run is_crowded parts ranges range_entity has_ids"),
     frozen=True,
 ):
     settings: CountingSettings
@@ -46,6 +46,8 @@ class Head(
     ranges: tuple[Range, ...] = ()
     range_entity: list[str] | None = None
     """The `fields.entity` under which they were read; None if none were."""
+    has_ids: bool = False
+    """Examples and pending joins may hold events' ids."""
 
 
 HEAD = Key("head")

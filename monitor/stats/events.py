@@ -1,5 +1,7 @@
 """One model's events, with its classes as codes: what the ledger folds."""
 
+from typing import Self
+
 import numpy as np
 
 from monitor.stats.arrays import Codes, Floats, Mask
@@ -15,6 +17,10 @@ SEGMENT = "segment:"
 """A segment field's column has this before the field's name."""
 
 OTHER_SEGMENT, MISSING_SEGMENT = "__other__", "__missing__"
+
+POSITION = ("origin", "number", "item", "element")
+"""The columns that say where an event was read."""
+_TRACES = (*POSITION, "id", "own_time")
 
 
 class Events(Columns, frozen=True):
@@ -66,6 +72,16 @@ class Events(Columns, frozen=True):
     @property
     def class_scores(self) -> Sparse | None:
         return self.sparse.get("scores")
+
+    @property
+    def errors(self) -> Mask:
+        """Which have a label and a prediction that differ."""
+        return np.asarray((self.actual != self.predicted) & (self.actual != NONE) & (self.predicted != NONE))
+
+    @property
+    def untraced(self) -> Self:
+        """Without the columns that lead back to an event's record. Only examples may keep those."""
+        return self.replaced(**dict.fromkeys(_TRACES))
 
     def scores_of(self, key: int) -> Floats:
         """SCORE or one class's scores, with NaN where they are missing."""

@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from monitor.incidents.ranges import Range, Ranges
 from monitor.stats.arrays import Codes, Floats, Ints, groups
 from monitor.stats.columns import Names
 from monitor.stats.events import SEGMENT, Events
+from monitor.stats.examples import Examples
 from monitor.stats.time_window import MAX_CLOCK_LEAD
 from monitor.tracking.admission import admit
 from monitor.tracking.incidents import Incidents
@@ -28,6 +31,8 @@ from monitor.tracking.windows import MOST_FULL_SEGMENTS, Windows
 DEFAULT_MODEL = "default"
 
 _LIVE_SEGMENT_VALUES = 100
+
+SomeEvents = TypeVar("SomeEvents", bound=Events)
 
 
 class Ledger:
@@ -117,15 +122,17 @@ class Ledger:
                 counts = np.bincount(column.codes, minlength=len(newest))
                 self._place(model, field, column.names, counts, oldest, newest, now)
         self._newest = max(self._newest, float(np.fmax.reduce(events.time, initial=-math.inf)))
-        self._add(OfEvents(model, now, self.end(now) or 0.0, self.events, _with_segment_codes(model, events)))
+        self._add(OfEvents(model, now, self.end(now) or 0.0, self.events, _after_tracing(model, events)))
 
-    def merge(self, name: str, summaries: Sequence[Tallied], now: float) -> list[tuple[int, Refused]]:
+    def merge(
+        self, name: str, summaries: Sequence[Tallied], examples: Sequence[Examples | None], now: float
+    ) -> list[tuple[int, Refused]]:
         """Counts what workers have tallied. Returns what cannot be taken, each with its place among the summaries."""
         model = next(self._models_for([name], now), None)
         if model is None:
             words = f"the model {name!r} would pass `max_models`"
             return list(enumerate(Refused("too_many_models", each.whole.predictions, words) for each in summaries))
-        state, refusals = model.state, []
+        state, refusals, picked = model.state, [], []
         by_field, by_slot = (defaultdict[str, list[Dated]](list) for _ in range(2))
         for piece in (piece for each in summaries for piece in each.pieces if piece.field in state.segments):
             confusion, values = piece.tally.confusion, len(piece.values)
@@ -139,6 +146,8 @@ class Ledger:
             classes, refused = each.class_codes(state.classes)
             if refused:
                 refusals.append((at, refused))
+            if own := examples[at]:
+                picked.append(_with_segment_codes(model, own.recoded(classes)))
             for piece in each.pieces:
                 if piece.field == WHOLE.field:
                     segments = np.zeros(1, np.int32)
@@ -151,12 +160,14 @@ class Ledger:
                     by_slot[piece.field].append(dated)
         clues, cohorts = [each.clues for each in summaries], [one for each in summaries for one in each.cohorts]
         self._add(OfTallies(model, now, now, self.events, by_field, by_slot, clues, cohorts))
+        for accumulator, own in product(model.accumulators.values(), picked):
+            accumulator.add_examples(own)
         return refusals
 
     def retract(self, model: Model, retraction: Retraction) -> None:
         """Moves pairs that were counted to their new labels."""
         model.writes += 1
-        retraction = retraction._replace(was=_with_segment_codes(model, retraction.was))
+        retraction = retraction._replace(was=_after_tracing(model, retraction.was, retraction.actual))
         for accumulator in model.accumulators.values():
             accumulator.retract(retraction)
 
@@ -165,11 +176,11 @@ class Ledger:
         model.writes += 1
         for events in answers:
             model.state.last_label = now
-            increment = OfEvents(model, now, now, self.events, _with_segment_codes(model, events))
+            increment = OfEvents(model, now, now, self.events, _after_tracing(model, events))
             for accumulator in model.accumulators.values():
                 accumulator.add_answers(increment)
         for retraction in changed:
-            retraction = retraction._replace(was=_with_segment_codes(model, retraction.was))
+            retraction = retraction._replace(was=_after_tracing(model, retraction.was, retraction.actual))
             for accumulator in model.accumulators.values():
                 accumulator.retract_answers(retraction)
 
@@ -289,7 +300,15 @@ class Ledger:
             yield from filter(None, (model.accumulator(Windows), model.accumulator(Reviews).windows))
 
 
-def _with_segment_codes(model: Model, events: Events) -> Events:
+def _after_tracing(model: Model, events: Events, corrected: Codes | None = None) -> Events:
+    """Hands them to `add_traced`, and returns them as they are counted. A count window would store every id."""
+    events = _with_segment_codes(model, events)
+    for accumulator in model.accumulators.values():
+        accumulator.add_traced(events if corrected is None else events.replaced(actual=corrected))
+    return events.untraced
+
+
+def _with_segment_codes(model: Model, events: SomeEvents) -> SomeEvents:
     columns = {}
     for field, values in model.state.segments.items():
         names = events.names.get(SEGMENT + field) or Names.missing(len(events))

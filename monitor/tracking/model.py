@@ -14,6 +14,7 @@ from monitor.incidents.ranges import Ranges
 from monitor.stats.arrays import Codes, Mask
 from monitor.stats.coverage import Delays
 from monitor.stats.events import NONE, Events
+from monitor.stats.examples import Examples
 from monitor.text import place_in_any_case
 from monitor.tracking.segments import SegmentValues
 from monitor.tracking.vocabulary import Classes
@@ -126,6 +127,12 @@ class Accumulator:
 
     def retract_answers(self, retraction: Retraction) -> None:
         """Some of those have changed."""
+
+    def add_traced(self, events: Events) -> None:
+        """All the events of the four above, with their positions and ids. A pair comes again with each new label."""
+
+    def add_examples(self, examples: Examples) -> None:
+        """The errors that workers have picked."""
 
     def read_up_to(self, time: float) -> bool:
         """Every prediction and label up to this record time has come. True if that changes what readers see."""

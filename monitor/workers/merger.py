@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.events.batch import Rejection
 from monitor.events.records import Records, Rows
+from monitor.stats.examples import Examples
 from monitor.status import Partition, SourceStatus
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.tallied import Tallied
@@ -27,8 +28,8 @@ class Merger:
         """`resumed_at` is when it started from a checkpoint, and so perhaps with a new window or segment."""
         self._lenient_until = resumed_at + _CHANGEOVER_SECONDS
         self._ledger, self._input_lag = ledger, input_lag
-        self._waiting: dict[str, list[tuple[Tallied, str]]] = defaultdict(list)
-        """By model, each with its position."""
+        self._waiting: dict[str, list[tuple[Tallied, Examples | None, str]]] = defaultdict(list)
+        """By model, each with its examples and its position."""
         self._bytes_waiting = 0
         self._heard: dict[str, tuple[float, float | None]] = {}
         """When each worker last wrote, and how far behind it was."""
@@ -47,9 +48,8 @@ class Merger:
             rejections.counts.update(one.rejected)
             rejections.examples.update(one.rejection_examples)
             if one.model:
-                self._take_model(
-                    summary.as_declared(one.model, self._ledger.settings), records.position(row), written, now
-                )
+                tallied = summary.as_declared(one.model, self._ledger.settings)
+                self._take_model(tallied, one.examples, records.position(row), written, now)
             self._bytes_waiting += len(message or b"")
             if self._bytes_waiting > _BYTES_PER_FOLD:
                 self.fold(now)
@@ -57,9 +57,10 @@ class Merger:
     def fold(self, now: float) -> None:
         waiting, self._waiting, self._bytes_waiting = self._waiting, defaultdict(list), 0
         for name, own in waiting.items():
-            for at, refused in self._ledger.merge(name, [tallied for tallied, _ in own], now):
+            summaries, examples, positions = zip(*own, strict=True)
+            for at, refused in self._ledger.merge(name, summaries, examples, now):
                 self._ledger.rejections.add(
-                    [Rejection(refused.reason, refused.events, own[at][1], refused.detail)], now
+                    [Rejection(refused.reason, refused.events, positions[at], refused.detail)], now
                 )
 
     def workers(self, now: float) -> int:
@@ -72,7 +73,9 @@ class Merger:
         slowest = min((each for each in [status.behind_since, *behind] if each is not None), default=None)
         return replace(status, lag={**status.lag, **self._input_lag()}, behind_since=slowest)
 
-    def _take_model(self, tallied: Tallied, position: str, written: float, now: float) -> None:
+    def _take_model(
+        self, tallied: Tallied, examples: Examples | None, position: str, written: float, now: float
+    ) -> None:
         terms = terms_of(self._ledger.settings, tallied.name)
         if written <= self._lenient_until:  # What is new counts from about then on, as it does without workers.
             terms |= {"windows": [], "segments": []}
@@ -83,4 +86,4 @@ class Merger:
                 [Rejection("incompatible_summary", tallied.whole.predictions, position, words)], now
             )
         else:
-            self._waiting[tallied.name].append((tallied, position))
+            self._waiting[tallied.name].append((tallied, examples, position))

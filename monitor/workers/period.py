@@ -14,6 +14,7 @@ from monitor.stats.cycle import DAY, SLOT
 from monitor.stats.tally import Tally
 from monitor.stats.time_window import PANES, TimeWindow, tick_of
 from monitor.tracking.clues import Clues
+from monitor.tracking.examples import LatestErrors
 from monitor.tracking.increment import Dated, Increment
 from monitor.tracking.model import Accumulator, Model
 from monitor.tracking.of_events import OfEvents
@@ -34,7 +35,7 @@ class Place(NamedTuple):
 
 
 class Outbox(Accumulator):
-    """A worker's only accumulator: tallies by field and place in time, until they are sent."""
+    """A worker's tallies, by field and place in time, until they are sent."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -89,7 +90,7 @@ class Period:
     def __init__(self, settings: Settings, now: float) -> None:
         # The monitor sees every worker's share, so it applies the user's caps. A worker has the highest that there are.
         settings = structs.replace(settings, max_models=MAX_MODELS, max_segment_values=MAX_SEGMENT_VALUES)
-        self.engine = engine_for(settings, now, accumulators=[Outbox])
+        self.engine = engine_for(settings, now, accumulators=[Outbox, LatestErrors])
         self._events_before, self._rejected_before = 0, Counter[str]()
 
     @property
@@ -104,7 +105,11 @@ class Period:
     def close(self, worker: str, behind_since: float | None) -> list[bytes]:
         """The messages for all that has been folded. What follows belongs to the next period."""
         ledger = self.engine.ledger
-        models = [tallied for model in ledger.models.values() if (tallied := model.accumulator(Outbox).take())]
+        models = [
+            (tallied, model.accumulator(LatestErrors).take())
+            for model in ledger.models.values()
+            if (tallied := model.accumulator(Outbox).take())
+        ]
         messages = summary.encode(
             Summary(worker, behind_since, dict(self.rejected), ledger.rejections.examples), models
         )

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from monitor import codec
 from monitor.codec import StoredValue, stored_as
 from monitor.config.settings import Settings, overlap
+from monitor.stats.examples import Examples
 from monitor.stats.single_tally import SingleTally, combined
 from monitor.tracking.clues import Clues
 from monitor.tracking.segments import Segment
@@ -20,16 +21,21 @@ FORMAT = 2
 _MAGIC = b"CMS"
 _FOLDS_ALL_WORDS = "folds_all_words"
 _MESSAGE_BYTES = 800_000
+_EXAMPLE_BYTES = 100_000
 _BYTES_OF_OVERHEAD = 600
 _COHORTS_PER_MESSAGE = 4  # Each takes 90 kB at the very most.
 
 
-class Summary(StoredValue, rename=stored_as("worker behind_since rejected rejection_examples model"), frozen=True):
+class Summary(
+    StoredValue, rename=stored_as("worker behind_since rejected rejection_examples model examples"), frozen=True
+):
     worker: str
     behind_since: float | None = None
     rejected: dict[str, int] = msgspec.field(default_factory=dict)
     rejection_examples: dict[str, str] = msgspec.field(default_factory=dict)
     model: Tallied | None = None
+    examples: Examples | None = None
+    """Of that model: with its class codes, and with segments by name."""
 
 
 def terms_of(settings: Settings, model: str) -> dict[str, Any]:
@@ -77,10 +83,17 @@ def as_declared(tallied: Tallied, settings: Settings) -> Tallied:
     return replace(tallied, terms=terms, classes=[present_name(name, own) for name in tallied.classes])
 
 
-def encode(summary: Summary, models: list[Tallied]) -> list[bytes]:
-    """One message for `summary` itself, and as many for each model as its tallies need."""
+def encode(summary: Summary, models: list[tuple[Tallied, Examples | None]]) -> list[bytes]:
+    """One message for `summary` itself, and as many for each model as its tallies and examples need."""
     bare = Summary(summary.worker, summary.behind_since)
-    summaries = [summary, *(replace(bare, model=part) for model in models for part in _parts(model))]
+    summaries = [summary]
+    for model, examples in models:
+        first, *others = _slices(examples) if examples else [None]
+        *parts, last = _parts(model, _MESSAGE_BYTES - len(codec.encode(first)))
+        # Examples come last, when their classes and segments have places.
+        nothing = replace(model, pieces=[], future=0, clues=Clues(), cohorts=())
+        contents = [*((part, None) for part in parts), (last, first), *((nothing, each) for each in others)]
+        summaries += (replace(bare, model=part, examples=own) for part, own in contents)
     return [_MAGIC + bytes([FORMAT]) + codec.encode(each) for each in summaries]
 
 
@@ -101,12 +114,18 @@ def trimmed(piece: Piece) -> Piece:
     return replace(piece, values=[piece.values[code] for code in held.tolist()], tally=piece.tally.recoded(codes))
 
 
-def _parts(model: Tallied) -> Iterator[Tallied]:
+def _slices(examples: Examples) -> list[Examples]:
+    if (half := len(examples) // 2) and len(codec.encode(examples)) > _EXAMPLE_BYTES:
+        return [*_slices(examples[:half]), *_slices(examples[half:])]
+    return [examples]
+
+
+def _parts(model: Tallied, most_bytes: int) -> Iterator[Tallied]:
     for start in range(_COHORTS_PER_MESSAGE, len(model.cohorts), _COHORTS_PER_MESSAGE):
         cohorts = model.cohorts[start : start + _COHORTS_PER_MESSAGE]
         yield replace(model, pieces=[], future=0, clues=Clues(), cohorts=cohorts)
     model = replace(model, cohorts=model.cohorts[:_COHORTS_PER_MESSAGE])
-    room = _MESSAGE_BYTES - len(codec.encode(replace(model, pieces=[])))
+    room = most_bytes - len(codec.encode(replace(model, pieces=[])))
     pieces: list[Piece] = []
     used = 0
     for piece in (small for whole in model.pieces for small in _within(whole, room)):

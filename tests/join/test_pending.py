@@ -11,7 +11,7 @@ from monitor.join.entry import Entry
 from monitor.join.pending import Pending
 from monitor.state.database import scratch_database
 
-ROWS_PER_PAGE = 54
+ROWS_PER_PAGE = 47
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ def test_the_space_of_what_has_expired_is_used_again(database, file):
         pending.commit()
         sizes.append(sum(each.stat().st_size for each in file.parent.iterdir()))
         assert len(index_files(file)) <= 5
-    assert 80 * held < min(sizes[10:]) and max(sizes) < 100 * held
+    assert 90 * held < min(sizes[10:]) and max(sizes) < 110 * held
 
 
 @pytest.mark.parametrize("count", [3, 14, 28, 55, 680])

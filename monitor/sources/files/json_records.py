@@ -32,7 +32,7 @@ def read_json_values(name: str, blocks: Iterable[bytes]) -> Iterator[Records]:
     for block in chain(blocks, [None]):
         # Latin-1 maps bytes to characters one to one, so the decoder gets each value's own bytes.
         text += (block or b"").decode("latin-1")
-        values, places = [], []
+        values, lines = [], []
         at = 0
         while gap := _SEPARATORS.match(text, at):
             line += gap[0].count("\n")
@@ -49,17 +49,13 @@ def read_json_values(name: str, blocks: Iterable[bytes]) -> Iterator[Records]:
                 break  # The number may go on in the next block.
             items += 1
             values.append(text[at:end].encode("latin-1"))
-            places.append((line, items))
+            lines.append(line)
             line += text.count("\n", at, end)
             at = end
         text = text[at:]
         if values:
-            yield _items(name, values, places)
+            yield Records(name, values, positions(name, lines, range(items - len(values) + 1, items + 1)))
         if len(text) > MAX_RECORD_BYTES or (block is None and text):
             raise MonitorError(f"{name} line {line}: item {items + 1} is not valid JSON, or is over the 1 MiB limit")
     if in_array:
         raise MonitorError(f"{name} ends before its JSON array is closed: the file is incomplete")
-
-
-def _items(name: str, values: list[bytes], places: list[tuple[int, int]]) -> Records:
-    return Records(name, values, lambda index: f"{name} line {places[index][0]} (item {places[index][1]})")

@@ -15,6 +15,7 @@ from typing import IO, cast
 
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
+from monitor.events.positions import Positions
 from monitor.text import printable
 
 CHUNK_ROWS = 20_000
@@ -137,8 +138,8 @@ def split_lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield [unfinished.removeprefix(BOM_UTF8)]
 
 
-def positions(name: str, line_numbers: Sequence[int]) -> Callable[[int], str]:
-    return lambda index: f"{name} line {line_numbers[index]}"
+def positions(name: str, line_numbers: Sequence[int], items: Sequence[int] | None = None) -> Positions:
+    return Positions.of(f"{name} line", line_numbers, items)
 
 
 def not_text(where: str) -> MonitorError:

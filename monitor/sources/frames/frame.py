@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitor.errors import MonitorError
+from monitor.events.positions import Positions
 from monitor.events.records import Rows, Values
 from monitor.sources.frames.places import places_of
 from monitor.sources.frames.values import from_numpy, from_objects, in_objects, plain
@@ -77,10 +78,7 @@ def pieces(name: str, columns: Mapping[str, Any], rows_before: int = 0) -> Itera
         size = len(repr([list(_values_of(each[:_SAMPLE_ROWS])) for each in columns.values()]))
         step = min(step, _MOST_CHARACTERS * _SAMPLE_ROWS // size + 1)
     for start in range(0, rows, step):
-
-        def position(row: int, first: int = rows_before + start + 1) -> str:
-            return f"{name} row {first + row}"
-
+        position = Positions.of(f"{name} row", range(rows_before + 1, rows_before + 1 + rows)[start : start + step])
         yield Rows(name, {field: _values_of(each[start : start + step]) for field, each in columns.items()}, position)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from monitor.events.records import Records
 from monitor.sources.kafka.batches import Batches
-from monitor.sources.kafka.client import BATCH_BYTES, Fetched, epoch_seconds, place
+from monitor.sources.kafka.client import BATCH_BYTES, Fetched, epoch_seconds
 from monitor.sources.kafka.compression import Codecs, Damage
+from monitor.sources.kafka.positions import positions_in
 from monitor.sources.kafka.record_format import Decoded, Section
 from monitor.status import Partition
 
@@ -91,7 +92,7 @@ def _records(topic: str, sections: list[Section], runs: list[_Run], fetched: Fet
     return Records(
         topic,
         decoded.values,
-        position=lambda row: place(topic, numbers[rows.searchsorted(row, "right") - 1], decoded.offsets[row]),
+        position=positions_in(topic, numbers, np.diff(rows), decoded.offsets),
         times=times,
         key=decoded.key,
         headers=decoded.headers,

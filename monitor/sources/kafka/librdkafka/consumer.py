@@ -20,6 +20,8 @@ from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.client import Fetched
 from monitor.sources.kafka.librdkafka.caution import TINY_FETCH_BYTES, Caution
 from monitor.sources.kafka.librdkafka.connector import GONE, Connector
+from monitor.sources.kafka.positions import positions_in
+from monitor.stats.arrays import run_starts
 from monitor.status import Partition
 
 _DAMAGED = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED, KafkaError.INVALID_MSG)
@@ -145,13 +147,17 @@ def _times(messages: list[Any]) -> NDArray[np.float64]:
 
 def _records(topic: str, messages: list[Any], times: NDArray[np.float64], fetched: Fetched) -> Records:
     numbers = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
-    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(messages)]):
+    edges, offsets = np.append(run_starts(numbers), len(messages)), np.empty(len(messages), np.int64)
+    for start, stop in pairwise(edges.tolist()):
         last = messages[stop - 1]
         fetched.note((topic, last.partition()), last.offset() + 1, epoch_of(last.leader_epoch()), times[start:stop])
+        offsets[start:stop] = np.arange(start - stop, 0) + last.offset() + 1
+        if messages[start].offset() != offsets[start]:  # Only a run with gaps needs each message to be asked.
+            offsets[start:stop] = np.fromiter(map(Message.offset, messages[start:stop]), np.int64)
     return Records(
         topic,
         list(map(Message.value, messages)),
-        position=lambda index: client.place(topic, messages[index].partition(), messages[index].offset()),
+        position=positions_in(topic, numbers[edges[:-1]].tolist(), np.diff(edges), offsets),
         times=times,
         key=lambda index: messages[index].key(),
         headers=lambda index: _headers(messages[index]),
