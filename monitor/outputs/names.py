@@ -2,6 +2,7 @@
 
 import math
 import re
+from decimal import Decimal
 
 from monitor.tracking.windows import ALL
 
@@ -62,7 +63,8 @@ def figure(value: float, *marks: float) -> str:
     if value >= 1000:
         return f"{value:,.0f}"
     missed = [mark for mark in marks if not math.isclose(value, mark, rel_tol=1e-12)]
-    return next(text for digits in range(4, 18) if float(text := f"{value:.{digits}g}") not in missed)
+    text = next(each for digits in range(4, 18) if float(each := f"{value:.{digits}g}") not in missed)
+    return f"{Decimal(text):f}" if value >= 1e-7 else text
 
 
 def capitalised(words: str) -> str:

@@ -62,7 +62,7 @@ def brief_sections(snapshot: Snapshot, models: Sequence[ModelView]) -> Iterator[
     yield from section(f"Worst classes{of_worst}", _table(_worst_classes(overall)))
     yield from section(f"Worst segments{of_worst}", _table(_worst_segments(worst, overall)))
     yield from section("Breaches, latest first", _at_most(_FEW, _breaches(leads)))
-    yield from section("Changes, latest first", _at_most(_FEW, _changes(leads)))
+    yield from section("Changes as they were detected, latest first", _at_most(_FEW, _changes(leads)))
 
 
 def _at_most(most: int, lines: list[str]) -> list[str]:
@@ -199,14 +199,14 @@ def _breaches(leads: dict[ModelView, str]) -> list[str]:
 
 
 def _changes(leads: dict[ModelView, str]) -> list[str]:
-    """Only those that would raise an alert."""
+    """Not those that recur at their time of day or week."""
     every = [
         ((0.0, each.event), f"event {each.event:,}", lead, each)
         if math.isnan(each.time)
         else ((each.time, each.event), moment(each.time), lead, each)
         for model, lead in leads.items()
         for each in model.changes
-        if each.alarming
+        if not each.expected
     ]
     every.sort(key=lambda row: row[0], reverse=True)
     return [f"{when}  {lead}{describe_change(change)}" for _, when, lead, change in every]
