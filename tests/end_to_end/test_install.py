@@ -15,6 +15,22 @@ from tests.services.monitor import Service, as_json, result_in
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+PROGRAM = """
+import json
+import prometheus_client
+from monitor import Monitor, evaluate
+from monitor.river_metrics import ROCAUC
+
+events = [json.loads(line) for line in open("events.jsonl")]
+report = evaluate({name: [each[name] for each in events] for name in ("actual", "predicted", "score")})
+live, registry, area = Monitor(), prometheus_client.CollectorRegistry(), ROCAUC()
+registry.register(live.collector())
+for each in events:
+    live.update(each)
+    area.update(each["actual"], each["score"])
+gauge = registry.get_sample_value("classifier_roc_auc", {"model": "default", "window": "all", "class": "1"})
+print(json.dumps([report.to_dict(), str(report), report.to_html(), gauge, area.get()]))
+"""
 
 
 def output_of(*command, **options):
@@ -42,7 +58,7 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_runs_demo_run_and_report(source, tmp_path):
+def test_an_installed_copy_runs_the_commands_and_the_python_api(source, tmp_path):
     target, events = tmp_path / "installed", stream(200)
     output_of(*PIP, "install", "--no-deps", "--target", target, source(tmp_path))
     (tmp_path / "events.jsonl").write_bytes(b"\n".join(as_json(events)))
@@ -58,3 +74,8 @@ def test_an_installed_copy_runs_demo_run_and_report(source, tmp_path):
         assert result_in(demo.report_at(1), model="shuttle")["labelled"] > 0
         assert demo.get("/")[0] == 200
     assert output_of(*command, "rules", **away) == (ROOT / "config/prometheus/rules.yml").read_text()
+
+    of_frame, text, page, gauge, area = json.loads(output_of(sys.executable, "-c", PROGRAM, **away))
+    assert result_in(of_frame)["confusion"] == confusion_of(events) and "200 events" in text and "Plotly" in page
+    assert [gauge, area] == pytest.approx([result_in(report)["classes"]["1"]["roc_auc"]] * 2)
+    assert (target / "monitor/py.typed").exists()
