@@ -45,6 +45,24 @@ def test_records_keep_their_key_headers_time_position_and_null_value(broker, ope
     assert records.position(1) == f"{topic}[1] offset 1"
 
 
+def test_positions_pass_over_markers_and_aborted_records(broker, open_reader):
+    topic, found = broker.create_topic(2), {}
+    for values, commit in (([b"a", b"b"], True), ([b"aborted"], False), ([b"c"], True)):
+        with broker.transaction(topic, values, partition=1, commit=commit):
+            pass
+    broker.produce(topic, [b"d", b"e"], partitions=0)
+    reader = open_reader(topic)
+
+    def has_all():
+        for records in reader.poll(0.1):
+            found.update(zip(records.values, map(records.position, range(len(records))), strict=True))
+        return len(found) == 5
+
+    wait_until(has_all)
+    places = {b"a": (1, 0), b"b": (1, 1), b"c": (1, 5), b"d": (0, 0), b"e": (0, 1)}
+    assert found == {value: f"{topic}[{partition}] offset {offset}" for value, (partition, offset) in places.items()}
+
+
 def test_record_without_a_time(broker, open_reader):
     topic = broker.create_topic()
     broker.produce(topic, [b"timeless", b"timed"], timestamps=[-0.001, 5])
