@@ -21,7 +21,7 @@ from monitor.stats.bursts import Bursts
 from monitor.stats.events import Events
 from monitor.stats.limits import Limit
 from monitor.stats.sequential import Breach, RateJudge, SequentialTest
-from monitor.stats.steps import Steps
+from monitor.stats.steps import Steps, finest
 from monitor.stats.time_window import MAX_CLOCK_LEAD, FrozenPanes
 from monitor.tracking.increment import Increment
 from monitor.tracking.model import Accumulator, Model, Part, Retraction
@@ -203,7 +203,7 @@ class Judges(Accumulator):
         return []
 
     def _start_from_windows(self) -> None:
-        """A new judge begins with what the longest time window holds."""
+        """A new judge begins with what the time windows hold. A long one's pane would pool a fault with its end."""
         model, spans = self.model, self.model.conditions.settings.time_windows
         frozen = cache(lambda source: source.freeze(model.conditions.started))
         for watch in (each for each in self.watches if each.trial and spans):
@@ -212,10 +212,11 @@ class Judges(Accumulator):
             if len(known) >= len(self._names[watch.field]):
                 continue
             breakdowns = frozen(self._reviews if watch.by_reviews else model.accumulator(Windows))
-            if isinstance(window := breakdowns[watch.field].windows[max(spans, key=spans.__getitem__)], FrozenPanes):
-                steps = window.steps(watch.limit.metric, model.code_of(watch.objective.class_))
-                steps = steps.where(~np.isin(steps.segment, list(known)))
-                panel.earlier = steps.at(np.minimum(steps.time, min(model.state.latest, model.conditions.started)))
+            windows = (breakdowns[watch.field].windows[name] for name in sorted(spans, key=spans.__getitem__))
+            code = model.code_of(watch.objective.class_)
+            steps = finest(each.steps(watch.limit.metric, code) for each in windows if isinstance(each, FrozenPanes))
+            steps = steps.where(~np.isin(steps.segment, list(known)))
+            panel.earlier = steps.at(np.minimum(steps.time, min(model.state.latest, model.conditions.started)))
 
     def _entry(self, watch: Watch, segment: int, breach: Breach | AreaBreach, ended: float | None) -> PastBreach:
         return PastBreach(

@@ -87,3 +87,18 @@ class Steps(StoredValue, rename=stored_as("segment time hits trials"), frozen=Tr
             for each in (rows.hits, rows.trials - rows.hits)
         )
         return Steps(rows.segment, rows.time, hits, hits + misses).where(hits + misses > 0)
+
+
+def finest(accounts: Iterable[Steps]) -> Steps:
+    """Each account goes back further than the one before, in coarser rows. Each time is told by the finest that can."""
+    told = Steps()
+    for coarse in accounts:
+        for cut in [-np.inf, *np.unique(coarse.time).tolist()]:
+            # Rows need not end together, so the finer ones are taken only where they hold the same trials.
+            later = told.where(told.time > cut)
+            if np.isclose(later.trials.sum(), coarse.trials[coarse.time > cut].sum(), rtol=1e-9):
+                told = Steps.concatenate([coarse.where(coarse.time <= cut), later])
+                break
+        else:
+            told = coarse
+    return told

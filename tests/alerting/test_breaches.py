@@ -95,6 +95,15 @@ def test_a_new_objective_begins_with_what_the_windows_hold(broken, objective):
     assert state(monitor.save().restart(objectives=[objective])) == "breached" and len(spans(monitor)) == 2
 
 
+@pytest.mark.parametrize(("mended_for", "expected"), [(0, "breached"), (6, "holds"), (12, "holds")])
+def test_a_new_objective_does_not_page_for_a_fault_that_is_just_over(rig, mended_for, expected):
+    monitor = rig(objectives=[RECALL])
+    for minute, recall in enumerate([0.99] * 10 + [0.3] * 7 + [0.99] * mended_for):
+        monitor.wait(MINUTE).send(at_recall(recall, 100, minute)).snapshot()
+    assert state(monitor) == expected
+    assert state(monitor.save().restart(objectives=[RECALL | {"min": 0.85}])) == expected
+
+
 def test_a_breach_stands_when_labels_turn_ambiguous(rig):
     monitor = rig(objectives=[RECALL], positive="fraud")
     monitor.send([{"actual": "fraud", "predicted": "ok"}, {"actual": "ok", "predicted": "ok"}] * 200)
