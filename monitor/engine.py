@@ -77,7 +77,7 @@ class Engine:
         ledger.note_whether_labels_match(join.labels_match_nothing)
         for name, each in joined.items():
             matched, delays = np.array(each.matched, dtype=np.int32), np.array(each.delays)
-            ledger.note_matches(ledger.models[name], each.repeats, matched, delays, join.state.newest)
+            ledger.note_matches(ledger.models[name], each.repeats, matched, delays, join.state.newest, now)
         if ledger.conditions.default_after:  # How a pair is judged depends on the labels that have come by now.
             for name, each in joined.items():
                 self._fold(name, each.arrivals, now)
@@ -100,6 +100,7 @@ class Engine:
         """
         if not catching_up:
             self.ledger.expire_entities(now)
+        self.ledger.rejections.mark(self.ledger.events, now)
         return self._reviewer.review(now, catching_up, area_seconds, math.inf if read_up_to is None else read_up_to)
 
     def snapshot(self, now: float, service: ServiceStatus | None = None) -> Snapshot:
@@ -115,6 +116,7 @@ class Engine:
             self._views.of(self._reviewer.standings, now),
             self.join.counts() if self.join else None,
             service,
+            ledger.rejections.lately(ledger.events),
         )
 
     def _arrival(self, now: float) -> float:

@@ -8,9 +8,11 @@ from functools import cached_property
 from monitor.alerting.change import Change
 from monitor.alerting.changes import Drift
 from monitor.alerting.review import Standing
+from monitor.alerting.revisions import Revision, Revisions
 from monitor.alerting.versions import Release, releases
 from monitor.config.settings import Settings
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE
+from monitor.stats.cadence import Cadence
 from monitor.stats.examples import Examples
 from monitor.stats.steps import Steps
 from monitor.status import JoinCounts, ServiceStatus
@@ -24,6 +26,7 @@ from monitor.tracking.incident_notices import notices_of
 from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
+from monitor.tracking.rejections import Acceptance
 from monitor.tracking.reviews import Reviews
 from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import WindowMetrics
@@ -54,6 +57,9 @@ class ModelView:
     """Like `breakdowns`, if precision comes from reviews."""
     releases: list[Release]
     examples: Examples | None
+    revisions: tuple[Revision, ...]
+    event_cadence: Cadence
+    label_cadence: Cadence
 
     @cached_property
     def hourly_flag_rates(self) -> dict[str, HourlyRange]:
@@ -127,6 +133,8 @@ class Snapshot:
     join: JoinCounts | None = None
     service: ServiceStatus | None = None
     """None for a file."""
+    lately: Acceptance = field(default_factory=Acceptance)
+    """The records of the last quarter of an hour, or of a whole file."""
     export_notices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By model: what /metrics leaves out."""
 
@@ -194,6 +202,9 @@ class Views:
             model.accumulator(Reviews).freeze(end),
             releases(model),
             model.accumulator(LatestErrors).held,
+            model.accumulator(Revisions).terms.revisions,
+            state.event_cadence,
+            state.label_cadence,
         )
         until = min(each.until for each in (*breakdowns.values(), *view.reviews.values()))
         if view.incidents:  # Alarms settle, and incidents leave their windows, with the clock alone.

@@ -7,6 +7,7 @@ from pathlib import Path
 from monitor.alerting.changes import Drift
 from monitor.alerting.early_warnings import EarlyWarnings
 from monitor.alerting.judges import Judges
+from monitor.alerting.revisions import Revisions
 from monitor.config.settings import Settings
 from monitor.engine import Engine
 from monitor.events.decoder import Decoder
@@ -41,6 +42,7 @@ ACCUMULATORS: Sequence[type[Accumulator]] = (
     Drift,
     EarlyWarnings,
     LatestErrors,
+    Revisions,
 )
 
 

@@ -9,6 +9,7 @@ from monitor.alerting.change import Change
 from monitor.alerting.changes import Watches
 from monitor.alerting.judges import Intakes, StoredPanel
 from monitor.alerting.record import PastBreach
+from monitor.alerting.revisions import Terms
 from monitor.codec import Stored, StoredValue, stored_as
 from monitor.events import declared, decoder
 from monitor.state.parts import Head
@@ -110,5 +111,6 @@ def test_everything_that_is_stored_by_name_declares_its_names():
             yield from classes(each)
 
     roots = [Head, ModelState, Outline, Pane, Events, History, StoredPanel, Intakes, PastBreach, Watches, Summary]
+    roots.append(Terms)
     found = {each for root in roots for each in classes(msgspec.inspect.type_info(root))}
     assert len(found) > 25 and [each for each in found if not issubclass(each, Stored | StoredValue)] == []

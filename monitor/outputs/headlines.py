@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from monitor.alerting.objectives import Verdict
-from monitor.outputs.cautions import Caution, cautions_about
+from monitor.outputs.cautions import Caution, cautions_about, cautions_about_all
+from monitor.outputs.names import metric_name
 from monitor.snapshot import ModelView, Snapshot
 from monitor.text import moment
 from monitor.tracking.segments import WHOLE
@@ -15,6 +16,13 @@ STATES = ("breached", "warning", "unevaluable", "doubtful", "waiting", "holds", 
 
 _FAULTS = STATES[:4]
 _NEWS_SECONDS = 86400
+_OF_MODELS = {
+    "breached": ("is breaching an objective", "are breaching objectives"),
+    "warning": ("has a warning", "have warnings"),
+    "unevaluable": ("cannot be judged", "cannot be judged"),
+    "doubtful": ("may be missing an objective", "may be missing objectives"),
+    "waiting": ("lacks evidence for an objective", "lack evidence for objectives"),
+}
 
 
 @dataclass(frozen=True)
@@ -61,14 +69,38 @@ def headline_of(snapshot: Snapshot, model: ModelView) -> Headline:
 
 
 def worst_first(snapshot: Snapshot) -> list[tuple[ModelView, Headline]]:
-    """Among the breached, those that page come first, and then those with the most breaches."""
+    """Within a state: those that page, those with the most breaches, and those that have just recovered."""
 
-    def rank(pair: tuple[ModelView, Headline]) -> tuple[int, bool, int]:
+    def rank(pair: tuple[ModelView, Headline]) -> tuple[int, bool, int, bool]:
         breaches = pair[0].standing.breaches
         pages = any(each.objective.severity in (None, "critical") for each in breaches)
-        return STATES.index(pair[1].state), not pages, -len(breaches)
+        return STATES.index(pair[1].state), not pages, -len(breaches), not isinstance(pair[1].words[-1], Moment)
 
     return sorted(((model, headline_of(snapshot, model)) for model in snapshot.models), key=rank)
+
+
+def headline_of_all(snapshot: Snapshot, headlines: Sequence[Headline]) -> Headline:
+    """From every model's own. Retired ones do not count."""
+    if len(headlines) == 1:
+        return headlines[0]
+    counts = Counter(each.state for each in headlines if each.state != "retired")
+    cautions, total = list(cautions_about_all(snapshot)), counts.total()
+    why = ", and ".join(each.words for each in cautions)
+    state = next((each for each in STATES if counts[each]), "waiting")
+    if not total:
+        words = "Every model is retired" if headlines else "No model to show" if snapshot.events else "No events yet"
+        return Headline("unevaluable" if cautions else state, [words + f": {why}" * bool(why)], cautions)
+    if cautions and state not in ("breached", "warning"):
+        return Headline("unevaluable", [f"No model can be judged: {why}"], cautions)
+    if state in _OF_MODELS:
+        words = f"{counts[state]:,} of {total:,} model{'s' * (total > 1)} {_OF_MODELS[state][counts[state] > 1]}"
+    elif state == "holds":
+        words = "No model is breaching an objective" + f"; {counts['unjudged']:,} of {total:,} without one" * (
+            counts["unjudged"] > 0
+        )
+    else:
+        words = "No model has objectives"
+    return Headline(state, [words + f"; {why}" * bool(why)], cautions)
 
 
 def state_of(verdict: Verdict) -> str:
@@ -85,7 +117,7 @@ def _by_objectives(snapshot: Snapshot, model: ModelView) -> tuple[str, Words]:
     share = "its objective" if counts.total() == 1 else f"{counts[state]:,} of {counts.total():,} objectives"
     if state == "breached":
         return state, [f" is breaching {share}", *_blamed(verdicts, state, " in version")]
-    if foretold := [each.metric.replace("_", " ") for each in model.standing.early_warnings]:
+    if foretold := [metric_name(each.metric) for each in model.standing.early_warnings]:
         return "warning", [
             f" is estimated to miss its objective{'s' * (len(foretold) > 1)} on {' and '.join(foretold)}"
         ]

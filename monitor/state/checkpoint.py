@@ -125,7 +125,7 @@ class Checkpoints:
         if not head.events:
             return  # Nothing was counted, so the topics are read again: the settings may since have been mended.
         ledger.since, ledger.events, ledger.conditions.run = head.since, head.events, head.run + 1
-        ledger.rejections.counts.update(head.rejected)
+        ledger.rejections.restore(head.rejected, head.events)
         if head.join:
             ledger.conditions.read_until = head.join.newest
         if ledger.conditions.ranges and overlap(head.range_entity, listed(ledger.settings.fields.entity or "entity")):

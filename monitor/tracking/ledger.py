@@ -211,12 +211,15 @@ class Ledger:
         for model in self.models.values() if self.live and self.conditions.followers else ():
             model.writes += model.accumulator(Incidents).expire(now)
 
-    def note_matches(self, model: Model, repeats: int, predicted: Codes, delays: Floats, time: float) -> None:
+    def note_matches(
+        self, model: Model, repeats: int, predicted: Codes, delays: Floats, time: float, now: float
+    ) -> None:
         """How many of its predictions the join left out, and how long the labels of others took."""
         model.writes += 1
         model.state.repeats += repeats
         if len(delays):
             model.state.delays = model.state.delays.plus(predicted, delays, time)
+            model.state.label_cadence = model.state.label_cadence.plus(now)
 
     def note_whether_labels_match(self, match_nothing: bool) -> None:
         if match_nothing != self.conditions.labels_match_nothing:
@@ -246,6 +249,8 @@ class Ledger:
             state.earliest = min(state.earliest, float(times[0]))
         if increment.has_labels:
             state.last_label = increment.now
+            if not self.conditions.joins_labels:
+                state.label_cadence = state.label_cadence.plus(increment.now)
         self.events += increment.predictions
 
     def _models_for(self, names: list[str], now: float) -> Iterator[Model]:
@@ -261,6 +266,7 @@ class Ledger:
                     continue
             model = model or self.add_model(name)
             model.state.first_event, model.state.last_event = model.state.first_event or now, now
+            model.state.event_cadence = model.state.event_cadence.plus(now)
             model.writes += 1
             yield model
 

@@ -12,6 +12,7 @@ from monitor.codec import Stored, StoredValue, stored_as
 from monitor.config.settings import Settings, seconds_in
 from monitor.incidents.ranges import Ranges
 from monitor.stats.arrays import Codes, Mask
+from monitor.stats.cadence import Cadence
 from monitor.stats.coverage import Delays
 from monitor.stats.events import NONE, Events
 from monitor.stats.examples import Examples
@@ -64,7 +65,8 @@ class Conditions:
 class ModelState(
     Stored,
     rename=stored_as(
-        "classes segments thresholded ranked first_event last_event last_label earliest latest future delays repeats"
+        "classes segments thresholded ranked first_event last_event last_label earliest latest future delays repeats "
+        "event_cadence label_cadence"
     ),
 ):
     """What a model remembers beside its accumulators."""
@@ -86,6 +88,9 @@ class ModelState(
     delays: Delays = field(default_factory=Delays)
     repeats: int = 0
     """Predictions that the join left out, since it already had their ids."""
+    event_cadence: Cadence = Cadence()
+    label_cadence: Cadence = Cadence()
+    """Of real labels: a default one comes by the clock, and shows nothing."""
 
 
 class Retraction(NamedTuple):

@@ -2,14 +2,25 @@
 
 import logging
 import math
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE, Rejection
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 10
+_LATELY_SECONDS, _SECONDS_BETWEEN_MARKS = 900, 15
+
+
+class Acceptance(NamedTuple):
+    accepted: int = 0
+    rejected: int = 0
+
+    @property
+    def share_rejected(self) -> float:
+        return self.rejected and self.rejected / (self.accepted + self.rejected)
 
 
 class Rejections:
@@ -21,6 +32,25 @@ class Rejections:
         self.ambiguity: str | None = None
         """The position and fault of the first record that a setting must say how to read."""
         self._logged: dict[str, float] = {}
+        self._before = Acceptance()
+        self._marks: deque[tuple[float, Acceptance]] = deque()
+
+    def restore(self, counts: Mapping[str, int], accepted: int) -> None:
+        self.counts.update(counts)
+        self._before = self._so_far(accepted)
+
+    def mark(self, accepted: int, now: float) -> None:
+        """Lets what is older than a quarter of an hour leave `lately`."""
+        while self._marks and self._marks[0][0] < now - _LATELY_SECONDS:
+            self._before = self._marks.popleft()[1]
+        if not self._marks or abs(now - self._marks[-1][0]) >= _SECONDS_BETWEEN_MARKS:
+            self._marks.append((now, self._so_far(accepted)))
+
+    def lately(self, accepted: int) -> Acceptance:
+        return Acceptance(*(now - before for now, before in zip(self._so_far(accepted), self._before, strict=True)))
+
+    def _so_far(self, accepted: int) -> Acceptance:
+        return Acceptance(accepted, sum(self.counts[each] for each in self.counts.keys() - {*UNREADABLE, SKIPPED}))
 
     def take_examples(self) -> dict[str, str]:
         """The next rejection for each reason then becomes its example."""
