@@ -18,11 +18,11 @@ from monitor.join.join import JoinState
 from monitor.state.compatibility import CountingSettings
 from monitor.state.parts import HEAD, Head, Key
 from monitor.stats.area_judge import AreaBreach, AreaJudge
-from monitor.stats.arrays import Codes, Floats, Mask
+from monitor.stats.arrays import Amounts, Codes, Floats, Mask
 from monitor.stats.columns import Sparse
 from monitor.stats.coverage import Delays
 from monitor.stats.events import OTHER_SEGMENT, SCORE, Events
-from monitor.stats.history import History
+from monitor.stats.history import History, Stretches
 from monitor.stats.limits import Evidence
 from monitor.stats.sequential import Breach, RateJudge
 from monitor.stats.single_tally import SingleTally, combined
@@ -57,6 +57,15 @@ class _Head(msgspec.Struct):
     parts: int
 
 
+class _History(msgspec.Struct):
+    """Stretches of `width` labelled events each, with the times at which they ended."""
+
+    counts: Amounts
+    time: Floats
+    width: int
+    events: int
+
+
 class _Model(msgspec.Struct):
     classes: Classes
     segments: dict[str, dict[str, list[str]]]
@@ -66,7 +75,7 @@ class _Model(msgspec.Struct):
     last_event: float | None
     last_label: float | None
     future: int
-    history: History
+    history: _History
     delays: Delays
     drift: Watches
     repeats: int = 0
@@ -161,9 +170,18 @@ def _model_parts(
     # Panes that had left a window are gone, so none may begin anew there.
     reaches = {each: Reach(first_tick(each, last), -math.inf, layout.spans.get(each, 0)) for each in spans}
     yield from ((Part("outline", field), Outline(layout.fields.get(field, 0), reaches)) for field in names)
-    yield Part("history"), old.history
+    yield Part("history"), _history(old.history)
     yield Part("drift"), old.drift
     yield Part("model"), _state(old, min(edges, default=math.inf), max(edges, default=-math.inf))
+
+
+def _history(old: _History) -> History:
+    """A stretch is taken to have begun where the one before it ended."""
+    firsts, dated = np.arange(1.0, old.events + 1, old.width), np.flatnonzero(~np.isnan(old.time))
+    lasts, dated = np.minimum(firsts + old.width - 1, old.events), dated[np.argsort(old.time[dated], kind="stable")]
+    ends, empty = old.time[dated], History().by_time
+    by_time = Stretches(empty.width, np.append(ends[:1], ends[:-1]), ends, old.counts[:, dated])
+    return History(empty.plus(by_time), Stretches(old.width, firsts, lasts, old.counts[:, : len(firsts)])).settled()
 
 
 def _add_judge(stored: StoredPanel, code: int, segment: str, old: _RateJudge | _AreaJudge) -> None:

@@ -192,8 +192,9 @@ class FrozenPanes(Frozen):
         return self._tallies.of([pane.tally for pane in self._panes], self._blocks).of_segment(segment)
 
     def timeline(self, segment: int, code: int) -> Timeline:
-        held = [(pane.end / PANES, own) for pane in self._panes if len((own := self._counts_in(pane, segment)).keys)]
-        return Timeline.of([end for end, _ in held], [confusion for _, confusion in held], code)
+        held = [(pane, own) for pane in self._panes if len((own := self._counts_in(pane, segment)).keys)]
+        spans = [(pane.start / PANES, pane.end / PANES) for pane, _ in held]
+        return Timeline.of(spans, [confusion for _, confusion in held], code)
 
     def is_partial(self, segment: int) -> bool:
         return self._partial

@@ -124,7 +124,9 @@ class OfTallies(Increment):
         return Sample(observed, self._place, slots, observe(self._merged(VERSION)) if self._has_versions else None)
 
     def added_to(self, history: History) -> History:
-        return history.plus_counts(self._whole.confusion, self._place(0)[1], len(self.model.state.classes.names))
+        for time, tally in self.by_field.get(WHOLE.field, ()):
+            history = history.plus_counts(tally.confusion, time, len(self.model.state.classes.names))
+        return history
 
     @cached_property
     def dated(self) -> Self:

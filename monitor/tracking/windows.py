@@ -228,6 +228,7 @@ class Windows(Accumulator):
     def retract(self, retraction: Retraction) -> None:
         for breakdown in self._fields.values():
             breakdown.retract(retraction)
+        self._history = self._history.relabelled(retraction.was, retraction.actual, len(self.model.state.classes.names))
 
     def merge_segments(self, field: str, codes: Codes) -> None:
         self._fields[field].merge_segments(codes)

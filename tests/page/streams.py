@@ -56,7 +56,7 @@ def counted(events, threshold, lower=False):
 
 
 def slider_threshold(tab):
-    return float(tab.text("#rule code"))
+    return float(tab.text("#rule code").split()[-1])
 
 
 def assert_shows(tab, result, class_):

@@ -54,7 +54,7 @@ def test_a_threshold_that_mends_a_shift_holds_on_the_events_since(opened):
     ]
     with opened(events(0, 90, 4.5) + shifted) as tab:
         assert tab.text("#mend .value").startswith("Yes, at")
-        tp, fn, fp, tn = counted(shifted, float(tab.text("#mend button")))
+        tp, fn, fp, tn = counted(shifted, float(tab.text("#mend [data-sets]")))
         assert tp / (tp + fn) > 0.9 and fp / (fp + tn) < 0.03
 
 
@@ -63,7 +63,7 @@ def test_a_second_change_within_a_breach_takes_the_yes_back(opened):
         return [each | {"score": each["score"] - 3, "predicted": 0} for each in rows]
 
     with opened(events(0, 600, 4.5, 4) + lower(events(600, 3000, 4.5, 4) + events(3600, 300, 0, 4))) as tab:
-        assert tab.text("#mend .value") == "No" and "last 5m" in tab.text("#mend")
+        assert tab.text("#mend .value") == "No" and "last 5 minutes" in tab.text("#mend")
 
 
 def test_where_forgets_a_segment_whose_fault_is_over(opened):

@@ -129,7 +129,7 @@ def test_a_report_leads_with_incidents_and_a_row_shows_its_own_on_the_timeline(o
         assert "img" not in json.dumps(tab.plotted("timeline")) and tab.page.locator("img").count() == 0
         assert sorted(tab.texts("#entity option")) == sorted(["web (1 missed)", *AWKWARD_NAMES])
 
-        tab.page.click("[data-outcome=caught]")
+        tab.page.click("[data-sets=outcome][data-to=caught]")
         assert outcomes(tab) == ["Caught", "Caught"]
         tab.page.click("#incident-advice button >> nth=-1")
         assert drawn(tab)["tried"]["y"][0] == float(tab.text("#incident-advice button >> nth=-1"))
@@ -148,8 +148,8 @@ def test_with_ranges_alone_a_breach_of_false_alarms_is_answered_by_incident(open
     with opened(report_on(events, incidents=pd.DataFrame(ranges), config={"objectives": objectives})) as tab:
         assert tab.text("#how-bad .value") == f"{59 / (239 / 24):.3} false alarms a day"
         assert tab.text("#where .value") == "noisy"
-        assert 0.9 < float(tab.text("#mend button")) <= 0.99 and "0 false alarms" in tab.text("#mend")
-        assert tab.texts("#breaches td")[0] == "False alarms a day" and float(tab.texts("#breaches td")[3]) > 2
+        assert 0.9 < float(tab.text("#mend [data-sets]")) <= 0.99 and "0 false alarms" in tab.text("#mend")
+        assert tab.texts("#breaches td")[0] == "false alarms a day" and float(tab.texts("#breaches td")[3]) > 2
         assert "✕" in tab.text("#incident-figures [data-metric=false_alarms_per_day]")
         trend = tab.plotted("false_alarms_per_day-trend")[2]["y"]
         assert len(trend) > 3 and trend == pytest.approx([6] * len(trend), abs=1)
@@ -195,7 +195,7 @@ def test_live_an_alarm_waits_an_open_range_is_not_missed_and_a_late_range_takes_
         assert (lines["waiting"]["x"], lines["open"]["x"]) == ([on_axis(230)], [on_axis(235)])
         assert max(lines["score"]["y"]) == 0.9
 
-        tab.page.select_option("#window", label="last 24h")
+        tab.page.select_option("#window", label="last 24 hours")
         expect(tab.page.locator("[data-metric=false_alarms]")).to_contain_text("only after incidents.settle (7d)")
 
 
@@ -216,7 +216,7 @@ def test_live_a_breach_by_incident_gets_no_threshold_by_event(browser):
         assert tab.text("#mend .value") == "Cannot tell here" and tab.text("#where .value") == "b"
         tab.page.select_option("#window", label="all events")
         expect(tab.page.locator("#incident-subject")).to_contain_text("all events")
-        assert tab.texts("#incident-segments td")[:4] == ["region = south", "60", "0", "0"]
+        assert tab.texts("#incident-segments td")[:4] == ["region = south", "60", "0 ✕", "0"]
         assert tab.plotted("incident_recall-trend")[2]["y"][1] == pytest.approx(0.5, abs=0.05)
 
 

@@ -62,7 +62,7 @@ def test_the_demo_refreshes_without_undoing_what_the_reader_did(browser):
             assert held < before
             await_new_figures(tab)
             await_new_figures(tab)
-            assert slider_threshold(tab) == held
+            assert slider_threshold(tab) == held == float(tab.query["threshold"])
             assert tab.plotted("roc", "layout.xaxis.range") == zoom
             assert tab.plotted("pr", "layout.xaxis.range[1]") > 1
             assert abs(page.locator("#slider").bounding_box()["y"] - top) < 2
@@ -117,6 +117,8 @@ def test_behind_a_prefix_names_stay_text_and_withheld_rates_are_not_drawn(browse
         service.write(streams.of_classes(["cat", "Cat", "dog"], 300, model=["ambiguous"]))
         report = service.report_at(1000)
         with behind_a_prefix(service) as url, closing(Tab(browser, url)) as tab:
+            assert tab.texts("#fleet a") == [MARKUP, "ambiguous"]
+            tab.page.click("#fleet a")
             assert tab.plotted("roc")
             streams.assert_names_stay_text(tab)
 

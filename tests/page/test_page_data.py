@@ -46,7 +46,8 @@ def view(tmp_path_factory):
         def view(**query):
             status, text = service.get(f"/api/page?{urlencode({'model': 'default', 'window': 'all'} | query)}")
             assert status == 200
-            return json.loads(text)["views"][0]
+            data = json.loads(text)
+            return data["peers"][0] | data["views"][0]
 
         yield view
 
@@ -89,9 +90,10 @@ def test_a_trend_is_pooled_adds_up_and_has_exact_bounds(view, window):
     positives = [each for each in EVENTS + UNLUCKY if each["actual"]]
     assert sum(trend["trials"]) == len(positives)
     assert sum(trend["hits"]) == sum(each["predicted"] for each in positives)
-    assert len(trend["at"]) > 15
+    assert len(trend["end"]) > 15
     assert min(trend["trials"]) >= 30
-    assert trend["at"] == sorted(set(trend["at"]))
+    edges = [each for span in zip(trend["start"], trend["end"], strict=True) for each in span]
+    assert edges == sorted(edges) and len(set(trend["end"])) == len(trend["end"])
     bounds = binomtest(trend["hits"][-1], trend["trials"][-1]).proportion_ci(0.998)
     assert (trend["lower"][-1], trend["upper"][-1]) == pytest.approx(bounds, abs=1e-6)
 
@@ -105,6 +107,6 @@ def test_segments_are_ranked_by_evidence(view):
     rows = view()["segments"]["rows"]
     south = [each["predicted"] for each in EVENTS if each["actual"] and each["region"] == "south"]
     assert (rows[0]["segment"], rows[0]["rates"]["recall"]) == ("south", sum(south) / len(south))
-    assert rows[0]["stands_out"]
-    assert (rows[1]["segment"], rows[1]["rates"]["recall"], rows[1]["stands_out"]) == ("islet", 0, False)
+    assert "recall" in rows[0]["stands_out"]
+    assert (rows[1]["segment"], rows[1]["rates"]["recall"], rows[1]["stands_out"]) == ("islet", 0, [])
     assert rows[1]["rates"]["false_positive_rate"] is None

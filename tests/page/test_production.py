@@ -40,9 +40,7 @@ def live(browser, tmp_path_factory):
         def page_of(monitor, query="?"):
             server.show(monitor)
             # As `visit` does, but it waits until the answer is drawn.
-            tab.page.evaluate(
-                "query => { setQuery(query); asked = selectionInUrl(); return refresh({ chosen: true }); }", query
-            )
+            tab.page.evaluate("query => { asked = askedIn(query); return follow(); }", query)
             yield tab
             assert tab.problems == []
 
@@ -96,12 +94,12 @@ def test_a_canarys_breach_is_named_once_and_answered_from_its_own_events(release
         tab.visit(query)
         expect(tab.page.locator("#subject")).to_contain_text(subject)
         assert tab.text("#headline").endswith(f"is breaching 1 of 2 objectives in version {MARKUP}")
-        assert tab.texts("#objectives .breached")[1:] == ["✕ BreachedIn other models: south"]
+        assert tab.texts("#objectives li.breached")[1:] == ["✕ BreachedIn other models: south"]
         assert tab.text("#where .value") == f"Version {MARKUP}" and "serves" in tab.text("#where")
         assert "would have paged" in tab.text("#since-when")
-        tp, fn, fp, tn = counted(CANARY, float(tab.text("#mend button")))
+        tp, fn, fp, tn = counted(CANARY, float(tab.text("#mend [data-sets]")))
         assert tp / (tp + fn) > 0.8 and fp / (fp + tn) < 0.05
-    assert tab.texts("#breaches tbody td:first-child") == [f"Recall of 1 in version {MARKUP}"]
+    assert tab.texts("#breaches tbody td:first-child") == [f"recall of class 1 in version {MARKUP}"]
     assert tab.texts("#versions tbody a") == [MARKUP, "1.9"]
     assert f"with version {MARKUP}" in tab.text("#since-when") and "whole model" not in tab.text("#since-when")
     assert f"Recall of class 1 with version {MARKUP}" in tab.text("#changes")
@@ -161,7 +159,7 @@ def test_a_release_is_marked_where_its_labels_begin(rig, live):
     monitor.save().restart().wait(29 * DAY)
     team.work(24, step=24, release="v3")
     with live(monitor) as tab:
-        assert marks(tab, "recall-trend") == [pytest.approx(START + 32 * DAY, abs=HOUR)]
+        assert marks(tab, "recall-trend") == pytest.approx([START + 30 * DAY, START + 32 * DAY], abs=HOUR)
         assert "version v1" in tab.text("#recall-trend .legend") and "v3" not in tab.text("#recall-trend .legend")
 
 
@@ -181,7 +179,7 @@ def test_reviews_give_precision_its_trend_and_its_worst_segment_while_the_rest_w
         assert drawn[0] > 0.6 and min(drawn) < 0.3
         assert tab.texts("#segments tbody a") == ["region = south", "region = north"]
         assert tab.text("#where .value") == "region = south" and "after 30 days" in tab.text("#mend")
-    assert f"Precision is from {len(come):,} reviews" in text_report(monitor.snapshot())
+    assert f"Precision is from {len(come):,} reviews" in text_report(monitor.snapshot(), verbose=True)
 
     team.work(72, reviewed=0, step=24, region="north")
     with live(monitor, "?window=all") as tab:
@@ -198,7 +196,8 @@ def test_weighted_counts_are_rounded_and_said_to_be_weighted(browser, tmp_path):
         assert tab.counts("#confusion") == tab.counts("#trial") == expected
         assert "the log holds 1,200 predictions" in tab.text("#subject-note")
         assert "Weighted counts" in tab.text("#trial") and not tab.page.is_visible("#threshold-note")
-    text = str(evaluate({name: [each[name] for each in rows] for name in ("actual", "predicted", "w")}, weight="w"))
+    frame = {name: [each[name] for each in rows] for name in ("actual", "predicted", "w")}
+    text = evaluate(frame, weight="w").to_text(verbose=True)
     assert f" {expected[3]:,} " in text and "the log holds 1,200 labelled" in text
 
 
@@ -219,11 +218,12 @@ def test_an_estimate_stands_apart_with_its_checks_and_its_warning_is_amber(rig, 
     monitor = weakening_unseen(rig(objectives=RECALL, windows=["100", "24h", "1h"]))
     with live(monitor) as tab:
         assert [each["state"] for each in monitor.report()["objectives"]] == ["holds"]
-        assert tab.text("#headline") == "! Model default is estimated to miss its objective on recall"
+        warning = "! Model default is estimated to miss its objective on recall"
+        assert tab.text("#headline") == f"{warning}; no label has come for 2 hours"
         assert tab.page.get_attribute("#status", "class") == "card warning"
         assert tab.texts("#model option") == ["default (warning)"]
-        assert "not a measurement" in tab.text("#objectives .warning")
-        assert tab.text("#estimates h3") == "Estimated, not measured for the predictions made in the last 1h"
+        assert "not a measurement" in tab.text("#objectives li.warning")
+        assert tab.text("#estimates h3") == "Estimated, not measured for the predictions made in the last hour"
         figures, checks = monitor.result("1h")["classes"]["1"], monitor.report()["models"][0]["estimates"]["checks"]
         assert len(checks) == 4
         for metric, check in checks.items():
@@ -236,7 +236,7 @@ def test_an_estimate_stands_apart_with_its_checks_and_its_warning_is_amber(rig, 
     with live(monitor, "?window=100") as tab:
         assert tab.text("#estimates").startswith("No estimates: only the positive class of the whole model")
         tab.page.get_by_text("Show the estimate").click()
-        expect(tab.page.locator("#estimates h3")).to_contain_text("last 1h")
+        expect(tab.page.locator("#estimates h3")).to_contain_text("last hour")
 
 
 @pytest.mark.parametrize(

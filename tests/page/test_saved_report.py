@@ -55,7 +55,7 @@ def opened(browser, saved):
 @pytest.fixture
 def tab(opened):
     opened.visit("?model=quiet")
-    opened.visit("?")
+    opened.visit("?model=default")
     yield opened
     assert opened.problems == []
 
@@ -84,7 +84,7 @@ def test_it_opens_on_the_breach_and_answers_the_four_questions(tab, report):
     assert tab.text("#how-bad .value") == f"Recall {objectives[0]['value']:.3f}"
     assert 3000 < int(re.sub(r"\D", "", tab.text("#since-when .value"))) < 4000
     assert tab.text("#where .value") == "region = south"
-    tab.page.click("#mend button")
+    tab.page.click("#mend [data-sets]")
     tp, fn, fp, tn = counted(EVENTS, slider_threshold(tab))
     assert tp / (tp + fn) >= 0.9
     assert fp / (fp + tn) <= 0.05
@@ -140,7 +140,7 @@ def test_the_slider_follows_the_models_score_direction(tab):
     before = slider_threshold(tab)
     tab.page.press("#slider", "PageUp")
     assert slider_threshold(tab) > before
-    assert "score ≤" in tab.text("#rule")
+    assert "score <=" in tab.text("#rule")
     assert tab.counts("#trial") == counted(events, slider_threshold(tab), lower=True)
     assert "have no prediction" in tab.text("#figures")
     expect(tab.page.locator("#calibration")).to_be_hidden()

@@ -1,10 +1,11 @@
-"""The events that answer for a breach: those since the change began, and only its version's."""
+"""What answers the questions about a breach: the events since the change began, and only its version's."""
 
 import math
 
 from monitor.alerting.objectives import Verdict
 from monitor.config.settings import VERSION
-from monitor.outputs.page import rates
+from monitor.outputs.page.comparisons import worst_segment
+from monitor.outputs.page.incidents import commonest_entity
 from monitor.outputs.page.selection import View, label_delay, source_of
 from monitor.outputs.report import Json
 from monitor.snapshot import ModelView
@@ -15,11 +16,20 @@ from monitor.tracking.window_metrics import WindowMetrics
 _EARLY_IN_A_VERSION = 0.1
 
 
-def since_change(view: View, code: int) -> Json | None:
+def answers(view: View, code: int, breach: Verdict) -> Json:
+    worst = breach.since_onset or breach  # A window that reaches back before the change makes it look milder.
+    metric, is_by_incident = breach.objective.metric, breach.objective.is_by_incident
+    return {
+        "metric": metric,
+        "how_bad": {"value": worst.value, "bound": worst.bound, "cut_at": worst.cut_at},
+        "since_change": None if is_by_incident else _since_change(view, code, breach),
+        "worst_segment": None if is_by_incident else worst_segment(view, code, metric),
+        "commonest_entity": commonest_entity(view.model, breach) if is_by_incident else None,
+    }
+
+
+def _since_change(view: View, code: int, breach: Verdict) -> Json | None:
     """None for a breach that has neither a known start nor a version."""
-    breach = view.breach
-    if breach is None or breach.objective.is_by_incident:
-        return None
     origin = _origin(view.model, breach)
     metric, segment = breach.objective.metric, origin.segment
     onset = origin.since if origin.onset is None else origin.onset
@@ -33,9 +43,9 @@ def since_change(view: View, code: int) -> Json | None:
         labelled_since = -math.inf if labelled_since is None or labelled_since <= early else labelled_since
     if labelled_since is None:
         return None
-    segments = None if onset is None else _segments(view.model.since(onset), breach, code)
+    segment_since = None if onset is None else _worst_segment(view.model.since(onset), breach, code)
     return _advice(view.model.since(labelled_since), segment, code) | {
-        "segments": segments,
+        "worst_segment": segment_since,
         "version": release and release.name,
         "is_whole_version": bool(release) and math.isinf(labelled_since),
         "waits": delay * is_prompt,
@@ -59,12 +69,14 @@ def _windows(model: ModelView, segment: Segment) -> list[WindowMetrics]:
     return [model.result(segment.field, breakdown.values.index(segment.value), each) for each in breakdown.windows]
 
 
-def _segments(model: ModelView, breach: Verdict, code: int) -> Json | None:
+def _worst_segment(model: ModelView, breach: Verdict, code: int) -> Json | None:
+    metric = breach.objective.metric
+
     def size(result: WindowMetrics) -> float:
-        return source_of(breach.objective.metric, result, code).counts.labelled
+        return source_of(metric, result, code).counts.labelled
 
     fullest = max(_windows(model, breach.segment), key=size, default=None)
-    return rates.worst_segments(View(model, fullest, code), code) if fullest and size(fullest) else None
+    return worst_segment(View(model, fullest, code), code, metric) if fullest and size(fullest) else None
 
 
 def _advice(model: ModelView, segment: Segment, code: int) -> Json:

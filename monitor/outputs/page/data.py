@@ -1,51 +1,50 @@
 """The page's data. The live page gets one view at a time, and a saved report carries many, in the same form."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
-from monitor.alerting.objectives import Verdict
-from monitor.outputs.page import answers, incidents, rates, reasons, scores
-from monitor.outputs.page.selection import (
-    Menu,
-    View,
-    has_present_breach,
-    has_warning,
-    label_delay,
-    model_named,
-    selection_of,
-)
+from monitor.outputs import cautions
+from monitor.outputs.examples import SIDES, examples_json, why_no_examples
+from monitor.outputs.headlines import headline_of_all, state_of, worst_first
+from monitor.outputs.names import window_name
+from monitor.outputs.page import comparisons, incidents, reasons, scores, trends
+from monitor.outputs.page.answers import answers
+from monitor.outputs.page.fleet import fleet_rows
+from monitor.outputs.page.selection import Menu, View, label_delay
 from monitor.outputs.page.timeline import live_story
 from monitor.outputs.report import Json, overview
 from monitor.snapshot import ModelView, Snapshot
-from monitor.stats.arrays import as_count
 from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.windows import ALL
 
 _LIVE_CUTS = 500
 _LARGEST_MATRIX = 20
-_COMMONEST_CONFUSIONS = 10
-_WEAKEST_CLASSES = 10
+_CHOICES = ("model", "window", "class", "segment", "entity")
 
 
 def live_data(snapshot: Snapshot, wanted: Mapping[str, str]) -> Json:
-    """`wanted` is the page's URL query, with the `threshold` at which its slider stands."""
-    if not snapshot.models:
-        return frame(snapshot, []) | {"selection": None, "scopes": [], "views": [], "stories": []}
-    menu = Menu(model_named(snapshot, wanted.get("model")), live=True)
+    """`wanted` is the page's URL query. One that chooses nothing gets all the models, if there are several."""
+    if not (len(snapshot.models) == 1 or (snapshot.models and any(map(wanted.get, _CHOICES)))):
+        parts: Json = {name: [] for name in ("stories", "views", *SHARED_PARTS)}
+        return frame(snapshot, []) | parts | {"selection": None, "fleet": fleet_rows(snapshot, live=True)}
+    named = [each for each in snapshot.models if each.name == wanted.get("model")]
+    menu = Menu(named[0] if named else worst_first(snapshot)[0][0], live=True)
     view, held = menu.view(wanted), []
     with suppress(ValueError):
         held = list(filter(math.isfinite, [float(wanted.get("threshold", ""))]))
     stories = live_story(menu.model, wanted.get("entity"))
     entity = {"entity": stories[0]["timelines"][0]["entity"]} if stories else {}
-    return frame(snapshot, [menu]) | {
-        "selection": view.selection | entity,
-        "stories": stories,
-        "scopes": [scope_data(menu.model, view.result)],
-        "views": [view_data(snapshot, view, _LIVE_CUTS, held)],
-    }
+    return (
+        frame(snapshot, [menu])
+        | {name: [shared_part(name, view)] for name in SHARED_PARTS}
+        | {
+            "selection": view.selection | entity,
+            "stories": stories,
+            "views": [view_data(snapshot, view, _LIVE_CUTS, held)],
+        }
+    )
 
 
 def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
@@ -56,28 +55,41 @@ def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
         del model["incident_thresholds"]
     verdicts = (verdict for menu in menus for verdict in menu.model.standing.verdicts)
     for objective, verdict in zip(summary["objectives"], verdicts, strict=True):
-        objective |= {"is_echo": verdict.is_echo, "is_former": verdict.former == "alone"}
+        objective |= {"is_echo": verdict.is_echo, "state": state_of(verdict)}
+    headlines = {model.name: headline for model, headline in worst_first(snapshot)}
     return {
         "overview": summary,
-        "models": [
-            {
-                "name": model.name,
-                "breached": has_present_breach(model),
-                "warned": has_warning(model) and not has_present_breach(model),
-                "last_event": model.last_event,
-            }
-            for model in snapshot.models
-        ],
-        "menus": [menu.as_json() | {"incident_advice": incidents.advice(menu.model)} for menu in menus],
+        "headline": headline_of_all(snapshot, list(headlines.values())),
+        "as_of": cautions.as_of(snapshot),
+        "some_rejected": cautions.some_rejected(snapshot),
+        "models": [{"name": model.name, "state": headlines[model.name].state} for model in snapshot.models],
+        "menus": [menu.as_json() | _about(menu.model) | {"headline": headlines[menu.model.name]} for menu in menus],
         "confidence": snapshot.settings.confidence,
+        "window_names": {each: window_name(each) for each in (*snapshot.settings.windows, ALL)},
         "window_seconds": snapshot.settings.time_windows,
     }
 
 
-def scope_data(model: ModelView, result: WindowMetrics) -> Json:
-    """What a window of a model or segment shows for all its classes."""
+def _about(model: ModelView) -> Json:
+    def class_of(name: str | None) -> str | None:
+        return name if (code := model.diagnosis.code_of(name)) is None else model.diagnosis.classes[code]
+
     return {
-        "selection": selection_of(result),
+        "incident_advice": incidents.advice(model),
+        "last_event": model.last_event,
+        "last_label": cautions.last_real_label(model),
+        "revisions": [
+            {"time": each.time, "before": each.before, "after": each.after}
+            | {"subject": each.term.subject, "class": class_of(each.term.class_), "per_segment": each.term.per_segment}
+            for each in model.revisions
+        ],
+    }
+
+
+def _scope(view: View) -> Json:
+    """What a window of a model or segment shows for all its classes."""
+    model, result = view.model, view.result
+    return {
         "predictions": result.predictions,
         "labelled": result.counts.labelled,
         "logged": _logged(result) if model.settings.fields.weight else None,
@@ -88,8 +100,57 @@ def scope_data(model: ModelView, result: WindowMetrics) -> Json:
         "incidents": incidents.by_incident(model, result),
         "class_count": len(result.codes),
         "matrix": _matrix(result) if len(result.matrix_codes) <= _LARGEST_MATRIX else None,
-        "confusions": _commonest_confusions(result),
-        "weakest": [_class_row(result, code) for code in weakest_classes(result)[:_WEAKEST_CLASSES]],
+        "confusions": comparisons.commonest_confusions(result),
+        "classes": comparisons.ranked_classes(model, result) if len(result.codes) > 2 else [],
+    }
+
+
+def _peers(view: View) -> Json:
+    if view.code is None:
+        return {"segments": None, "versions": []}
+    return {"segments": comparisons.ranked_segments(view, view.code), "versions": comparisons.versions(view, view.code)}
+
+
+def _examples(view: View) -> Json:
+    absence = why_no_examples(view.model)
+    listed: Json = {outcome: examples_json(view.model, outcome, view.code, view.result.segment) for outcome in SIDES}
+    return listed | {"why_none": absence and absence.words}
+
+
+SHARED_PARTS: dict[str, tuple[tuple[str, ...], Callable[[View], Json]]] = {
+    "scopes": (("model", "field", "segment", "window"), _scope),
+    "peers": (("model", "window", "class"), _peers),
+    "examples": (("model", "field", "segment", "class"), _examples),
+}
+"""What several views have in common: the keys of the selection on which each depends, and how it is made."""
+
+
+def shared_part(name: str, view: View) -> Json:
+    keys, make = SHARED_PARTS[name]
+    return {"selection": {key: view.selection[key] for key in keys}} | make(view)
+
+
+def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float]) -> Json:
+    result, code = view.result, view.code
+    if code is None:
+        return {"selection": view.selection, "figures": {}, "reasons": {}, "answers": [], "confusions": []}
+    advice, calibration = result.thresholds(code), result.calibration(code)
+    answered = [answers(view, code, breach) for breach in view.breaches]
+    mending = (((each["since_change"] or {}).get("advice") or {}).get("meets_objectives") for each in answered)
+    advised = [cut["threshold"] for cut in (*(advice or {}).values(), *mending) if cut]
+    return {
+        "selection": view.selection,
+        "figures": result.class_figures.get(code, {}),
+        "reasons": reasons.why_undefined(result, code) | {"scores": reasons.why_no_scores(result, code)},
+        "why_no_estimates": reasons.why_no_estimates(result, code),
+        "trends": trends.trends(snapshot, view, code),
+        "review_trends": trends.review_trends(snapshot, view, code),
+        "confusions": comparisons.commonest_confusions(result, code),
+        "advice": advice,
+        "answers": answered,
+        "cuts": scores.cuts(result, code, most_cuts, advised + held),
+        "distribution": scores.distribution(result, code),
+        "reliability": calibration and calibration.reliability(),
     }
 
 
@@ -98,61 +159,7 @@ def _logged(result: WindowMetrics) -> Json:
     return {"predictions": counts.predictions[result.place], "labelled": counts.labelled[result.place]}
 
 
-def view_data(snapshot: Snapshot, view: View, most_cuts: int, held: list[float]) -> Json:
-    result, code = view.result, view.code
-    if code is None:
-        return {"selection": view.selection, "figures": {}, "reasons": {}}
-    breach = view.breach
-    advice, calibration = result.thresholds(code), result.calibration(code)
-    since_change = answers.since_change(view, code)
-    offered = [*(advice or {}).values(), ((since_change or {}).get("advice") or {}).get("meets_objectives")]
-    advised = [cut["threshold"] for cut in offered if cut]
-    return {
-        "selection": view.selection,
-        "figures": result.class_figures.get(code, {}),
-        "reasons": reasons.why_undefined(result, code) | {"scores": reasons.why_no_scores(result, code)},
-        "why_no_estimates": reasons.why_no_estimates(result, code),
-        "trends": rates.trends(snapshot, view, code),
-        "review_trends": rates.review_trends(snapshot, view, code),
-        "segments": rates.worst_segments(view, code),
-        "versions": rates.versions(view, code),
-        "advice": advice,
-        "since_change": since_change,
-        "how_bad": breach and _how_bad(breach),
-        "commonest_entity": (
-            incidents.commonest_entity(view.model, breach) if breach and breach.objective.is_by_incident else None
-        ),
-        "cuts": scores.cuts(result, code, most_cuts, advised + held),
-        "distribution": scores.distribution(result, code),
-        "reliability": calibration and calibration.reliability(),
-    }
-
-
-def _how_bad(breach: Verdict) -> Json:
-    """A window that reaches back before the change makes it look milder."""
-    worst = breach.since_onset or breach
-    return {"metric": breach.objective.metric, "value": worst.value, "bound": worst.bound, "cut_at": worst.cut_at}
-
-
-def weakest_classes(result: WindowMetrics) -> list[int]:
-    """Those that are missed most often come first."""
-    return sorted(result.codes, key=lambda code: -result.counts.fn[code])
-
-
-def _class_row(result: WindowMetrics, code: int) -> Json:
-    figures = result.class_figures[code]
-    return {"class": result.diagnosis.classes[code]} | {name: figures[name] for name in ("fn", "recall", "precision")}
-
-
 def _matrix(result: WindowMetrics) -> Json:
     names = [result.diagnosis.classes[code] for code in result.matrix_codes]
     counts = {(actual, predicted): count for actual, predicted, count in result.cells}
     return {"classes": names, "rows": [[counts.get((actual, each), 0) for each in names] for actual in names]}
-
-
-def _commonest_confusions(result: WindowMetrics) -> list[tuple[str, str, float]]:
-    names = result.diagnosis.classes
-    actual, predicted, counts = result.confusion.cells()
-    errors = np.flatnonzero(actual != predicted)
-    rows = errors[np.argsort(-counts[errors], kind="stable")[:_COMMONEST_CONFUSIONS]]
-    return [(names[actual[row]], names[predicted[row]], as_count(float(counts[row]))) for row in rows]

@@ -14,7 +14,7 @@ import msgspec
 from monitor.outputs.report import Json
 
 _STYLES = ("theme.css", "layout.css", "parts.css")
-# They share one scope. Only the last does anything as it loads.
+# They share one scope. Only the last draws anything as it loads.
 _SCRIPTS = (
     "dom.js",
     "words.js",
@@ -25,14 +25,17 @@ _SCRIPTS = (
     "figures.js",
     "estimates.js",
     "matrix.js",
+    "marks.js",
     "trends.js",
-    "segments.js",
+    "rankings.js",
+    "examples.js",
     "versions.js",
     "threshold.js",
     "curves.js",
     "timeline.js",
     "incidents.js",
     "record.js",
+    "fleet.js",
     "health.js",
     "sources.js",
     "main.js",

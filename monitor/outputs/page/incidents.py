@@ -13,13 +13,14 @@ from monitor.snapshot import ModelView
 from monitor.stats import bounds
 from monitor.stats.arrays import Floats
 from monitor.stats.limits import TRIALS_PER_DAY
+from monitor.text import natural
 from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.window_metrics import WindowMetrics
 from monitor.tracking.windows import ALL
 
 _DAY = 86400
-_WORST_SEGMENTS, _MOST_THRESHOLDS = 8, 12
+_MOST_THRESHOLDS = 12
 _FEWEST_IN_A_TREND, _PER_POINT, _FEW_POINTS, _MOST_POINTS = 20, 5, 6, 24
 _NO_TIMES = "The events have no times: set `fields.timestamp`."
 
@@ -113,7 +114,7 @@ def _trends(view: IncidentView, result: WindowMetrics) -> Json:
         trends["false_alarms_per_day"] = _trend(
             edges, counts(Kind.FALSE_ALARM, edges), days, TRIALS_PER_DAY, confidence
         )
-    return {metric: each for metric, each in trends.items() if len(each["at"]) > 1}
+    return {metric: each for metric, each in trends.items() if len(each["end"]) > 1}
 
 
 def _edges(since: float, until: float, times: Floats) -> Floats:
@@ -131,7 +132,9 @@ def _trend(edges: Floats, hits: Floats, trials: Floats, scale: float, confidence
     hits, trials = hits[used], trials[used]
     others = np.maximum(trials * scale - hits, 0)
     return {
-        "at": edges[1:][used].tolist(),
+        "start": edges[:-1][used].tolist(),
+        "end": edges[1:][used].tolist(),
+        "after_gap": np.append(True, ~used[:-1])[used].tolist(),
         "hits": hits.tolist(),
         "trials": trials.tolist(),
         "lower": (bounds.lower(hits, others, confidence) * scale).round(6).tolist(),
@@ -163,7 +166,7 @@ def _worst_segments(model: ModelView, view: IncidentView, window: str) -> Json |
         ]
     breached = {each.objective.metric for each in model.standing.breaches if each.objective.is_by_incident}
     by_alarms = breached == {"false_alarms_per_day"}
-    rows.sort(key=lambda row: (row["at_best"], -(row["false_alarms"] or 0), row["field"], row["segment"]))
+    rows.sort(key=lambda row: (row["at_best"], -(row["false_alarms"] or 0), row["field"], natural(row["segment"])))
     if by_alarms:
         rows.sort(key=lambda row: -(row["false_alarms"] or 0))
-    return {"by_alarms": by_alarms, "of": len(rows), "rows": rows[:_WORST_SEGMENTS]} if rows else None
+    return {"by_alarms": by_alarms, "rows": rows} if rows else None

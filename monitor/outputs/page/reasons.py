@@ -88,5 +88,5 @@ def _why_no_labels(result: WindowMetrics) -> str | None:
             "since until then a miss may still be reported. None has come of age in this window."
         )
     if result.predictions or not result.diagnosis.counts.labelled:
-        return "No event in this window has a label yet."
+        return f"No event in this window has a label{' yet' * result.diagnosis.is_live}."
     return "This window holds no events."

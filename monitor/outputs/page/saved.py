@@ -8,10 +8,12 @@ from pathlib import Path
 import msgspec
 
 from monitor.config.settings import VERSION
-from monitor.outputs.page.data import frame, scope_data, view_data, weakest_classes
+from monitor.outputs.headlines import worst_first
+from monitor.outputs.page.comparisons import ranked_classes, ranked_segments
+from monitor.outputs.page.data import SHARED_PARTS, frame, shared_part, view_data
 from monitor.outputs.page.document import saved_document
-from monitor.outputs.page.rates import ranked_segments
-from monitor.outputs.page.selection import Menu, View, has_warning, model_named
+from monitor.outputs.page.fleet import fleet_rows
+from monitor.outputs.page.selection import Menu, View
 from monitor.outputs.page.timeline import saved_stories
 from monitor.snapshot import Snapshot
 from monitor.text import printable
@@ -23,20 +25,20 @@ _CUTS = 200
 
 
 def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
-    menus = [Menu(model, live=False) for model in snapshot.models]
-    scopes: dict[tuple[object, ...], msgspec.Raw] = {}
-    views: dict[tuple[object, ...], msgspec.Raw] = {}
+    menus = [Menu(model, live=False) for model, _ in worst_first(snapshot)]
+    parts: dict[str, dict[tuple[object, ...], msgspec.Raw]] = {name: {} for name in ("views", *SHARED_PARTS)}
     size = 0
-    for view in _in_turns(map(_by_importance, sorted(menus, key=lambda menu: not has_warning(menu.model)))):
+    for view in _in_turns(map(_by_importance, menus)):
         if size > _BUDGET_BYTES:
             break
-        scope = view.result.model, view.result.segment, view.result.window
-        if scope not in scopes:
-            scopes[scope] = msgspec.Raw(msgspec.json.encode(scope_data(view.model, view.result)))
-            size += len(scopes[scope])
-        if (key := (*scope, view.code)) not in views:
-            views[key] = msgspec.Raw(msgspec.json.encode(view_data(snapshot, view, _CUTS, [])))
-            size += len(views[key])
+        for kind, held in parts.items():
+            keys = SHARED_PARTS[kind][0] if kind in SHARED_PARTS else view.selection
+            if (key := tuple(map(view.selection.get, keys))) not in held:
+                part = shared_part(kind, view) if kind in SHARED_PARTS else view_data(snapshot, view, _CUTS, [])
+                for example in (*part.get("fn", ()), *part.get("fp", ())):
+                    example["position"] = example["position"] and _without_folders(example["position"], path)
+                held[key] = msgspec.Raw(msgspec.json.encode(part))
+                size += len(held[key])
 
     name = "standard input" if path == "-" else printable(Path(path).name)
     examples = {reason: _without_folders(each, path, labels_path) for reason, each in snapshot.examples.items()}
@@ -44,13 +46,12 @@ def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
         "saved": {
             "file": name,
             "timezone": snapshot.settings.timezone,
-            "opening_model": model_named(snapshot, None).name,
             "possible_views": sum(len(menu.results) * max(len(menu.codes), 1) for menu in menus),
         },
         "stories": list(saved_stories(snapshot.models)),
-        "scopes": list(scopes.values()),
-        "views": list(views.values()),
+        "fleet": fleet_rows(snapshot, live=False) if menus[1:] else [],
     }
+    data |= {kind: list(held.values()) for kind, held in parts.items()}
     return saved_document(data)
 
 
@@ -67,8 +68,9 @@ def _by_importance(menu: Menu) -> Iterator[View]:
     overall = menu.results[WHOLE, ALL]
     yield opening
     yield from (View(model, menu.results[WHOLE, window], opening.code) for window in menu.windows)
-    classes = weakest_classes(overall)
-    segments = [] if opening.code is None else ranked_segments(opening, opening.code)
+    classes = [menu.codes[row["class"]] for row in ranked_classes(model, overall)]
+    ranked = None if opening.code is None else ranked_segments(opening, opening.code)
+    segments = [menu.results[Segment(row["field"], row["segment"]), ALL] for row in (ranked["rows"] if ranked else [])]
     yield from _in_turns(
         [
             (

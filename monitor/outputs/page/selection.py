@@ -1,13 +1,13 @@
 """What the page can show of a model, and what it opens on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from monitor.alerting.objectives import Verdict
 from monitor.config.settings import VERSION, seconds_in
 from monitor.outputs.report import Json
-from monitor.snapshot import ModelView, Snapshot
+from monitor.snapshot import ModelView
 from monitor.tracking.segments import WHOLE, Segment, version_named
 from monitor.tracking.window_metrics import WindowMetrics
 from monitor.tracking.windows import ALL
@@ -33,28 +33,25 @@ class View:
         return [each for each in self.model.standing.verdicts if each.class_ == self.class_]
 
     @property
-    def breach(self) -> Verdict | None:
-        """The one that the page answers for."""
-        return _leading(
-            each for each in self.verdicts if each.state == "breached" and each.segment == self.result.segment
-        )
+    def breaches(self) -> list[Verdict]:
+        """Those that the page answers for, with the one that it opens on first."""
+        own = (each for each in self.verdicts if each.state == "breached" and each.segment == self.result.segment)
+        return sorted(own, key=_precedence)
 
     @property
     def selection(self) -> Json:
-        return selection_of(self.result) | {"class": self.class_}
+        """As the page's URL spells it."""
+        (field, value), window = self.result.segment, self.result.window
+        place = {"field": field or None, "segment": value or None}
+        return {"model": self.model.name, "window": window, "class": self.class_} | place
 
 
-def _leading(breaches: Iterable[Verdict]) -> Verdict | None:
-    return min(breaches, key=lambda each: (each.former == "alone", not each.objective.is_by_incident), default=None)
+def _precedence(breach: Verdict) -> tuple[bool, bool]:
+    return breach.former == "alone", not breach.objective.is_by_incident
 
 
-def has_present_breach(model: ModelView) -> bool:
-    """A former version's is only a warning."""
-    return any(each.former != "alone" for each in model.standing.breaches)
-
-
-def has_warning(model: ModelView) -> bool:
-    return bool(model.standing.breaches or model.standing.early_warnings)
+def is_withheld(result: WindowMetrics, code: int, metric: str) -> bool:
+    return result.rates_withheld is not None or metric in result.withholds(code)
 
 
 def source_of(metric: str, result: WindowMetrics, code: int) -> WindowMetrics:
@@ -71,20 +68,6 @@ def label_delay(result: WindowMetrics) -> int:
 
 def _has_reviews(result: WindowMetrics) -> bool:
     return result.reviewed is not None and result.reviewed.counts.labelled > 0
-
-
-def selection_of(result: WindowMetrics) -> Json:
-    """As the page's URL spells it."""
-    field, value = result.segment
-    return {"model": result.model, "field": field or None, "segment": value or None, "window": result.window}
-
-
-def model_named(snapshot: Snapshot, name: str | None) -> ModelView:
-    """Failing that name, a model that is in breach, one with a warning, or else one that is in use."""
-    return min(
-        snapshot.models,
-        key=lambda each: (each.name != name, not has_present_breach(each), not has_warning(each), each.retired),
-    )
 
 
 @dataclass(frozen=True)
@@ -135,7 +118,7 @@ class Menu:
 
     def view(self, wanted: Mapping[str, str]) -> View:
         """What was not asked for, or does not exist, is chosen so as to show a breach if there is one."""
-        breach = _leading(self.model.standing.breaches)
+        breach = min(self.model.standing.breaches, key=_precedence, default=None)
         segment = Segment(wanted.get("field", ""), wanted.get("segment", ""))
         if segment not in self.segments:
             segment = breach.segment if breach and "window" not in wanted else WHOLE
@@ -180,10 +163,10 @@ class Menu:
         return next((each.window for each in results if each.counts.labelled or _has_reviews(each)), ALL)
 
     def _usual_class(self) -> int | None:
-        """The positive class, or else the one that is missed most often."""
+        """The positive class, or else the one whose recall is most surely low."""
         if self.model.diagnosis.positive is not None:
             return self.model.diagnosis.positive
         if self.model.incidents and self.model.incidents.code in self.codes.values():
             return self.model.incidents.code
-        missed = self.results[WHOLE, ALL].counts.fn
-        return max(self.codes.values(), key=lambda code: missed[code], default=None)
+        figures = self.results[WHOLE, ALL].figures(list(self.codes.values()), ["recall_upper"])
+        return min(figures, key=lambda code: figures[code]["recall_upper"] or 1, default=None)

@@ -3,30 +3,34 @@
 const SINCE_CHANGE = "since the change began";
 const ENOUGH_TO_SAY_NO = 20;
 
+const answerIn = ({ answers }) => answers.find((each) => each.metric === asked.metric) ?? answers[0];
+
 function showAnswers(shown) {
-  const breach = shown.ownObjectives.find(
-    (each) => each.state === "breached" && each.metric === shown.view?.how_bad?.metric,
-  );
+  const every = shown.view?.answers ?? [];
+  const found = shown.view && answerIn(shown.view);
+  const breach = shown.ownObjectives.find((each) => isBreach(each) && each.metric === found?.metric);
   const answer = (id, question, [brief, ...detail]) => tile({ id }, question, brief, detail);
+  const others = every.map(({ metric }) => choice("metric", metric, metric === found.metric, METRIC_NAMES[metric]));
   fill(
     byId("answers"),
-    breach &&
+    breach && [
+      every.length > 1 && el("div", { class: "filters" }, el("span", { class: "note" }, "Answers for"), others),
       el(
         "dl",
         {},
-        answer("how-bad", "How bad?", howBad(breach, shown)),
+        answer("how-bad", "How bad?", howBad(breach, found)),
         answer("since-when", "Since when?", sinceWhen(breach, shown)),
-        answer("where", "Where?", where(breach, shown)),
-        answer("mend", "Would another threshold mend it?", mend(breach, shown)),
+        answer("where", "Where?", where(breach, found, shown)),
+        answer("mend", "Would another threshold mend it?", mend(breach, found, shown)),
       ),
+    ],
   );
 }
 
-function howBad(breach, { view }) {
-  const { value, bound, cut_at: cutAt } = view.how_bad;
+function howBad(breach, { how_bad: { value, bound, cut_at: cutAt } }) {
   const isPerDay = breach.metric === "false_alarms_per_day";
-  const words = isPerDay ? `${rate(value)} false alarms a day` : `${shortName(breach.metric)} ${rate(value)}`;
-  const brief = el("span", { class: `mark ${stateOf(breach)}` }, words);
+  const words = isPerDay ? `${rate(value)} false alarms a day` : `${METRIC_NAMES[breach.metric]} ${rate(value)}`;
+  const brief = el("span", { class: `mark ${breach.state}` }, words);
   const span = { onset: SINCE_CHANGE, recovery: "since it last recovered" }[cutAt] ?? windowName(breach.window);
   const atBest = `Allowing for chance, it is ${rate(bound)} at best (${span}).`;
   return [brief, `It should be ${goalOf(breach)}. ${atBest}`];
@@ -34,13 +38,19 @@ function howBad(breach, { view }) {
 
 function sinceWhen(breach, { changes, data, selection, version }) {
   const isWorse = (change) => change.after < change.before === breach.value < (breach.min ?? 0);
-  const mayExplain = (change) => change.version === null || breach.version === null || change.version === breach.version;
-  const last = changes.findLast((each) => each.metric === breach.metric && each.class === breach.class && mayExplain(each));
+  const mayExplain = (change) =>
+    change.version === null || breach.version === null || change.version === breach.version;
+  const last = changes.findLast(
+    (each) => each.metric === breach.metric && each.class === breach.class && mayExplain(each),
+  );
   const change = (!selection.field || version) && last && isWorse(last) && (savedData || last.in_force) && last;
   // A canary's change is from the versions beside it to its own value, and so is not the whole model's.
   const isOfOthersToo = breach.version !== null && !change?.version;
-  const subject = isOfOthersToo ? `The whole model's ${inSentence(breach.metric)}` : shortName(breach.metric);
-  const moved = change && [` ${subject} went from ${rate(change.before)} to ${rate(change.after)}`, withVersion(change)];
+  const subject = isOfOthersToo ? `The whole model's ${inSentence(breach.metric)}` : METRIC_NAMES[breach.metric];
+  const moved = change && [
+    ` ${subject} went from ${rate(change.before)} to ${rate(change.after)}`,
+    withVersion(change),
+  ];
   if (isDefined(breach.since)) {
     const detected = change && isDefined(change.time) && [moved, `, detected at ${clock(change.time)}.`];
     return [`${duration(data.overview.time - breach.since)} ago`, `Breached since ${clock(breach.since)}.`, detected];
@@ -62,79 +72,81 @@ function isAbout(past, breach) {
   return keys.every((key) => JSON.stringify(past[key]) === JSON.stringify(own[key]));
 }
 
-function where(breach, shown) {
-  const { selection, version, versionOf, view } = shown;
+function where(breach, found, shown) {
+  const { selection, version, versionOf } = shown;
   if (selection.field && !version)
     return [[segmentName(selection), inVersion(breach.version)], "This segment has an objective of its own."];
-  const blamed = version || versionOf({ field: "version", segment: view.since_change?.version });
-  if (!blamed) return whereInSegments(breach, shown);
+  const blamed = version || versionOf({ field: "version", segment: found.since_change?.version });
+  if (!blamed) return whereInSegments(breach, found, shown);
   const name = ["Version ", named(blamed.name)];
   const brief = version ? name : link({ ...selection, field: "version", segment: blamed.name }, name);
-  const { segments } = view.since_change.segments ? view.since_change : savedData ? view : {};
-  const worst = segments?.metric === breach.metric && segments.rows.find((row) => row.stands_out);
-  if (!worst) return [brief, serviceOf(blamed, shown), segments && " No segment stands out."];
+  const worst = found.since_change?.worst_segment ?? (savedData && found.worst_segment);
+  if (!worst?.field || worst.metric !== breach.metric)
+    return [brief, serviceOf(blamed, shown), worst && " No segment stands out."];
   return [
     [brief, ", ", toSegment(worst, selection)],
     serviceOf(blamed, shown),
-    ` Over all versions, ${inSentence(breach.metric)} ${comparison(worst, breach.metric)}.`,
+    ` Over all versions, ${inSentence(breach.metric)} ${comparison(worst)}.`,
   ];
 }
 
-const toSegment = (row, selection) => link({ ...selection, field: row.field, segment: row.segment }, segmentName(row));
-const comparison = (row, metric) => `is ${rate(row.rates[metric])} there, and ${rate(row.elsewhere)} elsewhere`;
+const comparison = ({ here, elsewhere }) => `is ${rate(here)} there, and ${rate(elsewhere)} elsewhere`;
 
-function whereInSegments(breach, shown) {
-  const { view, selection } = shown;
-  if (BY_INCIDENT.includes(breach.metric)) return whereByIncident(breach, shown);
-  if (!view.segments) return ["No segments", prose("Set `segments` to break the figures down by a field.")];
+function whereInSegments(breach, found, shown) {
+  const { selection } = shown;
+  if (BY_INCIDENT.includes(breach.metric)) return whereByIncident(breach, found, shown);
+  if (!found.worst_segment) return ["No segments", prose("Set `segments` to break the figures down by a field.")];
   if (breach.metric === "flag_rate")
     return ["Not known", prose("An objective with `per_segment` judges each segment's flag rate.")];
-  if (view.since_change && !view.since_change.segments) return tooEarly();
-  const { metric, rows } = (view.since_change ?? view).segments;
-  const worst = rows.find((row) => row.stands_out);
+  const worst = (found.since_change ?? found).worst_segment;
+  if (!worst) return tooEarly();
   const own = `${isCountWindow(selection.window) ? "each segment's own " : ""}${windowName(selection.window)}`;
-  const span = ` (${view.since_change ? SINCE_CHANGE : own})`;
-  if (!worst) return ["No segment stands out", `None has a clearly worse ${inSentence(metric)} than the rest${span}.`];
+  const span = ` (${found.since_change ? SINCE_CHANGE : own})`;
+  if (!worst.field)
+    return ["No segment stands out", `None has a clearly worse ${inSentence(worst.metric)} than the rest${span}.`];
   const place = toSegment(worst, selection);
-  const widespread = metric === breach.metric && !meets(breach, worst.elsewhere);
+  const widespread = worst.metric === breach.metric && !meets(breach, worst.elsewhere);
   return [
     widespread ? ["Worst in ", place] : place,
-    `${shortName(metric)} ${comparison(worst, metric)}`,
+    `${METRIC_NAMES[worst.metric]} ${comparison(worst)}`,
     `${widespread ? ", which also misses the objective" : ""}${span}.`,
   ];
 }
 
-const tooEarly = () => ["Cannot tell yet", `Too few labelled events are known to have come ${SINCE_CHANGE}.`];
+const tooEarly = () => [`Cannot tell${YET}`, `Too few labelled events are known to have come ${SINCE_CHANGE}.`];
 
-function mend(breach, shown) {
-  const { view, scope, selection } = shown;
+function mend(breach, { since_change: since }, shown) {
+  const { view, scope, selection, model } = shown;
   if (BY_INCIDENT.includes(breach.metric)) return mendByIncident(shown);
   if (![...RATES, "flag_rate"].includes(breach.metric))
     return ["No", `${METRIC_NAMES[breach.metric]} does not depend on the threshold.`];
-  if (view.since_change?.waits && !view.since_change.advice)
-    return ["Cannot tell yet", `The events behind it get their labels after ${duration(view.since_change.waits)}.`];
-  if (!view.advice && !view.since_change?.advice) return ["Cannot tell", prose(view.reasons.roc_auc)];
-  const { advice, cuts } = view.since_change ?? view;
+  if (since?.waits && !since.advice)
+    return [`Cannot tell${YET}`, `The events behind it get their labels after ${duration(since.waits)}.`];
+  if (!view.advice && !since?.advice) return ["Cannot tell", prose(view.reasons.roc_auc)];
+  const { advice, cuts } = since ?? view;
   if (!advice) return tooEarly();
   const value = view.figures[breach.metric];
-  if (!view.since_change && isDefined(value) && meets(breach, value)) {
-    const other = breach.window !== selection.window && link(selectionOf(breach), "Show the window of the breach");
+  if (!since && isDefined(value) && meets(breach, value)) {
+    const other =
+      breach.window !== selection.window &&
+      link({ ...selectionOf(breach), metric: breach.metric }, "Show the window of the breach");
     return ["Cannot tell", `This window as a whole (${windowName(selection.window)}) meets the objective. `, other];
   }
   const { meets_objectives: cut, best_recall_at_fpr: best } = advice;
-  const window = view.since_change ? view.since_change.window : selection.window;
-  const { version, is_whole_version: isWhole, evidence } = view.since_change ?? {};
+  const window = since ? since.window : selection.window;
+  const { version, is_whole_version: isWhole, evidence } = since ?? {};
   const span = [" (", window ? windowName(window) : isWhole ? "all events" : SINCE_CHANGE, inVersion(version), ")"];
-  const partly = onlyPartlyScored({ cuts }, view.since_change ?? scope);
+  const partly = onlyPartlyScored({ cuts }, since ?? scope);
   if (!cut) {
-    if (view.since_change && evidence < ENOUGH_TO_SAY_NO) return tooEarly();
-    const closest = best && ` With FPR at most ${best.max_fpr}, the best recall is ${rate(best.recall)}.`;
+    if (since && evidence < ENOUGH_TO_SAY_NO) return tooEarly();
+    const closest =
+      best && ` With a false positive rate of at most ${best.max_fpr}, the best recall is ${rate(best.recall)}.`;
     return ["No", "No useful threshold meets all the objectives", span, ".", closest, partly];
   }
-  const button = thresholdButton(cut.threshold, String(cut.threshold), true);
-  const gives = `${rate(cut.recall)}, FPR ${rate(cut.false_positive_rate)}, precision ${rate(cut.precision)}`;
+  const button = revealing("threshold", setter("threshold", cut.threshold, String(cut.threshold)));
+  const gives = `${rate(cut.recall)}, false positive rate ${rate(cut.false_positive_rate)}, precision ${rate(cut.precision)}`;
   const alone = [selection.field && !shown.version && ` ${SEGMENT_ALONE}`, scope.incidents && ` ${BY_EVENT_ALONE}`];
   return cut.sure
-    ? [["Yes, at ", button], `Recall ${gives}`, span, ".", partly, alone]
-    : ["Cannot tell yet", "At ", button, `: recall ${gives}`, span, ". That is too close to be sure.", partly, alone];
+    ? [["Yes, at ", button, " ", copyButton(ruleOf(model, cut.threshold))], `Recall ${gives}`, span, ".", partly, alone]
+    : [`Cannot tell${YET}`, "At ", button, `: recall ${gives}`, span, ". That is too close to be sure.", partly, alone];
 }

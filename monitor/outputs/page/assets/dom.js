@@ -1,12 +1,13 @@
 "use strict";
 // Builds elements. Text only ever becomes a text node, so no name can become markup.
 
+const [SVG, SVG_TAGS] = ["http://www.w3.org/2000/svg", ["svg", "path"]];
 const byId = (id) => document.getElementById(id);
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 // An attribute that starts with "--" is a CSS variable.
 function el(tag, attributes = {}, ...children) {
-  const element = document.createElement(tag);
+  const element = SVG_TAGS.includes(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
   for (const [key, value] of Object.entries(attributes)) {
     if (value === null || value === undefined || value === false) continue;
     if (key.startsWith("--")) element.style.setProperty(key, value);
@@ -68,11 +69,13 @@ function tile(attributes, label, value, detail) {
   return el("div", { ...attributes, class: `tile ${attributes.class ?? ""}` }, parts);
 }
 
-// Each row is {cells, current}. The first `textColumns` are aligned as text, and the rest as numbers.
+// Each row is {cells, current, class}. The first `textColumns` are aligned as text, and the rest as numbers.
 function listTable(label, header, rows, textColumns = 1) {
   const cells = (tag, contents) =>
     contents.map((each, index) => el(tag, { class: index < textColumns && "text" }, each));
-  const body = rows.map((row) => el("tr", { "aria-current": row.current && "true" }, cells("td", row.cells)));
+  const body = rows.map((row) =>
+    el("tr", { "aria-current": row.current && "true", class: row.class }, cells("td", row.cells)),
+  );
   const table = el(
     "table",
     { class: "list" },
@@ -80,6 +83,24 @@ function listTable(label, header, rows, textColumns = 1) {
     el("tbody", {}, body),
   );
   return scrolls(label, table);
+}
+
+// Makes a link or button scroll to the element with this id.
+function revealing(id, control) {
+  control.dataset.reveals = id;
+  return control;
+}
+
+const copyButton = (text) => el("button", { type: "button", class: "copy", "data-copies": text, title: text }, "Copy");
+
+// The Clipboard API is not offered to a page that came over plain HTTP from another machine.
+function copy(button) {
+  const field = el("textarea", { class: "unseen", readonly: "" }, button.dataset.copies);
+  button.after(field);
+  field.select();
+  button.textContent = document.execCommand("copy") ? "Copied" : "Cannot copy";
+  field.remove();
+  button.focus();
 }
 
 function facts(pairs) {

@@ -18,12 +18,13 @@ function showEstimates({ view, model, selection, objectiveOn }) {
     return tile(
       { "data-metric": metric, class: warns ? "warning" : "" },
       `Estimated ${inSentence(metric)}`,
-      [warns && `${SIGNS.warning} `, `≈ ${rate(value)}`],
+      [warns && `${signOf("warning")} `, `≈ ${rate(value)}`],
       present(lines).map((line) => el("div", {}, line)),
     );
   };
   const tiles = present(ESTIMATED.map(estimate));
-  const span = selection.window === "all" ? "all predictions made" : `the predictions made in the ${windowName(selection.window)}`;
+  const span =
+    selection.window === "all" ? "all predictions made" : `the predictions made in the ${windowName(selection.window)}`;
   card(
     "estimates",
     tiles.length > 0 && [
@@ -36,7 +37,7 @@ function showEstimates({ view, model, selection, objectiveOn }) {
 }
 
 function checkedSoFar(check) {
-  if (!check) return "Not yet checked against labels, so the interval may be too narrow.";
+  if (!check) return `Not${YET} checked against labels, so the interval may be too narrow.`;
   const held = `the interval held in ${count(Math.round(check.held * check.checked))}`;
   return `In ${plural(check.checked, "check")} against labels, off by ${check.mean_error.toPrecision(2)} on average; ${held}.`;
 }

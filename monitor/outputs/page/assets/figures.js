@@ -9,14 +9,12 @@ function showFigures(shown) {
   const sizes = ({ predictions, labelled }) => `${plural(predictions, "prediction")}, ${count(labelled)} labelled`;
   fill(
     byId("subject"),
-    selection.class === null ? "No class yet" : [scope.incidents ? "By event: class " : "Class ", named(selection.class)],
+    selection.class === null
+      ? "No class yet"
+      : [scope.incidents ? "By event: class " : "Class ", named(selection.class)],
     selection.field && [" where ", segmentName(selection)],
     `, ${windowName(selection.window)} `,
-    el(
-      "small",
-      {},
-      `${sizes(scope)}. Bounds are below each figure.`,
-    ),
+    el("small", {}, `${sizes(scope)}. Bounds are below each figure.`),
   );
   card(
     "subject-note",

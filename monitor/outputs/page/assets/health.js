@@ -2,9 +2,8 @@
 
 const LAGGING_PARTITIONS = 5;
 
-function showHealth({ data, selection }) {
+function showHealth({ data, menu }) {
   const { events, monitor, join, time, rejected, unreadable, skipped, rejection_examples: examples } = data.overview;
-  const lastEvent = data.models.find((each) => each.name === selection?.model)?.last_event;
   const ago = (seconds) => `${duration(time - seconds)} ago`;
   const reasons = Object.entries(rejected).sort(([, one], [, other]) => other - one);
   const rows = reasons.map(([reason, records]) => ({
@@ -15,7 +14,8 @@ function showHealth({ data, selection }) {
     title(monitor ? "The monitor" : "The file"),
     facts([
       ["Events", [count(events), monitor && ` since ${clock(monitor.counting_since)}`]],
-      monitor && isDefined(lastEvent) && ["This model's latest", ago(lastEvent)],
+      monitor && isDefined(menu?.last_event) && ["This model's last event", ago(menu.last_event)],
+      monitor && isDefined(menu?.last_label) && ["Its last label", ago(menu.last_label)],
       monitor && ["Lag", lagInWords(monitor.lag)],
       isDefined(monitor?.last_checkpoint) && ["State saved", ago(monitor.last_checkpoint)],
       isDefined(monitor?.workers) && ["Workers", count(monitor.workers)],
@@ -66,12 +66,12 @@ function showFooter({ data, selection }) {
   byId("footer").hidden = !selection;
   fill(
     byId("footer"),
-    `Each bound holds with ${Number((100 * confidence).toPrecision(10))}% confidence if errors are independent. Times are in ${TIME_ZONE}. `,
+    `Each bound holds with ${Number((100 * confidence).toPrecision(10))}% confidence, allowing for errors that come in runs. Times are in ${TIME_ZONE}. `,
     "Drag across a chart to zoom, and double-click to zoom out. ",
     saved &&
       views.length < saved.possible_views && [
         `To stay small, this report holds ${count(views.length)} of ${count(saved.possible_views)} views of a window, class and segment, `,
-        "the weakest classes and worst segments first. ",
+        "the worst classes and segments first. ",
         howToSeeEverything(),
       ],
   );

@@ -1,8 +1,5 @@
 // A model that is judged by incident: its figures, its segments, and the thresholds by incident.
 
-// The threshold by incident that the reader chose to see on the timeline; null until then.
-let triedThreshold = null;
-
 function showIncidents(shown) {
   const { scope, selection, menu } = shown;
   const own = scope?.incidents;
@@ -37,7 +34,8 @@ function incidentLead({ scope, selection, story }) {
   const { open, waiting } = story?.totals ?? {};
   const pending = [
     open > 0 && `${plural(open, "incident")} open and not caught`,
-    waiting > 0 && `${story.most_kept ? "at least " : ""}${plural(waiting, "alarm")} waiting to be judged`,
+    waiting > 0 &&
+      `${story.most_kept ? "at least " : ""}${plural(waiting, "alarm")} ${IS_FILE ? "that cannot" : "waiting to"} be judged`,
   ].filter(Boolean);
   return [
     sentence,
@@ -72,7 +70,9 @@ function incidentTiles({ scope, incidentObjectiveOn }) {
       goal ? `should be ${goalOf(goal)}` : "of all entities together",
     ),
     figure("incident_f1", rate, () =>
-      isDefined(figures.incident_precision) ? `precision: ${rate(figures.incident_precision)}` : "of precision and recall",
+      isDefined(figures.incident_precision)
+        ? `precision: ${rate(figures.incident_precision)}`
+        : "of precision and recall",
     ),
   ];
 }
@@ -82,54 +82,50 @@ function byChance({ incident_recall: recall, incident_recall_by_chance: chance }
   return recall > chance ? words : el("b", { class: "mark doubtful" }, `no better than ${words}`);
 }
 
-function showIncidentTrends({ scope, selection, incidentObjectiveOn }) {
+function showIncidentTrends(shown) {
+  const { scope, selection, incidentObjectiveOn } = shown;
   const rates = scope.incidents.trends ?? {};
+  const places = Object.values(rates).flatMap((each) => [each.start[0], each.end.at(-1)]);
+  const trends = { timed: true, rates, span: [Math.min(...places), Math.max(...places)], delay: 0 };
   for (const metric of BY_INCIDENT) {
-    const id = `${metric}-trend`;
-    const source = { trends: { timed: true, rates }, changes: [], objective: incidentObjectiveOn(metric) };
-    if (rates[metric]) showChart(id, selection, `${METRIC_NAMES[metric]} over time`, trendChart(source, metric));
+    const [id, heading] = [`${metric}-trend`, `${METRIC_NAMES[metric]} over time`];
+    if (rates[metric])
+      showChart(id, selection, heading, trendChart(shown, trends, metric, incidentObjectiveOn(metric)));
     else byId(id).hidden = true;
   }
 }
 
-function showIncidentSegments({ scope, selection }) {
+function showIncidentSegments({ scope, selection, objectives }) {
   const { segments } = scope.incidents;
   if (!segments) return card("incident-segments");
-  const rows = segments.rows.map((row) => {
-    const part = { field: row.field, segment: row.segment };
-    const incidents = row.caught + row.missed;
-    return {
-      current: isPartOf(part, selection),
-      cells: [
-        link({ ...selection, ...part }, segmentName(row)),
-        count(row.missed),
-        incidents ? rate(row.caught / incidents) : "no incidents",
-        isDefined(row.false_alarms) ? count(row.false_alarms) : "not yet",
-      ],
-    };
-  });
+  const recall = ({ caught, missed }) => (caught + missed ? caught / (caught + missed) : null);
+  const objective = objectives.find((each) => each.metric === "incident_recall");
+  const recallCell = (row) => (isDefined(recall(row)) ? judged(recall(row), objective) : "no incidents");
+  const columns = [
+    segmentColumn(selection),
+    countColumn("missed", "Missed"),
+    { id: "recall", label: "Recall", value: recall, cell: recallCell },
+    countColumn("false_alarms", "False alarms", "not judged"),
+  ];
+  const ranking = segments.by_alarms ? "false alarms" : "the best incident recall that the evidence allows";
   return card(
     "incident-segments",
-    title(
-      `Worst segments by ${segments.by_alarms ? "false alarms" : "incident recall"} `,
-      rows.length < segments.of && el("small", {}, `${rows.length} of ${count(segments.of)}`),
-    ),
-    listTable("Segments by incident", ["Segment", "Missed", "Recall", "False alarms"], rows),
-    note(
-      !segments.by_alarms && "Ranked by the best value that the evidence allows. ",
-      selection.field && link({ ...selection, field: null, segment: null }, "Back to the whole model"),
-    ),
+    title("Segments by incident ", el("small", {}, count(segments.rows.length))),
+    sortableTable("Segments by incident", "segments_by", columns, segments.rows, isOnShow(selection)),
+    note(!asked.segments_by && `Ranked by ${ranking}. `, backToWhole(selection)),
   );
 }
 
-const tryButton = ({ threshold }) => el("button", { type: "button", "data-tries": threshold }, String(threshold));
+const isTried = ({ threshold }) => threshold === askedNumber("tried");
+const tryButton = (cut) =>
+  revealing("timeline-card", setter("tried", isTried(cut) ? null : cut.threshold, String(cut.threshold)));
 
 function showIncidentAdvice({ menu, model, story }) {
   const advice = menu.incident_advice;
   if (!advice) return card("incident-advice");
   const hasObjectives = isDefined(advice.best.meets_objectives);
   const rows = advice.rows.map((cut) => ({
-    current: cut.threshold === triedThreshold,
+    current: isTried(cut),
     cells: [
       [
         story ? tryButton(cut) : String(cut.threshold),
@@ -149,13 +145,13 @@ function showIncidentAdvice({ menu, model, story }) {
     note(
       `For each number caught in the whole file, the strictest threshold (flag at score `,
       `${model.score_direction === "lower" ? "≤" : "≥"} threshold). `,
-      "Mind the FPR: at a loose threshold alarms run together, and their number falls again. ",
+      "Mind the false positive rate: at a loose threshold alarms run together, and their number falls again. ",
       rows.length < advice.of && [el("code", {}, "--format json"), ` has all ${count(advice.of)}.`],
     ),
   );
 }
 
-function whereByIncident(breach, { view, scope, selection }) {
+function whereByIncident(breach, { commonest_entity: most }, { scope, selection }) {
   const { segments, figures } = scope.incidents;
   const isPerDay = breach.metric === "false_alarms_per_day";
   const span = ` (${windowName(selection.window)})`;
@@ -167,14 +163,15 @@ function whereByIncident(breach, { view, scope, selection }) {
       : `It missed ${count(worst.missed)} of its ${count(worst.missed + worst.caught)} incidents, ` +
         `which is clearly worse than the rest${span}.`,
   ];
-  const most = view.commonest_entity;
   if (!most) {
     if (inSegment) return inSegment;
     if (segments) return ["No segment stands out", `None is clearly worse than the rest${span}.`];
     return ["See the timeline", prose("`fields.entity` and `segments` break the incidents down.")];
   }
-  const entity = link({ ...selection, entity: most.entity, at: null }, entityName(most.entity));
-  entity.dataset.revealsTimeline = "";
+  const entity = revealing(
+    "timeline-card",
+    link({ ...selection, entity: most.entity, at: null }, entityName(most.entity)),
+  );
   const share = `${count(most.count)} of the ${count(most.of)} ${isPerDay ? "false alarms" : "missed incidents"}`;
   const known = ` on record (${windowName(breach.window)})`;
   if (2 * most.count > most.of) return [entity, `It has ${share}${known}.`];
@@ -182,7 +179,7 @@ function whereByIncident(breach, { view, scope, selection }) {
 }
 
 // A threshold that is best by event can be among the worst by incident, so only the advice by incident answers.
-function mendByIncident({ menu, selection, story }) {
+function mendByIncident({ menu, model, selection, story }) {
   const advice = menu.incident_advice;
   if (selection.field) return ["Cannot tell", "Thresholds by incident are worked out only for the whole model."];
   if (story?.most_traced)
@@ -193,9 +190,14 @@ function mendByIncident({ menu, selection, story }) {
   const gives = [
     `would have caught ${count(cut.incidents_caught)}, with ${plural(cut.false_alarms, "false alarm")}`,
     cut.false_alarms_per_day > 0 && ` (${rate(cut.false_alarms_per_day)} a day)`,
-    `, at an FPR of ${rate(cut.false_positive_rate)}`,
+    `, at a false positive rate of ${rate(cut.false_positive_rate)}`,
   ];
   return advice.mending
-    ? [["In this file, at ", threshold], "It ", gives, ". It is fitted to these incidents, and may do worse on others."]
+    ? [
+        ["In this file, at ", threshold, " ", copyButton(ruleOf(model, cut.threshold))],
+        "It ",
+        gives,
+        ". It is fitted to these incidents, and may do worse on others.",
+      ]
     : ["None found", "No threshold by incident meets the objectives. The best by F1, ", threshold, ", ", gives, "."];
 }

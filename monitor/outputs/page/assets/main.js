@@ -2,40 +2,40 @@
 
 const REFRESH_MS = 2000;
 const REST_PER_MS_OF_WAIT = 4; // A monitor that is slow to answer is asked less often.
+const SLIDER_RESTS_MS = 250; // Browsers limit how often a page may change its URL.
 
 let onShow = null;
-let asked = selectionInUrl();
-let heardAt = null;
 let latestRequest = 0;
 let nextRefresh = null;
+let nextUrl = null;
 let isDragging = false;
 
 function render() {
   if (!onShow) return;
-  showSelectors(onShow);
-  showObjectives(onShow);
-  showAnswers(onShow);
-  showNotices(onShow, selectionInUrl());
-  showIncidents(onShow);
-  byId("view").hidden = !(onShow.view && onShow.menu.by_event);
+  const ofAll = [showSelectors, showObjectives, showAnswers, showNotices, showFleet, showIncidents, showHistory];
+  const behind = [showChanges, showFlagRates, showHealth, showEveryFigure, showFooter];
+  const ofView = [showFigures, showEstimates, showConfusion, showClasses, showSegments, showVersions, showExamples];
+  const hasView = Boolean(onShow.view && onShow.menu.by_event);
+  byId("view").hidden = !hasView;
   byId("background").hidden = false;
-  showBreaches(onShow);
-  showChanges(onShow);
-  showFlagRates(onShow);
-  showHealth(onShow);
-  showEveryFigure(onShow);
-  showFooter(onShow);
-  const ofView = [showFigures, showEstimates, showConfusion, showSegments, showVersions, showTrends, showThreshold];
-  if (!byId("view").hidden) ofView.forEach((show) => show(onShow));
+  for (const show of [...ofAll, ...behind, ...(hasView ? [...ofView, showTrends, showThreshold] : [])]) show(onShow);
 }
 
 function showContact(problem) {
-  const since = heardAt === null ? "" : ` What follows is from ${clock(heardAt)}, and may no longer be true.`;
+  const { as_of: asOf, headline, overview } = onShow?.data ?? {};
+  const since = isDefined(asOf) ? ` What follows is from ${clock(asOf)}, and may no longer be true.` : "";
   document.body.classList.toggle("lost", Boolean(problem));
   card("lost", problem && [el("strong", {}, "Lost the monitor"), `: ${problem}.${since} Still trying.`]);
-  const live = problem ? "not live" : `live, as of ${clock(heardAt)}`;
-  fill(byId("source"), savedData ? ["report on ", named(savedData.saved.file)] : live);
-  document.title = `${problem ? "Lost the monitor" : byId("headline").textContent} · classifier-monitor`;
+  const { connected, catching_up: isBehind } = overview?.monitor ?? {};
+  const live = problem ? "not live" : !connected ? "not reading" : isBehind ? "catching up" : "live";
+  fill(
+    byId("source"),
+    savedData ? ["report on ", named(savedData.saved.file)] : live,
+    isDefined(asOf) && `, as of ${clock(asOf)}`,
+  );
+  // With several models the tab speaks for them all, whichever is on show.
+  const words = onShow?.data.models.length > 1 ? el("p", {}, signed(headline)) : byId("headline");
+  document.title = `${problem ? "Lost the monitor" : words.textContent} · classifier-monitor`;
 }
 
 async function refresh({ chosen = false } = {}) {
@@ -63,27 +63,25 @@ async function refresh({ chosen = false } = {}) {
 function accept(data, selection) {
   // What the monitor chose stays chosen, so the page does not move while it is being read.
   for (const key of selection ? SELECTION_KEYS : []) asked[key] ??= selection[key];
-  heardAt = Date.now() / 1000;
+  writeUrl();
   onShow = shownIn(data, selection);
   render();
 }
 
-function followUrl() {
-  asked = selectionInUrl();
-  if (asked.model !== onShow?.selection?.model || asked.class !== onShow?.selection?.class) heldThreshold = null;
-  if (asked.model !== onShow?.selection?.model) triedThreshold = listedOutcome = null;
+function follow() {
   choices += 1;
-  refresh({ chosen: true });
+  return refresh({ chosen: true });
 }
 
 function go(query) {
-  setQuery(query);
-  followUrl();
-}
-
-function holdThreshold(threshold) {
-  heldThreshold = threshold;
-  showThreshold(onShow);
+  const [before, wanted] = [asked, askedIn(query)];
+  const isSame = (key) => wanted[key] === onShow.selection?.[key];
+  const kept = isSame("model") ? [...KEYS_OF_A_MODEL, ...(isSame("class") ? KEYS_OF_A_CLASS : [])] : [];
+  for (const key of kept) wanted[key] ??= before[key];
+  asked = wanted;
+  writeUrl("pushState");
+  if (!isSame("model")) scrollTo(0, 0);
+  follow();
 }
 
 byId("selectors").addEventListener("change", ({ target }) => {
@@ -98,29 +96,29 @@ byId("entity").addEventListener("change", ({ target }) => {
 });
 
 byId("slider").addEventListener("input", ({ target }) => {
-  holdThreshold(onShow.view.cuts.threshold[sliderPosition(onShow, target.valueAsNumber)]);
+  asked.threshold = String(onShow.view.cuts.threshold[sliderPosition(onShow, target.valueAsNumber)]);
+  showThreshold(onShow);
+  clearTimeout(nextUrl);
+  nextUrl = setTimeout(writeUrl, SLIDER_RESTS_MS);
 });
 
 document.addEventListener("click", (event) => {
-  const control = event.target.closest("[data-selects], [data-threshold]");
-  if (!control || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const { target, ctrlKey, metaKey, shiftKey } = event;
+  // The whole of a row in the list of incidents stands for its link.
+  const control =
+    target.closest("[data-selects], [data-sets], [data-copies], [data-reveals]") ??
+    target.closest("#incident-list tr")?.querySelector("a");
+  if (!control || ctrlKey || metaKey || shiftKey) return;
   event.preventDefault();
-  if ("selects" in control.dataset) go(control.getAttribute("href"));
-  else holdThreshold(Number(control.dataset.threshold));
-  if ("reveals" in control.dataset) byId("slider").focus();
-});
-
-// The whole of a row in the list stands for its link.
-document.addEventListener("click", ({ target, ctrlKey, metaKey, shiftKey }) => {
-  const row = target.closest("#incident-list tr")?.querySelector("a");
-  const { outcome, tries } = target.closest("[data-outcome], [data-tries]")?.dataset ?? {};
-  if (ctrlKey || metaKey || shiftKey) return;
-  if (row && !row.contains(target)) go(row.getAttribute("href"));
-  if (isDefined(outcome)) listedOutcome = outcome;
-  if (tries) triedThreshold = Number(tries) === triedThreshold ? null : Number(tries);
-  if (isDefined(outcome ?? tries)) showIncidents(onShow);
-  if (row || tries || target.closest("[data-reveals-timeline]"))
-    byId("timeline-card").scrollIntoView({ block: "nearest" });
+  const { selects, sets, to, copies, reveals } = control.dataset;
+  if (isDefined(selects)) go(control.getAttribute("href"));
+  if (copies) copy(control);
+  if (sets) {
+    asked[sets] = to ?? null;
+    writeUrl();
+    render();
+  }
+  if (reveals) byId(reveals).scrollIntoView({ block: "nearest" });
 });
 
 // A redraw would pull the slider or a zoom box from under the pointer.
@@ -130,7 +128,10 @@ addEventListener(
   true,
 );
 for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (isDragging = false));
-addEventListener("popstate", followUrl);
+addEventListener("popstate", () => {
+  asked = askedIn(location.search);
+  follow();
+});
 addEventListener("load", render); // The words do not wait for Plotly, and the charts follow here.
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -7,7 +7,7 @@ const OUTCOME_NAMES = [
   ["false alarms", "rightly passed"],
 ];
 
-function showConfusion({ scope, selection, model }) {
+function showConfusion({ scope, view, selection, model }) {
   const { matrix, why_no_counts: reason, class_count: classes } = scope;
   byId("confusion").classList.toggle("large", classes > 10 && !reason);
   if (reason || !matrix) card("confusion");
@@ -30,7 +30,7 @@ function showConfusion({ scope, selection, model }) {
   }
   const isMany = !reason && classes > ROOMY_CLASSES;
   card("confusions", isMany && commonestConfusions(scope, selection));
-  card("classes", !reason && classes > 2 && weakestClasses(scope, selection));
+  card("own-confusions", isMany && ownConfusions(view, selection));
   byId("breakdowns").className = isMany && !matrix ? "row" : "stack";
 }
 
@@ -93,38 +93,27 @@ function percent(share) {
   return share < 1 && share > 0.999 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
 }
 
-const listed = (rows, matrix) => (matrix ? rows.slice(0, ROWS_BESIDE_A_MATRIX) : rows);
-
-function commonestConfusions({ confusions, matrix, class_count: classes }, selection) {
+function confusionTable(label, confusions, selection) {
   const toClass = (name) => link({ ...selection, class: name }, named(name));
-  const rows = listed(confusions, matrix).map(([actual, predicted, events]) => ({
+  const rows = confusions.map(([actual, predicted, events]) => ({
     cells: [toClass(actual), toClass(predicted), count(events)],
   }));
+  return listTable(label, ["Actual", "Predicted", "Events"], rows, 2);
+}
+
+function commonestConfusions({ confusions, matrix, class_count: classes }, selection) {
+  const listed = matrix ? confusions.slice(0, ROWS_BESIDE_A_MATRIX) : confusions;
   return [
     title("Commonest confusions"),
-    rows.length
-      ? listTable("Commonest confusions", ["Actual", "Predicted", "Events"], rows, 2)
-      : why("No prediction was wrong."),
+    listed.length ? confusionTable("Commonest confusions", listed, selection) : why("No prediction was wrong."),
     !matrix && note(`With ${count(classes)} classes, the whole matrix is too large to draw.`),
   ];
 }
 
-function weakestClasses({ weakest, matrix, withheld, class_count: classes }, selection) {
-  const shownRate = (value) => (withheld && !isDefined(value) ? "withheld" : rate(value));
-  const rows = listed(weakest, matrix).map((row) => ({
-    current: row.class === selection.class,
-    cells: [
-      link({ ...selection, class: row.class }, named(row.class)),
-      count(row.fn),
-      shownRate(row.recall),
-      shownRate(row.precision),
-    ],
-  }));
+function ownConfusions({ confusions }, selection) {
+  const table = confusions.length > 0 && confusionTable("Confusions of this class", confusions, selection);
   return [
-    title(
-      "Classes missed most often ",
-      rows.length < classes && el("small", {}, `${rows.length} of ${count(classes)}`),
-    ),
-    listTable("Classes", ["Class", "Missed", "Recall", "Precision"], rows),
+    title("Confusions of ", named(selection.class), " ", table && el("small", {}, "its misses, then its false alarms")),
+    table || why("This class was never missed, or predicted wrongly."),
   ];
 }

@@ -1,74 +1,28 @@
 // Whether each objective holds, and what the reader must know before trusting the rest.
 
-const STATE_NAMES = {
-  breached: "Breached",
-  warning: "Warning",
-  unevaluable: "Cannot tell",
-  doubtful: "Doubtful",
-  waiting: "Waiting",
-  holds: "Holds",
-};
 const MOST_SEGMENT_OBJECTIVES = 4;
-const NEWS_SECONDS = 86400;
+const MOST_OTHER_MODELS = 8;
 
-// Nothing of a former version can be rolled back, so its breach must not look like a page.
-const stateOf = (objective) => (objective.is_former ? "warning" : objective.state);
 const isQuiet = (objective) => ["waiting", "holds"].includes(objective.state);
+const isBreach = (objective) => ["breached", "warning"].includes(objective.state);
 const isTwin = (one, other) => ["class", "metric", "min", "max"].every((key) => one[key] === other[key]);
-
-// An objective counts once, however many versions have a verdict on it. One that only waits says nothing new.
-function countedStates({ objectives, versionOf }) {
-  const isOfVersion = (each) => versionOf(selectionOf(each));
-  const telling = objectives.filter((each) => isOfVersion(each) && !isQuiet(each));
-  return objectives
-    .filter((each) => !isOfVersion(each))
-    .map((each) => {
-      const twins = selectionOf(each).field ? [] : telling.filter((other) => isTwin(each, other));
-      return Object.keys(STATE_NAMES).find((state) => [each, ...twins].some((one) => stateOf(one) === state));
-    });
-}
+const signed = ({ state, words }) => [
+  !["waiting", "unjudged", "retired"].includes(state) && `${signOf(state)} `,
+  inWords(words),
+];
 
 function showObjectives(shown) {
+  const { headline, selection, data } = shown;
   const lead = incidentLead(shown);
-  const isAllThereIs = lead && !shown.objectives.length;
-  const [state, words] = isAllThereIs ? ["waiting", lead] : headline(shown);
+  const isAllThereIs = lead && headline.state === "unjudged";
   card("lead", !isAllThereIs && lead);
-  byId("status").className = `card ${state}`;
-  fill(byId("headline"), state !== "waiting" && `${SIGNS[state]} `, words);
-  fill(byId("objectives"), shown.selection ? objectiveRows(shown) : el("li", {}, emptyState(shown.data.overview)));
-}
-
-function headline(shown) {
-  const { selection, objectives, data } = shown;
-  if (!selection) return ["waiting", data.overview.events ? "No model to show" : "No events yet"];
-  const model = ["Model ", named(selection.model)];
-  const states = countedStates(shown);
-  const inState = (state) => states.filter((each) => each === state);
-  const share = (state) =>
-    states.length === 1 ? "its objective" : `${count(inState(state).length)} of ${count(states.length)} objectives`;
-  const blamed = (state, noun) => {
-    const own = objectives.filter((each) => stateOf(each) === state && !each.is_echo);
-    const isExplained = (each) => each.version === null && own.some((other) => other.version && isTwin(each, other));
-    const names = new Set(own.filter((each) => !isExplained(each)).map((each) => each.version));
-    return !names.has(null) && versionList(noun, [...names]);
-  };
-  if (!objectives.length) return ["waiting", [model, " has no objectives"]];
-  if (inState("breached").length)
-    return ["breached", [model, ` is breaching ${share("breached")}`, blamed("breached", " in version")]];
-  const foretold = shown.model.estimates.warnings.map((each) => inSentence(each.metric));
-  if (foretold.length) {
-    const which = `its objective${foretold.length > 1 ? "s" : ""} on ${new Intl.ListFormat("en-GB").format(foretold)}`;
-    return ["warning", [model, ` is estimated to miss ${which}`]];
-  }
-  if (inState("warning").length)
-    return ["warning", [model, ` breached ${share("warning")}`, blamed("warning", " in former version")]];
-  if (inState("unevaluable").length) return ["unevaluable", [model, `: ${share("unevaluable")} cannot be evaluated`]];
-  if (inState("doubtful").length) return ["doubtful", [model, ` may be missing ${share("doubtful")}`]];
-  if (data.overview.monitor?.catching_up) return ["waiting", [model, " is not judged yet"]];
-  if (inState("waiting").length) return ["waiting", [model, `: no evidence yet for ${share("waiting")}`]];
-  const recovered = Math.max(...objectives.map((each) => each.recovered ?? 0));
-  const isNews = recovered && (savedData || data.overview.time - recovered < NEWS_SECONDS);
-  return ["holds", [model, " is breaching no objective", isNews ? `. Recovered at ${clock(recovered)}` : ""]];
+  document.documentElement.classList.toggle("unvouched", headline.cautions.length > 0);
+  byId("status").className = `card ${headline.state}`;
+  fill(byId("headline"), isAllThereIs ? lead : signed(headline));
+  fill(
+    byId("objectives"),
+    selection ? objectiveRows(shown) : !data.models.length && el("li", {}, emptyState(data.overview)),
+  );
 }
 
 function emptyState({ rejected }) {
@@ -79,15 +33,13 @@ function emptyState({ rejected }) {
   return el("p", {}, lead, example, ". To see how a topic is read, run ", el("code", {}, "monitor check"), ".");
 }
 
-function objectiveRows({ objectives, ownObjectives, selection, data, model, scope, versionOf }) {
-  const row = (state, ...words) =>
-    el(
-      "li",
-      { class: state },
-      el("span", { class: "state" }, `${SIGNS[state]} ${STATE_NAMES[state]}`),
-      el("span", {}, words),
-    );
-  const states = Object.keys(STATE_NAMES);
+function objectiveRows(shown) {
+  const { objectives, ownObjectives, selection, data, model, scope, versionOf, headline } = shown;
+  const row = (state, ...words) => {
+    const said = state === "holds" && headline.cautions.length ? "unconfirmed" : state;
+    return el("li", { class: said }, stateLabel(said), el("span", {}, words));
+  };
+  const states = Object.keys(STATES);
   const isOfVersion = (each) => versionOf(selectionOf(each));
   // A version with no fault is listed only while it serves, and differs from the whole model.
   const whole = (each) => objectives.find((other) => !selectionOf(other).field && isTwin(each, other));
@@ -95,17 +47,20 @@ function objectiveRows({ objectives, ownObjectives, selection, data, model, scop
   const said = objectives.filter((each) => !isOfVersion(each) || isNews(each));
   const repeats = (echo, other) => isTwin(echo, other) && echo.state === other.state && echo.version === other.version;
   const isRepeated = (each) => each.is_echo && said.some((other) => isOfVersion(other) && repeats(each, other));
-  const ordered = states.flatMap((state) => said.filter((each) => stateOf(each) === state && !isRepeated(each)));
+  const ordered = states.flatMap((state) => said.filter((each) => each.state === state && !isRepeated(each)));
   const ofSegments = ordered.filter((each) => selectionOf(each).field && !isOfVersion(each));
   const unlisted = new Set(
     ofSegments.filter(
       (each, index) => !ownObjectives.includes(each) && (index >= MOST_SEGMENT_OBJECTIVES || each.state === "holds"),
     ),
   );
-  const elsewhere = (state, key) => {
-    const others = data.models.filter((each) => each[key] && each.name !== selection.model);
-    const links = others.map(({ name }, index) => [index > 0 && ", ", link({ model: name }, named(name))]);
-    return links.length > 0 && row(state, "In other models: ", links);
+  const elsewhere = (state) => {
+    const others = data.models.filter((each) => each.state === state && each.name !== selection.model);
+    const links = others
+      .slice(0, MOST_OTHER_MODELS)
+      .map(({ name }, index) => [index > 0 && ", ", link({ model: name }, named(name))]);
+    const more = others.length > links.length && [", and ", link({}, `${count(others.length - links.length)} more`)];
+    return links.length > 0 && row(state, "In other models: ", links, more);
   };
   const toSet = scope?.incidents
     ? "`objectives` on `incident_recall` or `false_alarms_per_day`"
@@ -114,40 +69,45 @@ function objectiveRows({ objectives, ownObjectives, selection, data, model, scop
     row("warning", message, " ", toEstimates(model, window, "Show the estimate")),
   );
   const listed = (each) => {
-    const target = selectionOf(each);
-    const isElsewhere = each.state === "breached" && !ownObjectives.includes(each);
+    const target = { ...selectionOf(each), metric: each.metric };
+    const isElsewhere = isBreach(each) && !ownObjectives.includes(each);
     const severity = each.severity !== "critical" && ` Its severity is ${each.severity}.`;
-    return row(stateOf(each), each.message, severity, isElsewhere && [" ", link(target, "Show this breach")]);
+    return row(each.state, each.message, severity, isElsewhere && [" ", link(target, "Show this breach")]);
   };
   return [
     !objectives.length && el("li", {}, el("p", {}, prose(`Nothing is judged until you set ${toSet}.`))),
     states.map((state) => [
       state === "warning" && early,
-      ordered.filter((each) => stateOf(each) === state && !unlisted.has(each)).map(listed),
+      ordered.filter((each) => each.state === state && !unlisted.has(each)).map(listed),
     ]),
     states.map((state) => {
-      const more = [...unlisted].filter((each) => stateOf(each) === state).length;
+      const more = [...unlisted].filter((each) => each.state === state).length;
       return more > 0 && row(state, `${plural(more, "more objective")} of segments.`);
     }),
-    elsewhere("breached", "breached"),
-    elsewhere("warning", "warned"),
+    lastBreach(shown),
+    ["breached", "warning"].map(elsewhere),
   ];
 }
 
-function showNotices({ data, model, scope, view, selection }, wanted) {
+function showNotices({ data, model, scope, view, selection }) {
   const { monitor } = data.overview;
   const ofModel = new Set([...Object.values(model?.notices ?? {}), scope?.withheld].filter(Boolean));
   const notices = [
     monitor &&
       !monitor.connected && ["The monitor is not reading events: ", monitor.problem ?? "it is not connected yet."],
-    monitor?.catching_up &&
-      "The monitor is catching up on a backlog. Until it has, the figures lag and objectives are not reviewed.",
+    monitor?.connected &&
+      monitor.catching_up &&
+      "Until the monitor has caught up, the figures lag, and no breach begins or ends.",
+    data.some_rejected &&
+      data.models.length > 0 && [
+        `${data.some_rejected}, so the figures cover only the rest. `,
+        revealing("health", el("button", { type: "button" }, "Show the reasons")),
+      ],
     monitor?.checkpoint_problem && ["The monitor cannot save its state: ", monitor.checkpoint_problem],
-    model?.retired && "This model is retired: it has had no events for a long time.",
     model?.future_events > 0 &&
       `Dated in the future, and so in no time window: ${plural(model.future_events, "event")}.`,
     ...ofModel,
-    ...(selection ? missingFrom(wanted, selection) : []),
+    ...(selection ? missingFrom(asked, selection) : []),
     selection && !view && ["This view was left out to keep the report small. ", howToSeeEverything()],
   ];
   fill(

@@ -1,19 +1,37 @@
-// The model, window, class, segment and entity on show, and the incident or alarm that is zoomed to.
-// They live in the URL.
+// What is on show. All of it lives in the URL.
 
+// The monitor chooses those of these that the URL leaves out. `at` is the incident or alarm that is zoomed to.
 const SELECTION_KEYS = ["model", "window", "class", "field", "segment", "entity", "at"];
+// What the reader has set within a view. It lasts for as long as the class does, or the model.
+const KEYS_OF_A_CLASS = ["metric", "threshold"];
+const KEYS_OF_A_MODEL = ["tried", "outcome", "examples", "segments_by", "classes_by"];
 
 // In a notebook's frame the page has no URL that it may change.
-let queryInFrame = location.protocol === "about:" ? "" : null;
+const HAS_URL = location.protocol !== "about:";
+let asked = askedIn(location.search);
 
-function setQuery(query) {
-  if (queryInFrame === null) history.pushState(null, "", query);
-  else queryInFrame = query;
+function askedIn(query) {
+  const values = new URLSearchParams(query);
+  return Object.fromEntries(
+    [...SELECTION_KEYS, ...KEYS_OF_A_CLASS, ...KEYS_OF_A_MODEL].map((key) => [key, values.get(key)]),
+  );
 }
 
-function selectionInUrl() {
-  const query = new URLSearchParams(queryInFrame ?? location.search);
-  return Object.fromEntries(SELECTION_KEYS.map((key) => [key, query.get(key)]));
+function writeUrl(how = "replaceState") {
+  const query = queryOf(asked);
+  if (HAS_URL && query !== (location.search || "?")) history[how](null, "", query);
+}
+
+// A number that the reader has set; null until then.
+const askedNumber = (key) => (asked[key] && Number.isFinite(Number(asked[key])) ? Number(asked[key]) : null);
+
+// A button that sets one key, or clears it with null.
+const setter = (key, value, ...label) => el("button", { type: "button", "data-sets": key, "data-to": value }, label);
+
+function choice(key, value, isChosen, ...label) {
+  const button = setter(key, value, label);
+  button.setAttribute("aria-pressed", isChosen);
+  return button;
 }
 
 const queryOf = (values) => `?${new URLSearchParams(Object.entries(values).filter(([, value]) => isDefined(value)))}`;
@@ -22,6 +40,10 @@ const isPartOf = (part, selection) => Object.entries(part).every(([key, value]) 
 function link(selection, ...children) {
   return el("a", { href: queryOf(selection), "data-selects": "" }, children);
 }
+
+const toSegment = (row, selection) => link({ ...selection, field: row.field, segment: row.segment }, segmentName(row));
+const backToWhole = (selection) =>
+  selection.field && link({ ...selection, field: null, segment: null }, "Back to the whole model");
 
 function selectionOf(objective) {
   const [field, segment] = Object.entries(objective.segment)[0] ?? [null, null];
@@ -38,13 +60,18 @@ function shownIn(data, selection) {
   const menu = data.menus.find(ofModel);
   const versionOf = ({ field, segment }) => field === "version" && menu.versions.find((each) => each.name === segment);
   const version = selection && versionOf(selection);
-  // A version is held to the model's limits, also once it has no verdict of its own.
-  const limitsOn = (metric) => {
-    const whole = objectives.find(
-      (each) => each.metric === metric && each.class === selection.class && !selectionOf(each).field,
-    );
-    return whole && { min: whole.min, max: whole.max };
+  // A segment or version without an objective of its own keeps the model's limits.
+  const objectivesByPlace = new Map(
+    objectives.map((each) => [
+      JSON.stringify([each.metric, each.class, ...(Object.entries(each.segment)[0] ?? [])]),
+      each,
+    ]),
+  );
+  const limitsOn = (metric, className, { field, segment }) => {
+    const at = (...place) => objectivesByPlace.get(JSON.stringify([metric, className, ...place]));
+    return at(field, segment) ?? at();
   };
+  const partIn = (parts) => selection && parts.find((each) => isPartOf(each.selection, selection));
   return {
     data,
     version,
@@ -52,31 +79,45 @@ function shownIn(data, selection) {
     selection,
     objectives,
     ownObjectives: own,
-    objectiveOn: (metric) => own.find((each) => each.metric === metric) ?? (version ? limitsOn(metric) : undefined),
+    limitsOn,
+    objectiveOn: (metric) => limitsOn(metric, selection.class, selection),
+    headline: menu?.headline ?? data.headline,
+    breaches: overview.breaches.filter(ofModel),
     incidentObjectiveOn: (metric) => objectives.find((each) => each.metric === metric && inSegment(selectionOf(each))),
     story: data.stories.find(ofModel),
     model: overview.models.find((each) => each.name === selection?.model),
     menu,
     changes: overview.changes.filter((each) => ofModel(each) && !each.expected),
     expectedChanges: overview.changes.filter((each) => ofModel(each) && each.expected),
-    scope: data.scopes.find((each) => isPartOf(each.selection, selection)),
-    view: data.views.find((each) => isPartOf(each.selection, selection)),
+    scope: partIn(data.scopes),
+    peers: partIn(data.peers),
+    examples: partIn(data.examples),
+    view: partIn(data.views),
   };
 }
 
 function showSelectors(shown) {
   const { data, menu, selection, versionOf } = shown;
-  byId("selectors").hidden = !selection;
-  if (!selection) return;
-  const models = data.models.map(({ name, breached, warned }) => [
+  const hasFleet = data.models.length > 1;
+  byId("selectors").hidden = !selection && !hasFleet;
+  byId("to-fleet").hidden = !selection || !hasFleet;
+  const models = data.models.map(({ name, state }) => [
     { model: name },
-    `${name}${breached ? " (breached)" : warned ? " (warning)" : ""}`,
+    ["holds", "unjudged", "waiting"].includes(state) ? name : `${name} (${STATES[state][1].toLowerCase()})`,
   ]);
+  showSelector(
+    "model",
+    [...(hasFleet ? [[{ model: null }, "all models"]] : []), ...models],
+    selection ?? { model: null },
+  );
+  if (!selection) {
+    for (const id of ["window", "class", "segment"]) byId(id).parentElement.hidden = true;
+    return;
+  }
   const segments = menu.segments.map(([field, segment]) => [
     { field, segment },
     `${field} = ${segment}${serves(versionOf({ field, segment }), shown) ? " (serves)" : ""}`,
   ]);
-  showSelector("model", models, selection);
   showSelector(
     "window",
     (selection.field ? menu.segment_windows : menu.windows).map((window) => [{ window }, windowName(window)]),
@@ -98,8 +139,8 @@ function showSelectors(shown) {
 function showSelector(id, options, selection) {
   const select = byId(id);
   const chosen = JSON.stringify(options.find(([part]) => isPartOf(part, selection))?.[0]);
-  if (select === document.activeElement && select.dataset.chosen === chosen) return; // It may be open.
   select.parentElement.hidden = !options.length;
+  if (select === document.activeElement && select.dataset.chosen === chosen) return; // It may be open.
   fill(
     select,
     options.map(([part, label]) => el("option", { value: JSON.stringify(part) }, label)),

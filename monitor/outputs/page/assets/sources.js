@@ -3,7 +3,7 @@
 const ANSWER_WITHIN_MS = 10_000;
 
 async function askMonitor(wanted) {
-  const url = `api/page${queryOf({ ...wanted, threshold: heldThreshold })}`;
+  const url = `api/page${queryOf(wanted)}`;
   const response = await fetch(url, { signal: AbortSignal.timeout(ANSWER_WITHIN_MS) }).catch(() => {
     throw new Error("it does not answer");
   });
@@ -16,8 +16,9 @@ async function askMonitor(wanted) {
 }
 
 function readSaved(wanted) {
-  const menuOf = (model) => savedData.menus.find((each) => each.model === model);
-  const menu = menuOf(wanted.model) ?? menuOf(savedData.saved.opening_model);
+  const choosesNothing = !["model", "window", "class", "segment", "entity"].some((key) => wanted[key]);
+  if (choosesNothing && savedData.fleet.length) return [savedData, null];
+  const menu = savedData.menus.find((each) => each.model === wanted.model) ?? savedData.menus[0];
   const { opening, windows, classes, segments } = menu;
   const selection = { ...opening, at: wanted.at };
   if (wanted.window) Object.assign(selection, { field: null, segment: null });

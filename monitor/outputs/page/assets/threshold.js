@@ -14,13 +14,6 @@ const GOALS = {
 const SEGMENT_ALONE = "This advice is for this segment alone: on the whole model it may miss an objective.";
 const BY_EVENT_ALONE = "This advice counts every event: by incident it may give far more false alarms.";
 
-// The threshold that the reader chose; null until then.
-let heldThreshold = null;
-
-function thresholdButton(threshold, label, reveals = false) {
-  return el("button", { type: "button", "data-threshold": threshold, "data-reveals": reveals && "" }, label);
-}
-
 function cutAt(cuts, row) {
   const [tp, fp] = [cuts.tp[row], cuts.fp[row]];
   const [fn, tn] = [cuts.positives - tp, cuts.negatives - fp];
@@ -43,7 +36,7 @@ function sliderPosition({ view, model }, row) {
 }
 
 function trialRow({ cuts, advice }) {
-  const target = heldThreshold ?? cuts.own ?? advice.best_f1.threshold;
+  const target = askedNumber("threshold") ?? cuts.own ?? advice.best_f1.threshold;
   const distances = cuts.threshold.map((each) => Math.abs(each - target));
   return distances.indexOf(Math.min(...distances));
 }
@@ -72,8 +65,8 @@ function showThreshold(shown) {
   slider.max = view.cuts.threshold.length - 1;
   slider.value = sliderPosition(shown, row);
   slider.setAttribute("aria-valuetext", cut.threshold);
-  const side = model.score_direction === "lower" ? "≤" : "≥";
-  fill(byId("rule"), "Predict ", named(selection.class), ` at score ${side} `, el("code", {}, String(cut.threshold)));
+  const rule = ruleOf(model, cut.threshold);
+  fill(byId("rule"), "Predict ", named(selection.class), " at ", el("code", {}, rule), " ", copyButton(rule));
   const rates = [...RATES, "f1"].map((metric) =>
     el("div", {}, el("dt", {}, shortName(metric)), el("dd", {}, judged(cut[metric], objectiveOn(metric)))),
   );
@@ -101,22 +94,26 @@ function asPredicted(view) {
   return isReviewed(view) ? { ...view.figures, precision: tp / (tp + fp) } : view.figures;
 }
 
-function showAdvice({ view, objectiveOn, ownObjectives, selection, scope, version }, trial) {
+function showAdvice({ view, peers, objectiveOn, ownObjectives, selection, scope, version }, trial) {
   const { advice, cuts } = view;
   const figures = asPredicted(view);
-  const pooled = !version && view.versions.filter((row) => row.labelled);
+  const pooled = !version && peers.versions.filter((row) => row.labelled);
   const rates = (values) => RATES.map((metric) => judged(values[metric], objectiveOn(metric)));
   const rows = Object.entries(GOALS)
     .filter(([goal]) => goal in advice)
     .map(([goal, label]) => {
       const cut = advice[goal];
       if (!cut) return { cells: [[label(cut), el("span", { class: "why" }, ": no threshold does")], "", "", "", ""] };
-      const cells = [thresholdButton(cut.threshold, label(cut)), ...rates(cut), el("code", {}, String(cut.threshold))];
-      return { cells, current: heldThreshold !== null && cut.threshold === trial.threshold };
+      const cells = [
+        setter("threshold", cut.threshold, label(cut)),
+        ...rates(cut),
+        el("code", {}, String(cut.threshold)),
+      ];
+      return { cells, current: askedNumber("threshold") !== null && cut.threshold === trial.threshold };
     });
   if (isDefined(figures.recall)) {
     const label = el("b", {}, "As predicted");
-    rows.unshift({ cells: [cuts.own === null ? label : thresholdButton(cuts.own, label), ...rates(figures), ""] });
+    rows.unshift({ cells: [cuts.own === null ? label : setter("threshold", cuts.own, label), ...rates(figures), ""] });
   }
   const range = advice.meets_objectives;
   const exact = (value) => el("code", {}, String(value));
@@ -134,10 +131,11 @@ function showAdvice({ view, objectiveOn, ownObjectives, selection, scope, versio
         scope.incidents && " by event",
         ownObjectives.some((each) => each.metric.endsWith("_auc")) && " that depend on one",
         range.sure ? "." : ", but none by enough to be sure that it will go on doing so.",
-        view.since_change && " This window may hold events from before the breach.",
+        view.answers.some((each) => each.since_change) && " This window may hold events from before the breach.",
       ),
     selection.field && !version && note(SEGMENT_ALONE),
-    pooled.length > 1 && note(`This pools ${pooled.length} versions, whose scores need not share a scale. Choose one for its own advice.`),
+    pooled.length > 1 &&
+      note(`This pools ${pooled.length} versions, whose scores need not share a scale. Choose one for its own advice.`),
     isReviewed(view) && note("Precision here is of the labelled events, and not from the reviews."),
     scope.incidents && note(BY_EVENT_ALONE),
   );

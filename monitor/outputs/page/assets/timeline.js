@@ -5,13 +5,11 @@ const OUTCOMES = {
   open: { label: "Open", sign: "◆", hue: "doubt", symbol: "diamond", lane: 1 },
   caught: { label: "Caught", sign: "●", hue: "holds", symbol: "circle", lane: 1 },
   false: { label: "False alarm", sign: "▲", hue: "wrong", symbol: "triangle-up", lane: 0 },
-  waiting: { label: "Waiting", sign: "△", hue: "muted", symbol: "triangle-up-open", lane: 0 },
+  waiting: { label: IS_FILE ? "Not judged" : "Waiting", sign: "△", hue: "muted", symbol: "triangle-up-open", lane: 0 },
 };
 const SCORES_AROUND = 15;
 const MOST_DOTS = 300;
 
-// The one outcome that the list is narrowed to, if any.
-let listedOutcome = null;
 // Choosing a row again must zoom to it again, whatever the reader has done to the chart since.
 let choices = 0;
 
@@ -29,7 +27,7 @@ function outcomeName(outcome, label = OUTCOMES[outcome].label) {
 }
 
 function lasted(story, { start, end }) {
-  if (end === null) return "no end yet";
+  if (end === null) return `no end${YET}`;
   if (!story.has_times) return howLong(story, end - start + 1);
   return end > start ? howLong(story, end - start) : "a moment";
 }
@@ -65,9 +63,8 @@ function showTimeline(shown) {
 
 function showList({ story, selection }, hasEntities) {
   const { totals } = story;
-  const only = totals[listedOutcome] ? listedOutcome : null;
-  const filter = (outcome, label) =>
-    el("button", { type: "button", "data-outcome": outcome ?? "", "aria-pressed": String(only === outcome) }, label);
+  const only = Object.hasOwn(totals, asked.outcome) && totals[asked.outcome] ? asked.outcome : null;
+  const filter = (outcome, label) => choice("outcome", outcome, only === outcome, label);
   const filters = Object.keys(OUTCOMES)
     .filter((outcome) => totals[outcome])
     .map((outcome) => filter(outcome, [outcomeName(outcome), " ", el("b", {}, count(totals[outcome]))]));
@@ -79,7 +76,7 @@ function showList({ story, selection }, hasEntities) {
       cells: [
         [outcomeName(mark.outcome), mark.outcome === "caught" && el("small", {}, ` ${delayOf(story, mark)}`)],
         ...(hasEntities ? [entityName(mark.entity)] : []),
-        link(target, when(story, mark.start)),
+        revealing("timeline-card", link(target, when(story, mark.start))),
         lasted(story, mark),
       ],
     };
@@ -100,7 +97,7 @@ function showList({ story, selection }, hasEntities) {
       totals.waiting > 0 &&
         (story.settle
           ? prose(`An alarm waits for \`incidents.settle\` (${story.settle}), since a range may still come for it.`)
-          : "An alarm waits if it came after the labels stopped."),
+          : "An alarm is not judged if it came after the labels stopped."),
     ),
   );
 }
@@ -138,7 +135,9 @@ function timelineChart({ story, model }, scores, marks, chosen) {
   // A range may reach past the events at either end, or have no end.
   const spanOf = ({ start, end }) => [Math.max(start, story.first), Math.min(end ?? Infinity, story.last)];
   const range = chosen && rangeAround(spanOf(chosen), times, story);
-  const inView = times.map((_, row) => row).filter((row) => !range || (times[row] >= range[0] && times[row] <= range[1]));
+  const inView = times
+    .map((_, row) => row)
+    .filter((row) => !range || (times[row] >= range[0] && times[row] <= range[1]));
   const dots = inView.length <= MOST_DOTS ? inView : [];
   const extent = times.length > 1 ? [times[0], times.at(-1)] : [story.first, story.last];
 
@@ -148,7 +147,7 @@ function timelineChart({ story, model }, scores, marks, chosen) {
     .filter(([, own]) => own.length);
   const thresholds = [
     [model.threshold, "ink", "threshold"],
-    [triedThreshold, "trial", "tried"],
+    [askedNumber("tried"), "trial", "tried"],
   ].filter(([value]) => isDefined(value) && times.length);
   const traces = [
     {
@@ -188,7 +187,9 @@ function timelineChart({ story, model }, scores, marks, chosen) {
     legend: [
       times.length > 0 && legendKey("line", "right", "score"),
       thresholds.map(([value, hue, name]) => legendKey("dash", hue, `${name} ${value}`)),
-      groups.toReversed().map(([outcome]) => el("span", {}, outcomeName(outcome, OUTCOMES[outcome].label.toLowerCase()))),
+      groups
+        .toReversed()
+        .map(([outcome]) => el("span", {}, outcomeName(outcome, OUTCOMES[outcome].label.toLowerCase()))),
     ],
   };
 }
@@ -202,7 +203,7 @@ function markTraces(story, outcome, marks, ends, place) {
       label + (outcome === "caught" ? ` ${delayOf(story, mark)}` : ""),
       mark.entity === null && "a range of the whole model",
       `from ${when(story, mark.start)}`,
-      mark.end === null ? "no end yet" : `to ${when(story, mark.end)}`,
+      mark.end === null ? `no end${YET}` : `to ${when(story, mark.end)}`,
     ].filter(Boolean);
   return [
     {

@@ -17,52 +17,31 @@ function serviceOf(version, shown) {
 }
 
 function showVersions(shown) {
-  const { view, selection, objectives, versionOf } = shown;
-  const rows = view.versions ?? [];
+  const { view, peers, selection, limitsOn, versionOf } = shown;
+  const rows = peers.versions;
   if (!rows.length) return card("versions");
-  const names = knownRates(view, rows);
-  const limitsOn = (metric) =>
-    objectives.find((each) => each.metric === metric && each.class === selection.class && !selectionOf(each).field);
-  const cell = (value, metric) => (isDefined(value) ? judged(value, limitsOn(metric)) : "–");
-  const sizes = [["predictions", "Predictions"], ...sizeColumns(view, rows)];
+  const columns = [
+    ...knownMetrics(view, rows).map((name) => rateColumn(name, (row) => limitsOn(name, selection.class, row))),
+    countColumn("predictions", "Predictions"),
+    ...sizeColumns(view, rows),
+  ];
   const tableRows = rows.map((row) => {
-    const [part, version] = [{ field: row.field, segment: row.segment }, versionOf(row)];
+    const version = versionOf(row);
     const until = version.serves ? el("b", {}, "serves") : clock(version.last);
     return {
-      current: isPartOf(part, selection),
+      current: isOnShow(selection)(row),
       cells: [
-        link({ ...selection, ...part }, named(row.segment)),
+        link({ ...selection, field: row.field, segment: row.segment }, named(row.segment)),
         ...(isDated(version, shown) ? [clock(version.first), until] : ["", ""]),
-        cell(row.flag_rate, "flag_rate"),
-        ...names.map((name) => (row.withheld.includes(name) ? "withheld" : cell(row.rates[name], name))),
-        ...sizes.map(([key]) => count(row[key])),
+        ...columns.map(({ cell }) => cell(row)),
       ],
     };
   });
-  const header = ["Version", "From", "Until", "Flag rate", ...names.map(shortName), ...sizes.map(([, label]) => label)];
   return card(
     "versions",
     title("Versions ", el("small", {}, "in this window, the newest first")),
-    listTable("Versions", header, tableRows, 3),
+    listTable("Versions", ["Version", "From", "Until", ...columns.map(({ label }) => label)], tableRows, 3),
     isCountWindow(selection.window) && note("Each version has its own window of this size."),
-    selection.field && note(link({ ...selection, field: null, segment: null }, "Back to the whole model")),
+    selection.field && note(backToWhole(selection)),
   );
-}
-
-// No name may reach Plotly, so each mark has a letter, which the legend explains.
-// A version's events reach the chart `delay` seconds after its predictions.
-function versionMarks(versions, delay, [first, last]) {
-  const onChart = versions.filter((each) => each.first + delay <= last && each.last + delay >= first).reverse();
-  const earlier = onChart.filter((each) => each.first + delay <= first).map((each) => each.name);
-  const marks = onChart
-    .filter((each) => each.first + delay > first)
-    .map((each, index) => ({ ...each, x: onDateAxis(each.first + delay), text: String.fromCharCode(65 + index) }));
-  return {
-    shapes: marks.map(({ x }) => ({ ...upright(x, "muted", "solid"), opacity: 0.6, layer: "below" })),
-    annotations: marks.map(({ x, text }) => ({ x, text, yref: "paper", y: 1, yanchor: "bottom", showarrow: false })),
-    legend: [
-      earlier.length > 0 && el("span", {}, versionList("version", earlier)),
-      marks.map(({ text, name }) => el("span", {}, el("b", {}, text), " version ", named(name), " began")),
-    ],
-  };
 }

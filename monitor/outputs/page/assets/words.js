@@ -1,6 +1,8 @@
 // Numbers, times and metrics as people read them.
 
 const savedData = byId("saved-data") && JSON.parse(byId("saved-data").textContent);
+const IS_FILE = Boolean(savedData) && !savedData.overview.monitor;
+const YET = IS_FILE ? "" : " yet"; // Nothing more will come of a file.
 
 // A file's times are shown in the zone in which they were read; live ones, in the reader's.
 const TIME_ZONE = savedData?.saved.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -25,7 +27,20 @@ const METRIC_NAMES = {
 const BY_INCIDENT = ["incident_recall", "false_alarms_per_day"];
 const RATES = ["recall", "false_positive_rate", "precision"];
 const WITHHELD = "Withheld: see the notice above.";
-const SIGNS = { breached: "✕", holds: "✓", unevaluable: "!", doubtful: "?", warning: "!", waiting: "…" };
+// Worst first, each with its sign and its name.
+const STATES = {
+  breached: ["✕", "Breached"],
+  warning: ["!", "Warning"],
+  unevaluable: ["!", "Cannot tell"],
+  doubtful: ["?", "Doubtful"],
+  waiting: ["…", IS_FILE ? "No evidence" : "Waiting"],
+  unconfirmed: ["…", "Unconfirmed"],
+  holds: ["✓", "Holds"],
+  unjudged: ["–", "No objective"],
+  retired: ["–", "Retired"],
+};
+const signOf = (state) => STATES[state][0];
+const stateLabel = (state) => el("span", { class: `state ${state}` }, STATES[state].join(" "));
 
 const isDefined = (value) => value !== null && value !== undefined && !Number.isNaN(value);
 // A sum of weights need not be whole.
@@ -33,7 +48,7 @@ const count = (value) =>
   value.toLocaleString("en-US", value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 const shortName = (metric) => (metric === "false_positive_rate" ? "FPR" : METRIC_NAMES[metric]);
-const inSentence = (metric) => shortName(metric).replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
+const inSentence = (metric) => METRIC_NAMES[metric].replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
 
 // Three significant digits, and more where they would turn a near miss into a perfect score.
 function rate(value) {
@@ -75,10 +90,12 @@ function duration(seconds) {
 
 const isCountWindow = (window) => /^\d+$/.test(window);
 
-function windowName(window) {
-  if (window === "all") return "all events";
-  return isCountWindow(window) ? `last ${count(Number(window))} labelled` : `last ${window}`;
-}
+// A breach may have begun in a window that the settings no longer have.
+const windowName = (window) => onShow.data.window_names[window]?.replace(/^the /, "") ?? `last ${window}`;
+
+// The monitor's own words come in parts: text, users' names and times.
+const inWords = (parts) =>
+  parts.map((part) => (typeof part === "string" ? part : "name" in part ? named(part.name) : clock(part.time)));
 
 const segmentName = ({ field, segment }) => [named(field), " = ", named(segment)];
 const inVersion = (name) => isDefined(name) && [" in version ", named(name)];
@@ -86,6 +103,8 @@ const withVersion = ({ version }) => isDefined(version) && [" with version ", na
 const limitsOf = ({ min, max }) => [min, max].filter(isDefined);
 const goalOf = ({ min, max }) =>
   [isDefined(min) && `at least ${min}`, isDefined(max) && `at most ${max}`].filter(Boolean).join(" and ");
+const ruleOf = ({ score_direction: direction }, threshold) =>
+  `score ${direction === "lower" ? "<=" : ">="} ${threshold}`;
 const meets = ({ min, max }, value) => value >= (min ?? 0) && value <= (max ?? Infinity);
 
 // A rate, with a sign for the side of its objective on which it lies. Only the monitor says "breached".
@@ -96,6 +115,6 @@ function judged(value, objective) {
   return [
     rate(value),
     " ",
-    el("span", { class: `mark ${state}`, role: "img", "aria-label": label, title: label }, SIGNS[state]),
+    el("span", { class: `mark ${state}`, role: "img", "aria-label": label, title: label }, signOf(state)),
   ];
 }
