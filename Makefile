@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest soak lint kafka bench dashboard rules pins
+.PHONY: demo test test-lowest test-browsers soak lint kafka bench dashboard rules pins
 
 demo: .venv/.product
 	$(BIN)/monitor demo
@@ -10,12 +10,16 @@ demo: .venv/.product
 # so there are more processes than cores. Reordering would leave the files with a few long tests for last.
 test: .venv/.development
 	$(BIN)/python -m compileall -q monitor
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder --ignore tests/browsers
 
 # The tests that need no broker, browser or Prometheus server, with each library at the floor that pyproject.toml sets.
 test-lowest: .venv-lowest/.development
 	.venv-lowest/bin/pytest --numprocesses 3 --dist loadfile --ignore tests/end_to_end --ignore tests/sources/kafka \
-		--ignore tests/page --ignore tests/deployment
+		--ignore tests/page --ignore tests/browsers --ignore tests/deployment
+
+# The live page on Kafka, in Chromium and Firefox. `make test-browsers SCREENSHOTS=folder` keeps a picture of each step.
+test-browsers: .venv/.development
+	$(BIN)/pytest tests/browsers
 
 # Each kind of broker fault once. `make soak ROUNDS=4` is the whole of it.
 soak: .venv/.development

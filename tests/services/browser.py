@@ -69,5 +69,11 @@ class Tab:
         self.page.wait_for_selector(f"#{figure} .chart .trace", state="attached")
         return self.page.locator(f"#{figure} .chart").evaluate(f"chart => chart.{part}")
 
+    def evaluate(self, expression):
+        return self.page.evaluate(expression)
+
+    def photograph(self, path):
+        self.page.screenshot(path=path, full_page=True)
+
     def close(self):
         self.context.close()
