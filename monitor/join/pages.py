@@ -43,6 +43,9 @@ _SLOT_MASK = (1 << SLOT_BITS) - 1
 _PAGES_PER_STATEMENT = 900
 _READERS, _LEAST_PER_READER, _NEARBY_PAGES = 16, 8, 8
 
+_Page = tuple[int, int, int, bytes]
+"""Its number, the mask of its standing rows, its checksum and its data."""
+
 
 class Pages:
     def __init__(self, connection: sqlite3.Connection, file: Path | None) -> None:
@@ -133,18 +136,18 @@ class Pages:
         )
 
     def shorten_tails(self, change: Callable[[bytes, bool], bytes]) -> None:
-        """Of every row, standing or not. `change` is also told whether the row is packed. No address changes."""
+        """Of every row, standing or not. `change` is also told whether the row is packed. No address changes.
+
+        It commits as it goes, or the log would grow as large as the file.
+        """
         query = "SELECT page, standing, checksum, data FROM pending WHERE page >= ? AND page < ?"
         for first in self.span()[::_PAGES_PER_STATEMENT]:
-            for page, standing, checksum, data in self._connection.execute(
-                query, (first, first + _PAGES_PER_STATEMENT)
-            ).fetchall():
-                with reading_joins():
-                    if crc32(data) + standing != checksum:
-                        raise ValueError("a checksum does not match")
-                    data = _with_tails(change, data)
-                update = "UPDATE pending SET checksum = ?, data = ? WHERE page = ?"
-                self._connection.execute(update, (crc32(data) + standing, data, page))
+            found = self._connection.execute(query, (first, first + _PAGES_PER_STATEMENT)).fetchall()
+            with self._connection, reading_joins():
+                for page, standing, _, was in _checked(found):
+                    data = _with_tails(change, was)
+                    update = "UPDATE pending SET checksum = ?, data = ? WHERE page = ?"
+                    self._connection.execute(update, (crc32(data) + standing, data, page))
 
     def _prefetch(self, pages: Ints) -> None:
         """Brings scattered pages into the system's cache, many at a time. One by one, each would wait for the disk."""
@@ -160,10 +163,7 @@ class Pages:
         query = f"SELECT page, standing, checksum, data FROM pending WHERE page IN ({', '.join('?' * len(wanted))})"
         if not (found := self._connection.execute(f"{query} ORDER BY page", wanted).fetchall()):
             return addresses[:0], Entries.empty(0)
-        numbers, standing, checksums, contents = zip(*found, strict=True)
-        with reading_joins():
-            if [crc32(data) + mask for data, mask in zip(contents, standing, strict=True)] != list(checksums):
-                raise ValueError("a checksum does not match")
+        numbers, standing, _, contents = zip(*_checked(found), strict=True)
         at = np.searchsorted(numbers, pages).clip(max=len(found) - 1)
         places = np.flatnonzero((np.take(numbers, at) == pages) & (np.take(standing, at) >> slots & 1 == 1))
         data, page_starts = b"".join(contents), starts_of(np.fromiter(map(len, contents), np.int64))[at[places]]
@@ -175,6 +175,13 @@ class Pages:
             spans = zip(starts.tolist(), (starts + rows["tail_size"][tailed]).tolist(), strict=True)
             entries.tail[tailed] = np.fromiter((data[start:end] for start, end in spans), object, len(tailed))
         return places, entries
+
+
+def _checked(pages: list[_Page]) -> list[_Page]:
+    with reading_joins():
+        if any(crc32(data) + standing != checksum for _, standing, checksum, data in pages):
+            raise ValueError("a checksum does not match")
+    return pages
 
 
 def _with_tails(change: Callable[[bytes, bool], bytes], page: bytes) -> bytes:

@@ -94,8 +94,7 @@ class Pending:
     def drop_ids(self) -> None:
         """Those that were written for examples. Call it before anything is loaded."""
         log.info("Dropping the ids from the pending joins.")
-        with self._connection:
-            self._pages.shorten_tails(partial(with_carried, without_id))
+        self._pages.shorten_tails(partial(with_carried, without_id))
 
     def _fill(self, entries: Entries) -> None:
         """Reads the newest row of each of their keys into them."""
