@@ -14,7 +14,8 @@ from monitor.status import Partition, SourceStatus
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.tallied import Tallied
 from monitor.workers import summary
-from monitor.workers.summary import disagreement, terms_of
+from monitor.workers.format1 import as_declared
+from monitor.workers.terms import disagreement, terms_of
 
 _HEARD_WITHIN = 30
 _CHANGEOVER_SECONDS = 60
@@ -48,7 +49,7 @@ class Merger:
             rejections.counts.update(one.rejected)
             rejections.examples.update(one.rejection_examples)
             if one.model:
-                tallied = summary.as_declared(one.model, self._ledger.settings)
+                tallied = as_declared(one.model, self._ledger.settings)
                 self._take_model(tallied, one.examples, records.position(row), written, now)
             self._bytes_waiting += len(message or b"")
             if self._bytes_waiting > _BYTES_PER_FOLD:

@@ -1,13 +1,10 @@
 """Turn the spellings of spreadsheets and databases into plain ones."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
 
-from monitor.config.settings import Field, Settings, listed
 from monitor.errors import MonitorError
+from monitor.sources.files.roles import NOT_AVAILABLE, Roles
 
-_NOT_AVAILABLE = frozenset({"NA", "N/A", "n/a"})
 _ALWAYS_MISSING = frozenset({"NULL", "null", "(null)", r"\N", "#N/A", "#NV", "<NA>", "NaN", "nan", "NaT"})
 _UNKNOWN = re.compile(r"(?:[0-9]+:)?\?")  # Weka puts a class's number before its name, even where there is none.
 _BEST_MARK = re.compile(r"\*[0-9.]+(?:[eE]-[0-9]+)?")  # And a star before the predicted class's probability.
@@ -27,50 +24,6 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})")
 _TO_POINT = str.maketrans(",", ".", ". \xa0\u202f")
 
 
-@dataclass(frozen=True)
-class Roles:
-    """What the settings say of a table's columns."""
-
-    labels: frozenset[str] = frozenset()
-    scores: frozenset[str] = frozenset()
-    groups: frozenset[str] = frozenset()
-    """The segments, the model and the entity."""
-    named: frozenset[str] = frozenset()
-    """The labels that the settings name."""
-    has_classes: bool = False
-    na_is_text: frozenset[str] = frozenset()
-    """Segments, where NA may be North America; and the label fields, if the settings name NA as a label."""
-
-    @staticmethod
-    def of_a_sheet(entity_fields: list[str]) -> "Roles":
-        return Roles(na_is_text=frozenset(entity_fields))
-
-    @staticmethod
-    def of(settings: Settings) -> "Roles":
-        fields, models = settings.fields, settings.for_each_model
-        named = {*settings.label_map.actual, *settings.label_map.predicted}
-        named.update(name for each in models for name in (*(each.classes or []), each.positive) if name)
-        labels = _paths([fields.actual, fields.predicted, settings.labels.fields.actual or []])
-        return Roles(
-            labels,
-            frozenset(fields.score_paths),
-            _paths([*settings.segment_fields.values(), fields.model, fields.entity or []]),
-            frozenset(named),
-            any(each.classes for each in models),
-            _paths(
-                [
-                    *settings.segment_fields.values(),
-                    fields.entity or [],
-                    *(() if _NOT_AVAILABLE.isdisjoint(map(str.upper, named)) else labels),
-                ]
-            ),
-        )
-
-
-def _paths(fields: Iterable[Field]) -> frozenset[str]:
-    return frozenset(path for field in fields for path in listed(field))
-
-
 def is_number(cell: str) -> bool:
     return len(cell) < 100 and _NUMBER.fullmatch(cell) is not None
 
@@ -78,7 +31,7 @@ def is_number(cell: str) -> bool:
 class ColumnCleaner:
     def __init__(self, *, na_is_text: bool, decimal_comma: bool, holds_scores: bool = False) -> None:
         self._holds_scores = holds_scores
-        self._missing = _ALWAYS_MISSING if na_is_text else _ALWAYS_MISSING | _NOT_AVAILABLE
+        self._missing = _ALWAYS_MISSING if na_is_text else _ALWAYS_MISSING | NOT_AVAILABLE
         self._decimal_comma = decimal_comma
 
     def clean(self, raw: list[str]) -> list[str]:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Self
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Records, Rows
-from monitor.sources.files.cells import Roles
 from monitor.sources.files.header import SEARCH_LINES, Header, find_header
 from monitor.sources.files.json_records import read_json_lines, read_json_values
+from monitor.sources.files.roles import Roles
 from monitor.sources.files.stream import ByteStream, not_text, split_lines, with_line_feeds
 from monitor.sources.files.table import Table, decode_lines
 from monitor.sources.frames.places import places_of

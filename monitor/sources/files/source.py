@@ -8,8 +8,8 @@ from functools import partial
 
 from monitor.errors import MonitorError
 from monitor.events.records import Records, Rows
-from monitor.sources.files.cells import Roles
 from monitor.sources.files.input_file import InputFile
+from monitor.sources.files.roles import Roles
 from monitor.sources.files.stream import is_pipe
 from monitor.status import SourceStatus
 from monitor.text import excerpt

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.events.records import Rows
-from monitor.sources.files.cells import ColumnCleaner, LabelCleaner, Roles, is_number
+from monitor.sources.files.cells import ColumnCleaner, LabelCleaner, is_number
 from monitor.sources.files.columns import CellsAt, RowError, columns_of, row_reader, split_columns
 from monitor.sources.files.header import Header
+from monitor.sources.files.roles import Roles
 from monitor.sources.files.row_names import with_row_names
 from monitor.sources.files.stream import not_text, positions
 from monitor.sources.files.totals import TOTALS, Totals

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from monitor.sources.files.cells import Roles, is_number
+from monitor.sources.files.cells import is_number
 from monitor.sources.files.columns import CellsAt
+from monitor.sources.files.roles import Roles
 from monitor.text import without_zero_decimals
 
 TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Subtotal", "Sum", "SUM"})

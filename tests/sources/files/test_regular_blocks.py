@@ -7,8 +7,8 @@ import pytest
 from monitor.errors import MonitorError
 from monitor.events.payloads import MAX_RECORD_BYTES
 from monitor.sources.files import cells
-from monitor.sources.files.cells import Roles
 from monitor.sources.files.header import Header
+from monitor.sources.files.roles import Roles
 from monitor.sources.files.table import Table
 
 NAMES = ["note", "actual", "score", "region"]
