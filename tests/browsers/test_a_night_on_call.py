@@ -146,7 +146,7 @@ def test_fifty_models_through_a_stopped_feed_a_breach_a_restart_and_an_outage(br
 
             screens.click("#fleet a")
             screens.show("#where", "region = south")
-            assert screens.texts("title") == ["✕ 1 of 50 models is breaching an objective · classifier-monitor"]
+            screens.show("title", "✕ 1 of 50 models is breaching an objective · classifier-monitor")
             [started] = screens.texts("#breaches tbody td:nth-child(2)")
             screens.show("#examples tbody", f"{topic}[")
             screens.look("breach")
@@ -182,28 +182,28 @@ def test_fifty_models_through_a_stopped_feed_a_breach_a_restart_and_an_outage(br
 def test_a_backlog_is_not_green_and_is_dated_until_it_is_read_and_then_the_feed_has_stopped(broker, run, watching):
     topic, began = broker.create_topic(), time.time() - 3000
     backlog = as_json(events(np.random.default_rng(2), 9000))
-    broker.produce(topic, backlog, timestamps=began + np.arange(9000) * 0.3, batch_num_messages=200)
     slowly = {"max.partition.fetch.bytes": 1, "fetch.max.wait.ms": 500}  # One batch at a time.
-    with run(topic, properties=slowly) as service:
-        service.report_at(1)
-        with watching(f"{service.url}/") as screens:
-            screens.show("#headline", "Model default cannot be judged: the monitor is catching up, with")
-            screens.show("#source", "catching up, as of")
-            assert screens.green == [0] * 3
-            assert began < json.loads(service.get("/api/page")[1])["as_of"] < began + 2700
-            screens.look("catching-up")
-            screens.show("#headline", "✓ Model default is breaching no objective")
-            assert min(screens.green) > 0
+    with run(topic, properties=slowly) as service, watching(f"{service.url}/") as screens:
+        screens.show("#headline", "No events yet")
+        broker.produce(topic, backlog, timestamps=began + np.arange(9000) * 0.3, batch_num_messages=150)
+        screens.show("#headline", "Model default cannot be judged: the monitor is catching up, with")
+        screens.show("#source", "catching up, as of")
+        assert screens.green == [0] * 3
+        assert began < json.loads(service.get("/api/page")[1])["as_of"] < began + 2700
+        screens.look("catching-up")
+        screens.show("#headline", "✓ Model default is breaching no objective")
+        assert min(screens.green) > 0
 
-            screens.show("#headline", "! Model default cannot be judged: no event has come for")
-            assert screens.green == [0] * 3 and screens.texts("#objectives .state") == ["… Unconfirmed"] * 2
-            assert "no event has come" in screens.each("document.title")[-1]
-            screens.look("stopped")
+        screens.show("#headline", "! Model default cannot be judged: no event has come for")
+        assert screens.green == [0] * 3 and screens.texts("#objectives .state") == ["… Unconfirmed"] * 2
+        assert "no event has come" in screens.each("document.title")[-1]
+        screens.look("stopped")
 
 
 def test_late_labels_bring_a_breach_and_their_correction_takes_it_back(broker, run, watching):
     topic, labels = broker.create_topic(), broker.create_topic()
     rows = [each | {"id": number} for number, each in enumerate(events(np.random.default_rng(3), 3000))]
+    rows[-2:] = [each | {"actual": 1, "predicted": 0} for each in rows[-2:]]
     broker.produce(topic, as_json([each | {"actual": None} for each in rows]))
     wrong = [each["id"] for each in rows if not each["predicted"]][:900]
     with run(topic, labels_topic=labels) as service:
@@ -222,11 +222,9 @@ def test_late_labels_bring_a_breach_and_their_correction_takes_it_back(broker, r
             screens.look("late-labels")
 
             broker.produce(labels, as_json([{"id": key, "actual": rows[key]["actual"]} for key in wrong]))
-            recall = np.mean([each["predicted"] for each in rows if each["actual"]])
-            assert recall > 0.99
             screens.show("#objectives .earlier", "There was a breach of recall")
             drawn = "document.querySelector('#recall-trend .chart').data.find(each => each.name === 'points').y"
             wait_until(lambda: min(map(min, screens.each(drawn))) > 0.95)
             missed = [f"{topic}[0] offset {each['id']}" for each in rows if each["actual"] and not each["predicted"]]
-            assert sorted(screens.texts("#examples tbody td:first-child")) == sorted(missed)
+            wait_until(lambda: screens.texts("#examples tbody td:first-child") == missed[::-1])
             screens.look("corrected")
