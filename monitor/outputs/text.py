@@ -42,6 +42,7 @@ def text_report(snapshot: Snapshot, verbose: bool = False, way_to_more: str = "-
         for model in models:
             lines += _model(model, snapshot.notices(model), is_live=snapshot.service is not None)
     elif models:
+        lines += _basis(models[0].result(WHOLE.field, 0, ALL)) if len(models) == 1 else []
         lines += brief_sections(snapshot, models)
         lines += ["", f"{way_to_more} has the rest: every figure, the confusion matrix, thresholds and windows."]
     return "\n".join(map(printable, lines))

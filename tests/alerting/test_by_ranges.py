@@ -150,5 +150,5 @@ def test_a_file_without_times_has_a_recall_and_no_rate_a_day():
 def test_a_check_does_not_pass_for_a_detector_that_flags_everything():
     objectives = {"metric": "recall", "min": 0.5}, INCIDENT_RECALL
     assert _check(file_of(series(PAST, 2, caught=6), objectives).snapshot()) == 0
-    with pytest.raises(MonitorError, match=r"cannot pass while incident_recall .* much is flagged outside incidents"):
+    with pytest.raises(MonitorError, match=r"cannot pass. Incident recall .* much is flagged outside incidents"):
         _check(file_of(series(PAST, 2, caught=6, always=True), objectives).snapshot())
