@@ -1,5 +1,6 @@
 """Which threshold would have served best. Every answer is a real cut, with the counts that it would have given."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,7 +75,7 @@ def advise(cuts: Cuts, goals: Goals) -> dict[str, Any]:
         beats_chance = youden > _BETTER_THAN_CHANCE * noise
         # A cut that flags negatives about as often as positives, as flagging everything does, mends nothing.
         if (meets := (margin >= 0) & (beats_chance | (youden >= _USEFUL))).any():
-            merit = np.where(meets, np.minimum(margin, _AMPLE), -1)
+            merit = np.where(meets, np.minimum(margin, _ample(margin)), -1)
             row = int(np.argmax(np.where(merit == merit.max(), rates["f1"], -1)))
             # Precision does not move one way, so the range stops at the first cut on either side that fails.
             failing = np.concatenate(([-1], np.flatnonzero(~meets), [len(meets)]))
@@ -83,6 +84,14 @@ def advise(cuts: Cuts, goals: Goals) -> dict[str, Any]:
             is_sure = bool(margin[row] > _SURE and beats_chance[row])
             advice["meets_objectives"] = cut(row, lowest=lowest, highest=highest, sure=is_sure)
     return advice
+
+
+def _ample(margin: Floats) -> float:
+    """The margin past which F1 decides. Limits that all pull one way would lead to flagging all or nothing."""
+    widest = float(margin.max())
+    if widest > max(margin[0], margin[-1]):
+        return _AMPLE
+    return min(max(widest / 2, math.nextafter(_SURE, math.inf) if widest > _SURE else 0), _AMPLE)
 
 
 def is_refuted(cuts: Cuts, row: int, goals: Goals) -> bool:

@@ -55,6 +55,13 @@ def test_the_advised_cut_leaves_room_on_both_sides_and_is_sure_only_on_enough_ev
     assert advice_for(positives[:40], negatives[:40])["sure"] is False
 
 
+@pytest.mark.parametrize("objective", [{"metric": "recall", "min": 0.8}, {"metric": "false_positive_rate", "max": 0.2}])
+def test_a_lone_limit_is_not_met_by_flagging_nearly_all_or_nothing(objective):
+    random = np.random.default_rng(0)
+    cut = advice_for(random.normal(1.5, size=160).tolist(), random.normal(size=160).tolist(), [objective])
+    assert cut["sure"] and 0.4 < cut["recall"] < 0.95 and 0.05 < cut["false_positive_rate"] < 0.6
+
+
 @pytest.mark.parametrize(("positives", "negatives"), [([0.3] * 50, [0.3] * 50), ([0.1, 0.9] * 25, [0.5] * 50)])
 def test_flagging_everything_mends_nothing(positives, negatives):
     assert advice_for(positives, negatives, OBJECTIVES[:1]) is None
