@@ -61,9 +61,9 @@ def _check(snapshot: Snapshot) -> int:
         raise MonitorError("--check needs an objective: set --min-recall, --max-fpr or `objectives`.")
     if all(verdict.state in ("waiting", "unevaluable") for _, verdict in verdicts):
         raise MonitorError(f"No objective can be evaluated. {describe(verdicts[0][1])}")
-    for name, verdict in verdicts:
-        if verdict.state != "holds":
-            log.warning("Model %s: %s", name, describe(verdict))
+    # A version's verdict and its echo read alike.
+    for name, words in dict.fromkeys((name, describe(each)) for name, each in verdicts if each.state != "holds"):
+        log.warning("Model %s: %s", name, words)
     if any(verdict.state == "breached" for _, verdict in verdicts):
         return 1
     for caution in cautions_about_all(snapshot):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from monitor.alerting.objectives import STATES
 from monitor.alerting.record import PastBreach
 from monitor.outputs.estimates import describe_warning
-from monitor.outputs.names import amount, figure, metric_name, trials
+from monitor.outputs.names import amount, figure, metric_name, trials, window_name
 from monitor.outputs.sentences import describe, describe_change, headline, span, subject_of, where
 from monitor.outputs.text_tables import section, table
 from monitor.snapshot import ModelView, Snapshot
@@ -59,6 +59,7 @@ def brief_sections(snapshot: Snapshot, models: Sequence[ModelView]) -> Iterator[
         yield from section(f"By incident{of_worst}", [headline(worst.incidents.figures(WHOLE.field, 0, ALL))])
     confidence = f"with bounds at {100 * snapshot.settings.confidence:.10g}% confidence"
     yield from section(f"Figures, {confidence}", _table(_figures_of_each(models)))
+    yield from section(f"Estimates{of_worst}, which are not measurements", _table(_estimates(worst)))
     yield from section(f"Worst classes{of_worst}", _table(_worst_classes(overall)))
     yield from section(f"Worst segments{of_worst}", _table(_worst_segments(worst, overall)))
     yield from section("Breaches, latest first", _at_most(_FEW, _breaches(leads)))
@@ -119,6 +120,15 @@ def _figures(overall: WindowMetrics) -> Iterator[Figure]:
         yield from filter(None, [_accuracy(overall)])
         values = {metric_name(metric): overall.model_figure(metric) for metric in _OF_THE_MODEL}
         yield from (Figure(name, value) for name, value in values.items() if value is not None)
+
+
+def _estimates(model: ModelView) -> list[list[str]]:
+    """For the first window that has any. Where labels stop, the figures above say nothing of the latest events."""
+    window, intervals = next(iter(model.estimates.findings.intervals.items()), (ALL, {}))
+    return [
+        Figure(metric_name(metric), value, (lower, upper), window_name(window)).cells
+        for metric, (value, lower, upper) in intervals.items()
+    ]
 
 
 def _of_class(result: WindowMetrics, metric: str, code: int) -> Figure | None:

@@ -12,12 +12,12 @@ from tests.deployment.environments import COLLIDING, HONORS_LABELS
 from tests.deployment.files import DASHBOARD, PANELS, ROOT, read
 from tests.deployment.grafana import Viewer
 from tests.join.test_reviews import WAITING, Team
-from tests.page.streams import weakening_unseen
 from tests.rig import Rig
 from tests.services import wait_until
 from tests.services.monitor import Service, settings_file
 from tests.services.prometheus import Prometheus, scraping
 from tests.services.served import served
+from tests.tracking.test_estimates import weakening_unseen
 from tools.dashboard import render
 
 WELL_INTO_THE_FAULT = 20_000

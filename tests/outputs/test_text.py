@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from monitor import evaluate
+from monitor.outputs.text import text_report
 from tests.services.monitor import monitor
+from tests.tracking.test_estimates import weakening_unseen
 
 
 def events(*groups, **shared):
@@ -71,3 +73,10 @@ def test_many_models_stay_on_one_screen_with_the_worst_first():
     lines = str(evaluate(events(*groups), min_recall=0.8)).splitlines()
     assert lines[0] == "Model m32 is breaching its objective." and "And 34 more models, 2 breaching." in lines
     assert len(lines) <= 30
+
+
+def test_the_short_report_has_the_estimate_where_the_latest_events_have_no_labels(rig):
+    weak = weakening_unseen(rig(windows=["1h"]))
+    estimate = weak.result("1h")["classes"]["1"]["estimated_recall"]
+    _, _, estimates = text_report(weak.snapshot()).partition("Estimates, which are not measurements\n")
+    assert estimate < 0.4 and re.match(rf"  recall +{estimate:.4g} .* the last hour\n", estimates)

@@ -4,10 +4,6 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.estimates import calibrated
-from tests.rig import HOUR
-from tests.tracking.test_estimates import LOW, rows
-
 MARKUP = "</script><img src=x onerror=alert(1)>"
 AWKWARD_NAMES = [MARKUP, "__proto__", "%{x}<b>&amp;</b>", "<!--<script>", "007", "1e3", "$data `a`  &=#"]
 CHARTS = ["recall-trend", "false_positive_rate-trend", "roc", "pr", "distribution", "calibration"]
@@ -39,14 +35,6 @@ def of_classes(names, events, **fields):
             "predicted": names[scores.argmax()],
             "scores": dict(zip(names, (scores / 2).round(4).tolist(), strict=True)),
         } | {field: values[random.integers(len(values))] for field, values in fields.items()}
-
-
-def weakening_unseen(monitor):
-    """Recall is about 0.62 for four labelled hours, and then about 0.3 for one without labels."""
-    random = np.random.default_rng(7)
-    for _ in range(4):
-        monitor.send(rows(calibrated(random, 1500))).wait(HOUR).snapshot()
-    return monitor.wait(HOUR).send(rows(calibrated(random, 3000, LOW), False)).wait(60)
 
 
 def counted(events, threshold, lower=False):

@@ -18,13 +18,13 @@ from monitor.outputs.text import text_report
 from tests.alerting.days import MONDAY, SETTINGS, take
 from tests.alerting.test_versions import MATURING, VERSIONED, serve
 from tests.join.test_reviews import PRECISION, WAITING, Team
-from tests.page.streams import MARKUP, counted, weakening_unseen
+from tests.page.streams import MARKUP, counted
 from tests.page.test_answers import BEGIN, OBJECTIVES, events
 from tests.rig import DAY, HOUR, START, Rig
 from tests.services.browser import Tab
 from tests.services.monitor import as_json, settings_file
 from tests.services.served import served
-from tests.tracking.test_estimates import RECALL
+from tests.tracking.test_estimates import RECALL, weakening_unseen
 from tests.tracking.test_estimates import rows as as_rows
 
 RELEASES = {"fields": {"version": "release"}}

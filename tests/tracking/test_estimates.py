@@ -43,6 +43,14 @@ def rows(events, labelled=True, first_id=None):
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def weakening_unseen(monitor):
+    """Recall is about 0.62 for four labelled hours, and then about 0.3 for one without labels."""
+    random = np.random.default_rng(7)
+    for _ in range(4):
+        monitor.send(rows(calibrated(random, 1500))).wait(HOUR).snapshot()
+    return monitor.wait(HOUR).send(rows(calibrated(random, 3000, LOW), False)).wait(60)
+
+
 def labels(events, first_id=0):
     return list(enumerate(events["actual"].tolist(), first_id))
 
