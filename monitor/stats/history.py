@@ -12,7 +12,7 @@ from monitor.stats.confusion import Confusion
 from monitor.stats.events import NONE, Events
 
 _MOST_STRETCHES = 128
-_FINEST_SECONDS, _FEWEST_EVENTS = 2.0**-10, 16.0
+_FINEST_SECONDS, _FEWEST_EVENTS = 1.0, 16.0
 _TELLING_STRETCHES = 8
 _ROUNDING = 1e-12
 

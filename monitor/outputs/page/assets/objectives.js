@@ -94,7 +94,10 @@ function showNotices({ data, model, scope, view, selection }) {
   const ofModel = new Set([...Object.values(model?.notices ?? {}), scope?.withheld].filter(Boolean));
   const notices = [
     monitor &&
-      !monitor.connected && ["The monitor is not reading events: ", monitor.problem ?? "it is not connected yet."],
+      !monitor.connected && [
+        "The monitor is not reading events: ",
+        prose(monitor.problem ?? "it is not connected yet."),
+      ],
     monitor?.connected &&
       monitor.catching_up &&
       "Until the monitor has caught up, the figures lag, and no breach begins or ends.",
