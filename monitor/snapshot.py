@@ -26,7 +26,7 @@ from monitor.tracking.incident_notices import notices_of
 from monitor.tracking.incident_view import IncidentView
 from monitor.tracking.ledger import Ledger
 from monitor.tracking.model import Model
-from monitor.tracking.rejections import Acceptance
+from monitor.tracking.rejections import Acceptances
 from monitor.tracking.reviews import Reviews
 from monitor.tracking.segments import WHOLE, Segment
 from monitor.tracking.window_metrics import WindowMetrics
@@ -49,6 +49,8 @@ class ModelView:
     first_event: float | None
     last_event: float | None
     last_label: float | None
+    latest: float | None
+    """The newest of the events' own times. The three above are by the clock."""
     future: int
     retired: bool
     hours: Steps
@@ -133,7 +135,7 @@ class Snapshot:
     join: JoinCounts | None = None
     service: ServiceStatus | None = None
     """None for a file."""
-    lately: Acceptance = field(default_factory=Acceptance)
+    lately: Acceptances = field(default_factory=Acceptances)
     """The records of the last quarter of an hour, or of a whole file."""
     export_notices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By model: what /metrics leaves out."""
@@ -195,6 +197,7 @@ class Views:
             state.first_event,
             state.last_event,
             state.last_label,
+            state.latest if math.isfinite(state.latest) else None,
             state.future,
             retired,
             model.accumulator(FlagRates).hours,

@@ -9,7 +9,7 @@ from monitor.commands.progress import with_progress
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
 from monitor.evaluation import snapshot_of
-from monitor.outputs.cautions import cautions_about_all
+from monitor.outputs.cautions import REJECTED, cautions_about
 from monitor.outputs.report import Reports
 from monitor.outputs.sentences import describe
 from monitor.outputs.text import text_report
@@ -66,8 +66,10 @@ def _check(snapshot: Snapshot) -> int:
         log.warning("Model %s: %s", name, words)
     if any(verdict.state == "breached" for _, verdict in verdicts):
         return 1
-    for caution in cautions_about_all(snapshot):
-        raise MonitorError(f"The file cannot tell whether the objectives hold: {caution.words}.")
+    for model in snapshot.models:
+        for caution in (each for each in cautions_about(snapshot, model) if each.kind == REJECTED):
+            whose = f"the objectives of model {model.name}" if snapshot.models[1:] else "the objectives"
+            raise MonitorError(f"The file cannot tell whether {whose} hold: {caution.words}.")
     if any(verdict.obstacle in MISREADINGS for _, verdict in verdicts):
         raise MonitorError("An objective cannot be evaluated, since its model is either misread or broken.")
     if blocked := [each for _, each in verdicts if each.obstacle and each.objective.is_by_incident]:

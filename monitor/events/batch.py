@@ -60,10 +60,15 @@ class Sieve:
     kept: Mask
     position: Callable[[int], str]
     rejections: list[Rejection] = field(default_factory=list)
+    refused: list[Ints] = field(default_factory=list)
+    """The rows that it has itself rejected for a fault."""
     _losses: list[tuple[Ints, str, Detail, bool]] = field(default_factory=list)
 
     def reject(self, rows: Ints | list[int], reason: str, detail: Detail, is_ambiguity: bool = False) -> None:
-        self.rejections += self._taken(self.kept, np.asarray(rows, dtype=np.int64), reason, detail, is_ambiguity)
+        rows = np.asarray(rows, dtype=np.int64)
+        if len(rows) and reason != SKIPPED:
+            self.refused.append(rows[self.kept[rows]])
+        self.rejections += self._taken(self.kept, rows, reason, detail, is_ambiguity)
 
     def reject_each(self, faults: Mapping[int, UnreadableRecord]) -> None:
         for reason in dict.fromkeys(fault.reason for fault in faults.values()):

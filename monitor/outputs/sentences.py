@@ -8,6 +8,7 @@ from monitor.alerting.objectives import OBSTACLES, Verdict
 from monitor.config.settings import VERSION
 from monitor.outputs.names import capitalised, counted, figure, in_window, metric_name, trials
 from monitor.stats.confusion import RATE_OUTCOMES
+from monitor.stats.events import MISSING_SEGMENT
 from monitor.stats.limits import TRIALS_PER_DAY, Evidence, Limit
 from monitor.stats.metrics import BY_INCIDENT
 from monitor.text import moment
@@ -50,6 +51,8 @@ def subject_of(metric: str, class_: str | None) -> str:
 
 
 def where(segment: Segment, version: str | None = None) -> str:
+    if segment == Segment(VERSION, MISSING_SEGMENT):
+        return " among events with no version"
     is_version = version is not None and segment == Segment(VERSION, version)
     place = "" if segment == WHOLE or is_version else f" where {segment.field} is {segment.value}"
     return place if version is None else f"{place} in version {version}"

@@ -1,11 +1,9 @@
 """How long a stream usually pauses, so that a longer pause can be told from a quiet hour or a nightly batch."""
 
-import math
-
 from monitor.codec import StoredValue, stored_as
 
 _SHORTEST_STOP, _TIMES_THE_USUAL = 30.0, 2.0
-_REMEMBERED_SECONDS, _REMEMBERED_PAUSES = 8 * 86400, 3
+_REMEMBERED_SECONDS, _REMEMBERED_PAUSES = 22 * 86400, 3
 
 
 class Cadence(StoredValue, rename=stored_as("last pauses"), frozen=True):
@@ -19,9 +17,9 @@ class Cadence(StoredValue, rename=stored_as("last pauses"), frozen=True):
         recent = [each for each in self.pauses if now - each[1] < _REMEMBERED_SECONDS]
         return Cadence(now, tuple(sorted([*recent, (now - self.last, now)], reverse=True)[:_REMEMBERED_PAUSES]))
 
-    @property
-    def patience(self) -> float:
-        """The seconds of silence after which it has stopped. The longest pause may have been an outage."""
+    def patience(self, unsure: float) -> float:
+        """The seconds of silence after which it has stopped. One long pause is an outage, and three are a habit."""
         if self.last is None:
-            return math.inf
-        return max(_TIMES_THE_USUAL * self.pauses[-1][0], _SHORTEST_STOP) if self.pauses[1:] else _SHORTEST_STOP
+            return unsure
+        usual = _TIMES_THE_USUAL * self.pauses[-1][0] if self.pauses[1:] else 0
+        return max(usual if len(self.pauses) == _REMEMBERED_PAUSES else min(usual, unsure), _SHORTEST_STOP)

@@ -1,7 +1,7 @@
 """All models' counts. Nothing else writes them."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import TypeVar
@@ -11,7 +11,7 @@ import numpy as np
 from monitor.config.settings import MAX_SEGMENT_VALUES, MAX_VERSIONS, Settings, seconds_in
 from monitor.events.batch import Batch
 from monitor.incidents.ranges import Range, Ranges
-from monitor.stats.arrays import Codes, Floats, Ints, groups
+from monitor.stats.arrays import Codes, Floats, Ints, groups, no_ints
 from monitor.stats.columns import Names
 from monitor.stats.events import SEGMENT, Events
 from monitor.stats.examples import Examples
@@ -78,11 +78,15 @@ class Ledger:
         rows_of = {spelled.names[code] or DEFAULT_MODEL: kept[rows] for code, rows in by_model}
         for model in self._models_for(sorted(rows_of, key=lambda name: -len(rows_of[name])), now):
             if len(events := admit(model, batch, rows_of.pop(model.name))):
+                self.rejections.accepted_by[model.name] += len(events)
                 yield model, events
         if rows_of:
             surplus, limit = np.sort(np.concatenate(list(rows_of.values()))), self.settings.max_models
             words = f"the model {column.at(surplus[0])!r} would pass `max_models` ({limit})"
             batch.sieve.reject(surplus, "too_many_models", words)
+        for code, count in Counter(column.codes[np.concatenate([no_ints(), *batch.sieve.refused])].tolist()).items():
+            if (name := column.names[code]) is not None and name in self.models:
+                self.rejections.rejected_by[name] += count
 
     def knows_label(self, model: str, label: str) -> bool:
         return self.models[model].state.classes.knows(label)

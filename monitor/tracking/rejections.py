@@ -22,6 +22,21 @@ class Acceptance(NamedTuple):
     def share_rejected(self) -> float:
         return self.rejected and self.rejected / (self.accepted + self.rejected)
 
+    def since(self, before: "Acceptance") -> "Acceptance":
+        return Acceptance(self.accepted - before.accepted, self.rejected - before.rejected)
+
+
+class Acceptances(NamedTuple):
+    total: Acceptance = Acceptance()
+    by_model: Mapping[str, Acceptance] = {}
+    """A rejected record is here only if it names a model that is known."""
+
+    @property
+    def of_no_model(self) -> Acceptance:
+        """All records, of which only those that might be any model's count as rejected."""
+        named = sum(each.rejected for each in self.by_model.values())
+        return Acceptance(self.total.accepted + named, self.total.rejected - named)
+
 
 class Rejections:
     def __init__(self, logs: bool) -> None:
@@ -32,8 +47,11 @@ class Rejections:
         self.ambiguity: str | None = None
         """The position and fault of the first record that a setting must say how to read."""
         self._logged: dict[str, float] = {}
-        self._before = Acceptance()
-        self._marks: deque[tuple[float, Acceptance]] = deque()
+        self.accepted_by: Counter[str] = Counter()
+        self.rejected_by: Counter[str] = Counter()
+        """These two are by model, since this process started."""
+        self._before = Acceptances()
+        self._marks: deque[tuple[float, Acceptances]] = deque()
 
     def restore(self, counts: Mapping[str, int], accepted: int) -> None:
         self.counts.update(counts)
@@ -46,11 +64,16 @@ class Rejections:
         if not self._marks or abs(now - self._marks[-1][0]) >= _SECONDS_BETWEEN_MARKS:
             self._marks.append((now, self._so_far(accepted)))
 
-    def lately(self, accepted: int) -> Acceptance:
-        return Acceptance(*(now - before for now, before in zip(self._so_far(accepted), self._before, strict=True)))
+    def lately(self, accepted: int) -> Acceptances:
+        (total, by_model), before = self._so_far(accepted), self._before
+        own = {name: each.since(before.by_model.get(name, Acceptance())) for name, each in by_model.items()}
+        return Acceptances(total.since(before.total), own)
 
-    def _so_far(self, accepted: int) -> Acceptance:
-        return Acceptance(accepted, sum(self.counts[each] for each in self.counts.keys() - {*UNREADABLE, SKIPPED}))
+    def _so_far(self, accepted: int) -> Acceptances:
+        rejected = sum(self.counts[each] for each in self.counts.keys() - {*UNREADABLE, SKIPPED})
+        names = self.accepted_by.keys() | self.rejected_by.keys()
+        by_model = {name: Acceptance(self.accepted_by[name], self.rejected_by[name]) for name in names}
+        return Acceptances(Acceptance(accepted, rejected), by_model)
 
     def take_examples(self) -> dict[str, str]:
         """The next rejection for each reason then becomes its example."""

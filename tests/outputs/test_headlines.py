@@ -34,20 +34,23 @@ def every(monitor, seconds, times, events=GOOD):
 
 
 @pytest.mark.parametrize(
-    ("pause", "usual", "too_long", "words"),
+    ("pause", "usual", "age", "too_long", "words"),
     [
-        (1, 25, 40, "40 seconds"),
-        (5 * MINUTE, 9 * MINUTE, 11 * MINUTE, "11 minutes"),
-        (DAY, 890, 16 * MINUTE, "16 minutes"),
+        (1, 25, "", 40, "40 seconds"),
+        (5 * MINUTE, 9 * MINUTE, "", 11 * MINUTE, "11 minutes"),
+        (HOUR, 59 * MINUTE, ", as of 59 minutes ago", 3 * HOUR, "3 hours"),
     ],
 )
-def test_events_have_stopped_after_twice_their_usual_pause_which_a_restart_remembers(
-    rig, pause, usual, too_long, words
-):
+def test_events_stop_after_twice_their_usual_pause_which_a_restart_remembers(rig, pause, usual, age, too_long, words):
     monitor = every(rig(objectives=RECALL), pause, 5).save().restart()
-    assert headline(monitor.wait(usual)) == HOLDS
+    assert headline(monitor.wait(usual)) == ("holds", HOLDS[1] + age)
     assert headline(monitor.wait(too_long - usual)) == unjudged(f"no event has come for {words}")
     assert headline(monitor.send(GOOD)) == HOLDS
+
+
+def test_two_outages_do_not_put_it_off_past_the_alert(rig):
+    monitor = every(every(every(rig(objectives=RECALL), 1, 5), HOUR, 2), 1, 5)
+    assert headline(monitor.wait(16 * MINUTE)) == unjudged("no event has come for 16 minutes")
 
 
 def test_one_outage_is_not_taken_for_the_usual_pause(rig):
@@ -76,6 +79,88 @@ def test_nightly_labels_are_usual_and_default_ones_do_not_hide_that_they_stopped
     assert [day(number, True) for number in range(5)][-1] == HOLDS == day(5, False)
     day(6, False)
     assert day(7, False) == unjudged("no label has come for 3 days")
+
+
+def test_default_labels_alone_are_no_labels(rig):
+    objectives = [{"metric": "false_positive_rate", "max": 0.5}]
+    monitor = rig(**JOINED, objectives=objectives, labels={"default_label": "0", "default_after": "1h"})
+    for day in range(5):
+        monitor.wait(DAY).send([{"id": f"{day}-{each}", "predicted": 0} for each in range(60)]).age()
+    assert headline(monitor) == unjudged("no label has come for 4 days")
+
+
+SCORED = [each | {"score": each["actual"] + number / 100} for number, each in enumerate(GOOD)]
+
+
+@pytest.mark.parametrize(
+    ("objective", "later", "words"),
+    [
+        (RECALL[0], [each | {"predicted": None} for each in SCORED], "none of the last 240 events had a prediction"),
+        ({"metric": "roc_auc", "min": 0.6}, GOOD, "none of the last 240 events had a score"),
+        (RECALL[0], GOOD[1:2] + UNLABELLED * 4, "only 6 of the last 246 events had a label"),
+        (RECALL[0], GOOD, None),
+    ],
+)
+def test_events_that_go_on_without_what_an_objective_rests_on(rig, objective, later, words):
+    monitor = every(rig(objectives=[objective]), MINUTE, 30, SCORED)
+    assert headline(monitor) == HOLDS
+    assert headline(every(monitor, MINUTE, 7, later)) == (unjudged(words) if words else HOLDS)
+
+
+def test_events_that_come_long_after_their_own_times_are_dated(rig):
+    monitor = rig(objectives=RECALL, fields={"timestamp": "at"}).send(
+        [each | {"at": START - 6 * HOUR} for each in GOOD]
+    )
+    assert headline(monitor.wait(5)) == ("holds", HOLDS[1] + ", as of 6 hours ago")
+    assert as_of(monitor.snapshot()) == START - 6 * HOUR
+
+
+def test_a_version_that_serves_without_labels_is_not_vouched_for_by_another(rig):
+    both = [each | {"v": "1"} for each in GOOD] + [each | {"v": "2"} for each in UNLABELLED]
+    monitor = every(rig(objectives=RECALL, fields={"version": "v"}), 10, 5, both)
+    assert headline(monitor) == ("waiting", "Model default: no evidence yet for its objective in version 2")
+
+
+def test_chance_misses_in_tiny_segments_do_not_colour_the_headline_but_a_likely_one_does(rig):
+    def shop(name, caught, missed):
+        return [{"actual": 1, "predicted": int(row < caught), "shop": name} for row in range(caught + missed)]
+
+    monitor = rig(objectives=[RECALL[0] | {"per_segment": True}], segments=["shop"])
+    monitor.send([each | {"shop": "big"} for each in GOOD] + shop("tiny", 2, 1) + [GOOD[1] | {"shop": "idle"}])
+    assert {each["state"] for each in monitor.wait(5).report()["objectives"]} == {"holds", "doubtful", "waiting"}
+    assert headline(monitor) == HOLDS
+    assert headline(monitor.send(shop("tiny", 0, 2) + shop("bad", 0, 6)).wait(5))[0] in ("doubtful", "breached")
+
+
+def test_rejections_count_against_the_model_that_they_name(rig):
+    def of(name, events):
+        return [each | {"model": name} for each in events]
+
+    monitor = rig(objectives=RECALL, skip={"kind": ["ping"]})
+    monitor.send(of("big", GOOD * 5 + [{"kind": "ping"}] * 99) + of("small", GOOD[:10] + [{}] * 90)).wait(5)
+    assert [str(each) for _, each in worst_first(monitor.snapshot())] == [
+        "Model small cannot be judged: 90 of its last 100 records were rejected",
+        "Model big is breaching no objective",
+    ]
+    words = "cannot be judged: 100 of the last 400 records were rejected"
+    assert all(words in str(each) for _, each in worst_first(monitor.send([{}] * 100).snapshot()))
+
+
+def test_a_file_says_which_model_stopped_early_and_which_ends_in_a_breach():
+    def days(name, first, stop, events):
+        times = range(first * 24, stop * 24)
+        return [each | {"model": name, "at": START - 31 * DAY + hour * HOUR} for hour in times for each in events]
+
+    good = GOOD[:8]
+    rows = days("sound", 0, 30, good) + days("gone", 0, 2, good) + days("dead", 0, 29, good)
+    rows += days("dead", 29, 30, BAD[:8]) + days("unlabelled", 0, 2, good) + days("unlabelled", 2, 30, UNLABELLED[:1])
+    found = worst_first(Driver(live=False, objectives=RECALL, fields={"timestamp": "at"}).send(rows).snapshot())
+    assert [(each.state, str(each).partition(", since")[0]) for _, each in found] == [
+        ("warning", "Model dead ends the file in a breach of recall"),
+        ("unevaluable", "Model gone cannot be judged: it has no event in the file's last 28 days"),
+        ("unevaluable", "Model unlabelled cannot be judged: it has no label in the file's last 28 days"),
+        ("holds", "Model sound is breaching no objective"),
+    ]
 
 
 def test_heavy_rejection_counts_for_a_quarter_of_an_hour_and_not_after_a_restart(rig):

@@ -139,8 +139,8 @@ def test_changes_of_threshold_and_objective_are_marked_and_outlast_later_restart
     run(10).restart(threshold=2.5, objectives=stricter)
     run(10).restart(threshold=2.5, objectives=stricter)
     with served(monitor) as server, closing(Tab(browser, f"{server.url}?window=1h", timezone_id="UTC")) as tab:
-        assert marks(tab, "recall-trend") == [START + 10 * MINUTE, START + 20 * MINUTE]
-        assert marks(tab, "false_positive_rate-trend") == [START + 10 * MINUTE]
+        for chart in ("recall-trend", "false_positive_rate-trend"):
+            assert marks(tab, chart) == [START + 10 * MINUTE, START + 20 * MINUTE]
         assert tab.texts("#revisions td:last-child") == [
             "The objective on recall of class 1 changed from at least 0.8 to at least 0.9",
             "The threshold changed from 2 to 2.5",

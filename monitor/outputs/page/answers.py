@@ -10,7 +10,7 @@ from monitor.outputs.page.selection import View, label_delay, source_of
 from monitor.outputs.report import Json
 from monitor.snapshot import ModelView
 from monitor.stats.arrays import as_count
-from monitor.tracking.segments import WHOLE, Segment
+from monitor.tracking.segments import WHOLE, Segment, version_named
 from monitor.tracking.window_metrics import WindowMetrics
 
 _EARLY_IN_A_VERSION = 0.1
@@ -37,7 +37,7 @@ def _since_change(view: View, code: int, breach: Verdict) -> Json | None:
     is_prompt = metric == "flag_rate" or source_of(metric, view.result, code) is not view.result
     delay = label_delay(view.result)
     labelled_since = None if onset is None else onset + delay * is_prompt
-    release = next((each for each in view.model.releases if segment == (VERSION, each.name)), None)
+    release = next((each for each in view.model.releases if segment == (VERSION, version_named(each.name))), None)
     if release:
         early = release.first + _EARLY_IN_A_VERSION * (release.last - release.first) + delay
         labelled_since = -math.inf if labelled_since is None or labelled_since <= early else labelled_since

@@ -37,13 +37,15 @@ def _row(snapshot: Snapshot, menu: Menu, headline: Headline) -> Json:
 
 
 def _trend(snapshot: Snapshot, menu: Menu, view: View, metric: str) -> Json | None:
-    """Over the longest time window. Until that is full, `all` shows the same events in more detail."""
+    """Over the shortest window that reaches back to the first event, or else the longest time window."""
     if (code := view.code) is None:
         return None
     segment, seconds = view.result.segment, snapshot.settings.time_windows
-    longest = menu.results.get((segment, max(seconds, key=seconds.__getitem__, default=ALL)))
-    if not (menu.live and longest and not longest.is_partial):
-        longest = menu.results[WHOLE, ALL] if segment == WHOLE else view.result
+    segment = WHOLE if menu.model.settings.is_version(segment.field) else segment
+    windows = [menu.results[segment, name] for name in sorted(seconds, key=seconds.__getitem__) if name in menu.windows]
+    longest = next((each for each in windows if each.is_partial), windows[-1] if windows else view.result)
+    if segment == WHOLE and not (menu.live and windows and not longest.is_partial):
+        longest = menu.results[WHOLE, ALL]
     if metric in longest.withholds(code):
         return None
     found = trends_of(snapshot, source_of(metric, longest, code), code, [metric])

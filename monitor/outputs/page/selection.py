@@ -122,7 +122,7 @@ class Menu:
         segment = Segment(wanted.get("field", ""), wanted.get("segment", ""))
         if segment not in self.segments:
             segment = breach.segment if breach and "window" not in wanted else WHOLE
-            if not self.live and self.model.settings.is_version(segment.field):
+            if self.model.settings.is_version(segment.field) and not (self.live and version_named(segment.value)):
                 segment = WHOLE  # It answers for its version, and has a history of all events.
         window = wanted.get("window", "")
         if (segment, window) not in self.results:

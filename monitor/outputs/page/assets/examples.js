@@ -24,15 +24,18 @@ function showExamples({ examples, selection, view, scope }) {
   ].filter(Boolean);
   const header = columns.map(([label]) => label);
   const cells = rows.map((row) => ({ cells: columns.map(([, cell]) => cell(row)) }));
-  const filters = Object.entries(EXAMPLES).map(([key, label]) =>
-    choice("examples", key, key === outcome, label, " ", el("b", {}, count(examples[key].length))),
-  );
+  const filters = Object.entries(EXAMPLES).map(([key, label]) => choice("examples", key, key === outcome, label));
   return card(
     "examples",
-    title("Latest errors of class ", named(selection.class), " ", el("small", {}, "the newest first, from any window")),
+    title(
+      "Latest errors of class ",
+      named(selection.class),
+      " ",
+      rows.length > 0 && el("small", {}, `the newest ${count(rows.length)}, from any window`),
+    ),
     el("div", { class: "filters" }, filters),
     rows.length
       ? listTable(EXAMPLES[outcome], header, cells, header.length - has("time") - has("score"))
-      : why(selection.field ? "None of the model's latest is in this segment." : "There are none on record."),
+      : why(view.figures[outcome] > 0 ? "None is on record: they came before examples were kept." : "There are none."),
   );
 }

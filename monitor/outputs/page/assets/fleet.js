@@ -64,7 +64,13 @@ function sparkline(trend, limits) {
   return [
     el(
       "svg",
-      { class: "spark", width: SPARK.width, height: SPARK.height, role: "img", "aria-label": caption },
+      {
+        class: "spark",
+        width: SPARK.width,
+        viewBox: `0 0 ${SPARK.width} ${SPARK.height}`,
+        role: "img",
+        "aria-label": caption,
+      },
       limits && limitsOf(limits).map((limit) => el("path", { class: "limit", d: `M0 ${y(limit)}H${SPARK.width}` })),
       el("path", { d: steps.join("") }),
     ),

@@ -81,15 +81,15 @@ function lettersOn(chart) {
     (each) => timed && isDated(each, chart) && each.first <= last && each.last >= first,
   );
   const earlier = versions.filter((each) => each.first <= first).map((each) => each.name);
-  const thresholds = menu.revisions.filter(
-    (each) => timed && each.subject === "threshold" && each.time > first && each.time <= last,
+  const lag = (revision) => (revision.subject === "threshold" ? delay : 0);
+  const revisions = menu.revisions.filter(
+    (each) => timed && each.time + lag(each) > span[0] && each.time + lag(each) <= span[1],
   );
   const happenings = [
     ...versions
       .filter((each) => each.first > first)
       .map((each) => [each.first + delay, ["version ", named(each.name), " began"]]),
-    ...thresholds.map((each) => [each.time + delay, revisionInWords(each)]),
-    ...revisionsOf(chart).map((each) => [each.time, revisionInWords(each)]),
+    ...revisions.map((each) => [each.time + lag(each), revisionInWords(each)]),
   ].sort(([one], [other]) => one - other);
   const groups = [];
   for (const [time, words] of happenings) {

@@ -11,6 +11,12 @@ const signed = ({ state, words }) => [
   inWords(words),
 ];
 
+// The monitor's sentence gives a recovery in UTC.
+function inReadersZone({ message, recovered }) {
+  const inUtc = recovered && `${new Date(recovered * 1000).toISOString().slice(0, 19).replace("T", " ")}Z`;
+  return recovered ? message.replace(` at ${inUtc}.`, ` at ${clock(recovered)}.`) : message;
+}
+
 function showObjectives(shown) {
   const { headline, selection, data } = shown;
   const lead = incidentLead(shown);
@@ -72,7 +78,7 @@ function objectiveRows(shown) {
     const target = { ...selectionOf(each), metric: each.metric };
     const isElsewhere = isBreach(each) && !ownObjectives.includes(each);
     const severity = each.severity !== "critical" && ` Its severity is ${each.severity}.`;
-    return row(each.state, each.message, severity, isElsewhere && [" ", link(target, "Show this breach")]);
+    return row(each.state, inReadersZone(each), severity, isElsewhere && [" ", link(target, "Show this breach")]);
   };
   return [
     !objectives.length && el("li", {}, el("p", {}, prose(`Nothing is judged until you set ${toSet}.`))),
@@ -82,7 +88,8 @@ function objectiveRows(shown) {
     ]),
     states.map((state) => {
       const more = [...unlisted].filter((each) => each.state === state).length;
-      return more > 0 && row(state, `${plural(more, "more objective")} of segments.`);
+      const isFirst = ofSegments.every((each) => each.state !== state || unlisted.has(each));
+      return more > 0 && row(state, `${plural(more, isFirst ? "objective" : "more objective")} of segments.`);
     }),
     lastBreach(shown),
     ["breached", "warning"].map(elsewhere),
