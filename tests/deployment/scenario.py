@@ -1,12 +1,15 @@
 """Plays series through the rules with `promtool test rules`. Times are in minutes."""
 
 import json
+import os
 from dataclasses import dataclass, field
 
 from tests.deployment.files import ALERTS, RULES
 from tests.services.prometheus import promtool
 
 JOB = "fraud"
+# promtool makes much garbage on a small heap, and would spend two fifths of its time collecting it.
+SELDOM_COLLECTING = {"GOGC": "400", "GOMAXPROCS": "1"}
 
 
 def series(name, **labels):
@@ -125,7 +128,7 @@ class Scenario:
         path = folder / "test.yml"
         files = list(map(str, rules))
         path.write_text(json.dumps({"rule_files": files, "evaluation_interval": f"{self.step}m", "tests": [test]}))
-        done = promtool("test", "rules", path)
+        done = promtool("test", "rules", path, env=os.environ | SELDOM_COLLECTING)
         assert done.returncode == 0, done.stdout + done.stderr
 
 
