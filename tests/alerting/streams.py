@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from monitor.outputs.report import overview
 from tests.error_patterns import errors_in, independent
 
 RECALL = {"metric": "recall", "min": 0.8}
@@ -21,6 +22,11 @@ def paced(events, start, end):
     """Each is given a time `at`, evenly."""
     times = np.linspace(start, end, len(events) + 1)[1:].tolist()
     return [each | {"at": time} for each, time in zip(events, times, strict=True)]
+
+
+def overview_of(monitor):
+    """For a loop: the report without its `results`, which are nearly all of its cost."""
+    return overview(monitor.snapshot())
 
 
 def objective_of(monitor):

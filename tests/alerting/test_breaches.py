@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.alerting.streams import RECALL, at_recall, objective_of, paced, positives, spans, state
+from tests.alerting.streams import RECALL, at_recall, objective_of, overview_of, paced, positives, spans, state
 from tests.driver import Driver
 from tests.end_to_end.streams import states_in, stream
 from tests.error_patterns import runs_of_ten
@@ -216,7 +216,7 @@ def test_a_sorted_nightly_export_pages_only_on_a_bad_night(rig, order, own_times
         events = paced(at_recall(recall, 1000, night), monitor.now - DAY, monitor.now)
         for rows in np.array_split(np.array(sorted(events, key=lambda each: each["predicted"])[::order]), 20):
             monitor.wait(10).send(rows.tolist())
-            paged += [night] * (states_in(monitor.report()) == ["breached"])
+            paged += [night] * (states_in(overview_of(monitor)) == ["breached"])
             if night == 3:
                 monitor.save().restart()
         paged += [night] * (state(monitor.wait(MINUTE)) == "breached")

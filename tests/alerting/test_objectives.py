@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import beta
 
 from monitor.alerting.assessment import Assessment
-from tests.alerting.streams import RECALL, at_recall, objective_of, paced, positives
+from tests.alerting.streams import RECALL, at_recall, objective_of, overview_of, paced, positives
 from tests.driver import START, Driver, events
 from tests.end_to_end import streams
 from tests.error_patterns import DAY, HOUR, runs_of_ten
@@ -203,7 +203,7 @@ def test_passing_over_segments_that_plainly_hold_changes_no_verdict(seed, monkey
             driver.wait(int(random.choice([10, 200]))).send(
                 streams.stream(int(random.choice([3, 40, 600])), step, recall)
             )
-            yield driver.report()["objectives"]
+            yield overview_of(driver)["objectives"]
 
     quick = list(verdicts())
     monkeypatch.setattr(Assessment, "plainly_holds", {})

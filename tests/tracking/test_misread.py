@@ -96,7 +96,7 @@ def through_workers(sent, **settings):
     for start in range(0, len(sent), 400):
         fleet.now += 60
         halves = sent[start : start + 400 : 2], sent[start + 1 : start + 400 : 2][::-1]
-        fleet.merge([message for half in halves for message in summaries(half, fleet.now, **settings)])
+        fleet.take([message for half in halves for message in summaries(half, fleet.now, **settings)])
     fleet.now += 600
     return fleet.merge([])
 

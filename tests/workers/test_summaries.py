@@ -41,12 +41,18 @@ class Fleet:
         self.engine = engine_for(settings_of(settings), START)
         self.merger = Merger(self.engine.ledger, lambda: {("predictions", 0): 42})
 
-    def merge(self, messages):
+    def take(self, messages):
         for message in messages:
             self.merger.take(records("summaries", [message], self.now), self.now)
             self.merger.fold(self.now)
         self.engine.review(self.now)
+
+    def report(self):
         return report_of(self.engine.snapshot(self.now))
+
+    def merge(self, messages):
+        self.take(messages)
+        return self.report()
 
 
 def test_workers_that_met_the_classes_in_another_order_add_up():
@@ -211,8 +217,9 @@ def test_summaries_feed_the_sequential_test():
         fleet.now += 4
         for worker in range(2):
             events = stream(150, 2 * step + worker, recall=0.3 if 60 <= step < 70 else 0.9)
-            report = fleet.merge(summaries(events, fleet.now, f"{worker}", **settings))
-        assert step not in (59, 69) or set(states_in(report)) == {"holds" if step == 59 else "breached"}
+            fleet.take(summaries(events, fleet.now, f"{worker}", **settings))
+        assert step not in (59, 69) or set(states_in(fleet.report())) == {"holds" if step == 59 else "breached"}
+    report = fleet.report()
     assert set(states_in(report)) == {"holds"} and len(report["breaches"]) == 4
     assert all(240 < each["started"] - START < 280 < each["ended"] - START < 400 for each in report["breaches"])
 
@@ -237,7 +244,7 @@ def test_a_backlog_tells_drift_the_present_standing(backlog, rate_at, found, in_
     fleet, random, end = Fleet(positive="1"), np.random.default_rng(0), START + (10 + backlog) * 3600
     for fleet.now in np.arange(START + 3600, START + 10 * 3600 + 1, 3600).tolist():
         events, times = flags(random, fleet.now - 3600, fleet.now, lambda _: 0.1)
-        fleet.merge(summaries(events, fleet.now, times=times, positive="1"))
+        fleet.take(summaries(events, fleet.now, times=times, positive="1"))
     (events, times), fleet.now = flags(random, fleet.now, end, lambda at: rate_at((end - at) / 3600)), end
     for worker in range(2):
         merged = fleet.merge(summaries(events[worker::2], end, str(worker), times=times[worker::2], positive="1"))
