@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from monitor.alerting.early_warnings import EarlyWarnings
 from tests.alerting.streams import RECALL, objective_of, spans, state
 from tests.end_to_end.streams import labels_of, stream, unlabelled
 from tests.rig import DAY, HOUR, JOINED, MINUTE, START
@@ -65,7 +66,8 @@ def test_unrelated_corrections_do_not_end_a_breach(rig):
 
 
 @pytest.mark.parametrize("delays", [(25, 30), (12, 72), (48, 96)], ids=str)
-def test_misses_that_come_as_late_chargebacks_page_once_until_the_model_is_mended(rig, delays):
+def test_misses_that_come_as_late_chargebacks_page_once_until_the_model_is_mended(rig, delays, monkeypatch):
+    monkeypatch.setattr(EarlyWarnings, "review", lambda *_: [])  # They are costly, and never change a verdict.
     monitor = rig(objectives=[RECALL], labels={"default_label": "0", "default_after": "1d"}, **JOINED)
     random, due = np.random.default_rng(0), defaultdict(list)
     for hour in range(0, 22 * 24, 2):
