@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
-from tests.end_to_end.streams import REGIONS, assert_describes, stream
+import numpy as np
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from tests.end_to_end.streams import REGIONS, confusion_of, stream
 from tests.services.monitor import as_json, result_in
 
 EVENTS, BAD_EVERY = 200_000, 1000
@@ -22,6 +25,20 @@ def events_and_values():
     for place in range(EVENTS, 0, -BAD_EVERY):
         values.insert(place - 1, b"{broken")
     return events, values
+
+
+@cache
+def exact_figures():
+    """By window and region: the counts, and scikit-learn's areas. They take seconds, and are the same for each flow."""
+    found = {}
+    for window, ages in AGES_HELD.items():
+        held = [each for each in events_and_values()[0] if each["id"] % len(AGES) < ages]
+        for region in (None, *REGIONS):
+            own = [each for each in held if region in (None, each["region"])]
+            actual, score = (np.array([each[name] for each in own]) for name in ("actual", "score"))
+            areas = {"roc_auc": roc_auc_score(actual, score), "pr_auc": average_precision_score(actual, score)}
+            found[window, region] = confusion_of(own), areas
+    return found
 
 
 class Flow:
@@ -63,9 +80,10 @@ class Flow:
 
     def assert_counted_once(self, report):
         assert (report["events"], report["rejected"]) == (EVENTS, {"malformed": EVENTS // BAD_EVERY})
-        for window, ages in AGES_HELD.items():
-            held = [each for each in self._events if each["id"] % len(AGES) < ages]
-            assert_describes(result_in(report, window), held)
-            for region in REGIONS:
-                own = [each for each in held if each["region"] == region]
-                assert_describes(result_in(report, window, segment={"region": region}), own)
+        for (window, region), (confusion, areas) in exact_figures().items():
+            result = result_in(report, window, segment=region and {"region": region})
+            assert result["confusion"] == confusion
+            figures = result["classes"]["1"]
+            for name, exact in areas.items():
+                assert abs(figures[name] - exact) <= figures[f"{name}_max_error"] + 1e-12
+                assert figures[f"{name}_max_error"] < 0.05
