@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.stats.arrays import Mask
-from monitor.stats.confusion import Confusion
+from monitor.stats.confusion import Confusion, PerClass
 
 STRAY_SHARE = 0.01
 """So few of a model's events say nothing of how it names its classes, or writes its scores."""
@@ -26,8 +26,9 @@ class Mismatch(NamedTuple):
 class Vocabularies:
     """Of the events that have both a label and a prediction."""
 
-    def __init__(self, confusion: Confusion, classes: int) -> None:
-        self._cells, counts = confusion.cells(), confusion.per_class(classes)
+    def __init__(self, confusion: Confusion, counts: PerClass) -> None:
+        """`counts` are that matrix's."""
+        self._confusion = confusion
         self._right, self._actual, self._predicted = counts.tp, counts.tp + counts.fn, counts.tp + counts.fp
         self._events = float(self._actual.sum())
         flagged = np.maximum(counts.flagged, self._predicted)
@@ -46,7 +47,7 @@ class Vocabularies:
             return None
         if 2 * self._right.sum() > self._events - self._foreign:
             # The shared names agree. So an answer such as "unknown" is an error, unless it stands for a missing class.
-            actual, predicted, counts = self._cells
+            actual, predicted, counts = self._confusion.cells()
             stands_for = counts >= np.maximum(_MUCH * self._actual[actual], _RECURS)
             found = (unpredicted[actual] & self._only_predicted[predicted] & stands_for).any()
         else:

@@ -78,6 +78,10 @@ class Misreading:
         is_never_whole = self.clues.most_scores < len(self._class_scores)
         return excess > max(3 * spread, 1) or (is_never_whole and spread < _TELLING_SPREAD)
 
+    def has_the_facts_of(self, other: "Misreading") -> bool:
+        is_same = self.total is other.total and self.clues is other.clues and self.settings is other.settings
+        return is_same and (self.classes, self.ruled_out) == (other.classes, other.ruled_out)
+
     def has_own_score(self, code: int) -> bool:
         """Whether the positive class's scores come from more than the scores for each class."""
         among_others = self._class_scores.get(code)
@@ -111,7 +115,7 @@ class Misreading:
 
     @cached_property
     def _vocabularies(self) -> Vocabularies:
-        return Vocabularies(self.total.confusion, len(self.classes))
+        return Vocabularies(self.total.confusion, self.counts)
 
     @cached_property
     def _as_outlier_detectors_do(self) -> Mismatch | None:

@@ -36,10 +36,15 @@ class TrackRecord(Accumulator):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._own = Record()
+        self._latest: Misreading | None = None
 
     @property
     def misreading(self) -> Misreading:
-        return self._misreading(self.model.accumulator(Windows).total, self._own.clues)
+        """The same object until something changes, so that a fold, a review and a snapshot share what it finds."""
+        new = self._misreading(self.model.accumulator(Windows).total, self._own.clues)
+        if not (self._latest and self._latest.has_the_facts_of(new)):
+            self._latest = new
+        return self._latest
 
     def add(self, increment: Increment) -> None:
         own, past = self._own, self.model.accumulator(Windows).total
