@@ -27,11 +27,12 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
 
 def run_starts(*columns: NDArray[Any]) -> Ints:
     """The index of each row that differs from the one before it."""
-    starts = np.zeros(len(columns[0]), dtype=bool)
+    starts = np.empty(len(columns[0]), dtype=bool)
     starts[:1] = True
-    for column in columns:
+    np.not_equal(columns[0][1:], columns[0][:-1], out=starts[1:])
+    for column in columns[1:]:
         starts[1:] |= column[1:] != column[:-1]
-    return np.flatnonzero(starts)
+    return starts.nonzero()[0]
 
 
 def stable_order(codes: NDArray[Any], highest: int) -> Ints:

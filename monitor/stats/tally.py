@@ -82,7 +82,8 @@ class Tally(StoredValue, rename=stored_as("confusion sketches calibrations"), fr
         confusion = Confusion.merge([part.confusion for part in parts])
         if not (scored := [part for part in parts if len(part.sketches.keys)]):
             return Tally(confusion)
-        calibrations = Calibrations.merge([part.calibrations for part in scored])
+        every = [part.calibrations for part in scored]
+        calibrations = Calibrations.merge(every) if every[1:] else every[0]
         limit = resolution.per_sketch(calibrations.keys)
         return Tally(confusion, Sketches.merge([part.sketches for part in scored], limit), calibrations)
 
