@@ -218,8 +218,7 @@ def test_an_estimate_stands_apart_with_its_checks_and_its_warning_is_amber(rig, 
     monitor = weakening_unseen(rig(objectives=RECALL, windows=["100", "24h", "1h"]))
     with live(monitor) as tab:
         assert [each["state"] for each in monitor.report()["objectives"]] == ["holds"]
-        warning = "! Model default is estimated to miss its objective on recall"
-        assert tab.text("#headline") == f"{warning}; no label has come for 2 hours"
+        assert tab.text("#headline") == "! Model default is estimated to miss its objective on recall"
         assert tab.page.get_attribute("#status", "class") == "card warning"
         assert tab.texts("#model option") == ["default (warning)"]
         assert "not a measurement" in tab.text("#objectives li.warning")
