@@ -46,7 +46,8 @@ def check(settings: Settings, count: int) -> int:
     click.echo("The settings are valid.")
     for topic in dict.fromkeys(filter(None, [*kafka.topics, kafka.labels_topic, kafka.incidents_topic])):
         records = newest_records(kafka, topic, count)
-        _say("", f"The newest {len(records)} records of {topic}:" if len(records) else f"The topic {topic} is empty.")
+        newest = "record" if len(records) == 1 else f"{len(records)} records"
+        _say("", f"The newest {newest} of {topic}:" if len(records) else f"The topic {topic} is empty.")
         for row in range(len(records)):
             _say("", records.position(row), *(f"  {line}" for line in _explained(trial, records.subset([row]))))
     _say("", *trial.conclusions())

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from monitor.stats import coverage, metrics
 from monitor.stats.confusion import PerClass
 from monitor.stats.events import OTHER_SEGMENT, SCORE
-from monitor.text import first_few
+from monitor.text import first_few, natural
 from monitor.tracking.diagnosis import Diagnosis
 from monitor.tracking.misreading import CONFIDENCE, INVERTED, MISMATCHED, PARTIAL
 from monitor.tracking.reviews import TOO_FEW
@@ -54,7 +54,7 @@ class Doubt:
 
 
 def _listed(diagnosis: Diagnosis, codes: list[int]) -> str:
-    return first_few([repr(name) for name in sorted(diagnosis.classes[code] for code in codes)])
+    return first_few([repr(name) for name in sorted((diagnosis.classes[code] for code in codes), key=natural)])
 
 
 def _then_reset(own: Diagnosis) -> str:
