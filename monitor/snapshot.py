@@ -99,7 +99,7 @@ class ModelView:
                 yield from (self.result(name, place, window) for window in breakdown.windows)
 
     @cached_property
-    def _overall(self) -> WindowMetrics:
+    def overall(self) -> WindowMetrics:
         return self.result(WHOLE.field, 0, ALL)
 
     def result(self, field: str, place: int, window: str) -> WindowMetrics:
@@ -116,7 +116,7 @@ class ModelView:
             place,
             self.incidents,
             self.estimates,
-            self._overall if is_compared else None,
+            self.overall if is_compared else None,
             self.reviews[field].windows[window] if self.reviews else None,
         )
 

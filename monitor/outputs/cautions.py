@@ -13,7 +13,6 @@ from monitor.status import ServiceStatus
 from monitor.tracking.rejections import Acceptance
 from monitor.tracking.segments import WHOLE
 from monitor.tracking.window_metrics import WindowMetrics
-from monitor.tracking.windows import ALL
 
 REJECTED = "rejected"
 
@@ -142,7 +141,7 @@ def _with_scores(result: WindowMetrics) -> float:
 
 def _about_a_files_end(model: ModelView, end: float) -> Iterator[Caution]:
     """Of a silence that takes much of the time since the model began, and is far longer than any before it."""
-    timeline = model.result(WHOLE.field, 0, ALL).timeline(0)
+    timeline = model.overall.timeline(0)
     if not (model.latest and timeline.is_dated and len(timeline.end)):
         return
     usual = np.max(timeline.start[1:] - timeline.end[:-1], initial=0)

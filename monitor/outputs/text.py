@@ -9,8 +9,6 @@ from monitor.outputs.text_brief import MOST_LINES, brief_sections
 from monitor.outputs.text_full import basis_of, full_sections, has_only_ranges
 from monitor.snapshot import ModelView, Snapshot
 from monitor.text import printable
-from monitor.tracking.segments import WHOLE
-from monitor.tracking.windows import ALL
 
 
 def text_report(snapshot: Snapshot, verbose: bool = False, way_to_more: str = "--verbose") -> str:
@@ -21,7 +19,7 @@ def text_report(snapshot: Snapshot, verbose: bool = False, way_to_more: str = "-
         for model in models:
             lines += full_sections(model, snapshot.notices(model), is_live=snapshot.service is not None)
     elif models:
-        lines += basis_of(models[0].result(WHOLE.field, 0, ALL)) if len(models) == 1 else []
+        lines += basis_of(models[0].overall) if len(models) == 1 else []
         lines += brief_sections(snapshot, models)
         lines += ["", f"{way_to_more} has the rest: every figure, the confusion matrix, thresholds and windows."]
     return "\n".join(map(printable, lines))

@@ -16,7 +16,7 @@ from monitor.stats import bounds
 from monitor.stats.confusion import HITS_AND_MISSES, RATE_OUTCOMES
 from monitor.text import moment
 from monitor.tracking.segments import WHOLE
-from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.window_metrics import WindowMetrics, source_of
 from monitor.tracking.windows import ALL
 
 MOST_LINES = 6
@@ -50,7 +50,7 @@ def brief_sections(snapshot: Snapshot, models: Sequence[ModelView]) -> Iterator[
     """`models` are worst first. Only the first one's incidents, classes and segments are looked into."""
     if not models:
         return
-    worst, overall = models[0], models[0].result(WHOLE.field, 0, ALL)
+    worst, overall = models[0], models[0].overall
     leads = {model: f"{model.name}: " * (len(models) > 1) for model in models}
     of_worst = f" of model {worst.name}" * (len(models) > 1)
     yield from section("Objectives", _at_most(MOST_LINES, _objectives(leads)))
@@ -107,7 +107,7 @@ def _figures_of_each(models: Sequence[ModelView]) -> list[list[str]]:
     return [
         [*[model.name] * (len(models) > 1), *each.cells]
         for model in shown
-        for each in islice(_figures(model.result(WHOLE.field, 0, ALL)), _MOST_FIGURES // len(shown))
+        for each in islice(_figures(model.overall), _MOST_FIGURES // len(shown))
     ]
 
 
@@ -138,7 +138,7 @@ def _of_class(result: WindowMetrics, metric: str, code: int) -> Figure | None:
         return None
     over, is_reviewed = "", metric == "precision" and result.diagnosis.is_reviewed(code)
     if metric in RATE_OUTCOMES:
-        counts = result.reviewed.counts if result.reviewed and is_reviewed else result.counts
+        counts = source_of(metric, result, code).counts
         number = sum(float(getattr(counts, name)[code]) for name in RATE_OUTCOMES[metric])
         over = trials(metric, number, bool(result.settings.fields.weight)) + " with a review" * is_reviewed
     between = None if lower is None or upper is None else (lower, upper)

@@ -313,8 +313,9 @@ class Ledger:
 def _after_tracing(model: Model, events: Events, corrected: Codes | None = None) -> Events:
     """Hands them to `add_traced`, and returns them as they are counted. A count window would store every id."""
     events = _with_segment_codes(model, events)
+    traced = events if corrected is None else events.replaced(actual=corrected)
     for accumulator in model.accumulators.values():
-        accumulator.add_traced(events if corrected is None else events.replaced(actual=corrected))
+        accumulator.add_traced(traced)
     return events.untraced
 
 

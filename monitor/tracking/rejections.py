@@ -4,6 +4,8 @@ import logging
 import math
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from monitor.events.batch import REST_OF_BATCH, SKIPPED, UNREADABLE, Rejection
@@ -26,12 +28,13 @@ class Acceptance(NamedTuple):
         return Acceptance(self.accepted - before.accepted, self.rejected - before.rejected)
 
 
-class Acceptances(NamedTuple):
-    total: Acceptance = Acceptance()
-    by_model: Mapping[str, Acceptance] = {}
+@dataclass(frozen=True)
+class Acceptances:
+    total: Acceptance = field(default_factory=Acceptance)
+    by_model: Mapping[str, Acceptance] = field(default_factory=dict)
     """A rejected record is here only if it names a model that is known."""
 
-    @property
+    @cached_property
     def of_no_model(self) -> Acceptance:
         """All records, of which only those that might be any model's count as rejected."""
         named = sum(each.rejected for each in self.by_model.values())
@@ -65,9 +68,9 @@ class Rejections:
             self._marks.append((now, self._so_far(accepted)))
 
     def lately(self, accepted: int) -> Acceptances:
-        (total, by_model), before = self._so_far(accepted), self._before
-        own = {name: each.since(before.by_model.get(name, Acceptance())) for name, each in by_model.items()}
-        return Acceptances(total.since(before.total), own)
+        now, before = self._so_far(accepted), self._before
+        own = {name: each.since(before.by_model.get(name, Acceptance())) for name, each in now.by_model.items()}
+        return Acceptances(now.total.since(before.total), own)
 
     def _so_far(self, accepted: int) -> Acceptances:
         rejected = sum(self.counts[each] for each in self.counts.keys() - {*UNREADABLE, SKIPPED})

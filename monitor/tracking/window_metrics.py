@@ -295,5 +295,11 @@ class WindowMetrics:
         )
 
 
+def source_of(metric: str, result: WindowMetrics, code: int) -> WindowMetrics:
+    """The counts that a rate comes from."""
+    is_reviewed = metric == "precision" and result.diagnosis.is_reviewed(code)
+    return result.reviewed if result.reviewed and is_reviewed else result
+
+
 def _number(value: float | Floats) -> float | None:
     return None if value != value else float(value)

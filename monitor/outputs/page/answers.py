@@ -6,12 +6,12 @@ from monitor.alerting.objectives import Verdict
 from monitor.config.settings import VERSION
 from monitor.outputs.page.comparisons import worst_segment
 from monitor.outputs.page.incidents import commonest_entity
-from monitor.outputs.page.selection import View, label_delay, source_of
+from monitor.outputs.page.selection import View, label_delay
 from monitor.outputs.report import Json
 from monitor.snapshot import ModelView
 from monitor.stats.arrays import as_count
 from monitor.tracking.segments import WHOLE, Segment, version_named
-from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.window_metrics import WindowMetrics, source_of
 
 _EARLY_IN_A_VERSION = 0.1
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.settings import VERSION
-from monitor.outputs.page.selection import View, is_withheld, source_of
+from monitor.outputs.page.selection import View, is_withheld
 from monitor.outputs.report import Json
 from monitor.snapshot import ModelView
 from monitor.stats import bounds
@@ -15,7 +15,7 @@ from monitor.stats.arrays import Floats, Mask, as_count, ratio
 from monitor.stats.confusion import HITS_AND_MISSES
 from monitor.stats.limits import Limit
 from monitor.tracking.segments import WHOLE, Segment
-from monitor.tracking.window_metrics import Figures, WindowMetrics
+from monitor.tracking.window_metrics import Figures, WindowMetrics, source_of
 
 _COMMONEST_CONFUSIONS = 10
 
@@ -93,7 +93,8 @@ def ranked_segments(view: View, code: int) -> Json | None:
         return None
     standards, class_, leading = _Standards(view.model), view.class_ or "", _leading_metric(view, code)
     metrics = standards.metrics([class_])
-    contrasts = {name: _contrast(results, code, name) for name in ("recall", "false_positive_rate", leading)}
+    contrasted = dict.fromkeys(("recall", "false_positive_rate", leading))
+    contrasts = {name: _contrast(results, code, name) for name in contrasted}
     ranked = []
     for place, result in enumerate(results):
         figures = result.figures([code], _with_bounds(metrics))[code]

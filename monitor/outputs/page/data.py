@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from monitor.outputs import cautions
 from monitor.outputs.examples import SIDES, examples_json, why_no_examples
-from monitor.outputs.headlines import headline_of_all, state_of, worst_first
+from monitor.outputs.headlines import Headline, headline_of_all, state_of, worst_first
 from monitor.outputs.names import window_name
 from monitor.outputs.page import comparisons, incidents, reasons, scores, trends
 from monitor.outputs.page.answers import answers
@@ -26,18 +26,19 @@ _CHOICES = ("model", "window", "class", "segment", "entity")
 
 def live_data(snapshot: Snapshot, wanted: Mapping[str, str]) -> Json:
     """`wanted` is the page's URL query. One that chooses nothing gets all the models, if there are several."""
+    headlines = dict(worst_first(snapshot))
     if not (len(snapshot.models) == 1 or (snapshot.models and any(map(wanted.get, _CHOICES)))):
         parts: Json = {name: [] for name in ("stories", "views", *SHARED_PARTS)}
-        return frame(snapshot, []) | parts | {"selection": None, "fleet": fleet_rows(snapshot, live=True)}
-    named = [each for each in snapshot.models if each.name == wanted.get("model")]
-    menu = Menu(named[0] if named else worst_first(snapshot)[0][0], live=True)
+        fleet = fleet_rows(snapshot, headlines, live=True)
+        return frame(snapshot, headlines, []) | parts | {"selection": None, "fleet": fleet}
+    menu = Menu(min(headlines, key=lambda each: each.name != wanted.get("model")), live=True)
     view, held = menu.view(wanted), []
     with suppress(ValueError):
         held = list(filter(math.isfinite, [float(wanted.get("threshold", ""))]))
     stories = live_story(menu.model, wanted.get("entity"))
     entity = {"entity": stories[0]["timelines"][0]["entity"]} if stories else {}
     return (
-        frame(snapshot, [menu])
+        frame(snapshot, headlines, [menu])
         | {name: [shared_part(name, view)] for name in SHARED_PARTS}
         | {
             "selection": view.selection | entity,
@@ -47,7 +48,7 @@ def live_data(snapshot: Snapshot, wanted: Mapping[str, str]) -> Json:
     )
 
 
-def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
+def frame(snapshot: Snapshot, headlines: Mapping[ModelView, Headline], menus: list[Menu]) -> Json:
     """What does not depend on the window, segment or class. Only the models of `menus` are told in full."""
     summary = overview(replace(snapshot, models=[menu.model for menu in menus]))
     del summary["incidents"]  # These two can be long, and the page has its own choice of each.
@@ -56,14 +57,13 @@ def frame(snapshot: Snapshot, menus: list[Menu]) -> Json:
     verdicts = (verdict for menu in menus for verdict in menu.model.standing.verdicts)
     for objective, verdict in zip(summary["objectives"], verdicts, strict=True):
         objective |= {"is_echo": verdict.is_echo, "state": state_of(verdict)}
-    headlines = {model.name: headline for model, headline in worst_first(snapshot)}
     return {
         "overview": summary,
         "headline": headline_of_all(snapshot, list(headlines.values())),
         "as_of": cautions.as_of(snapshot),
         "some_rejected": cautions.some_rejected(snapshot),
-        "models": [{"name": model.name, "state": headlines[model.name].state} for model in snapshot.models],
-        "menus": [menu.as_json() | _about(menu.model) | {"headline": headlines[menu.model.name]} for menu in menus],
+        "models": [{"name": model.name, "state": headlines[model].state} for model in snapshot.models],
+        "menus": [menu.as_json() | _about(menu.model) | {"headline": headlines[menu.model]} for menu in menus],
         "confidence": snapshot.settings.confidence,
         "window_names": {each: window_name(each) for each in (*snapshot.settings.windows, ALL)},
         "window_seconds": snapshot.settings.time_windows,

@@ -1,20 +1,23 @@
 """A row for each model, worst first: its verdict, a few rates, one trend, and how fresh it is."""
 
+from collections.abc import Mapping
+
 from monitor.outputs.cautions import last_real_label
-from monitor.outputs.headlines import Headline, worst_first
-from monitor.outputs.page.selection import Menu, View, source_of
+from monitor.outputs.headlines import Headline
+from monitor.outputs.page.selection import Menu, View
 from monitor.outputs.page.trends import trends_of
 from monitor.outputs.report import Json
-from monitor.snapshot import Snapshot
+from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.confusion import HITS_AND_MISSES
 from monitor.tracking.segments import WHOLE
+from monitor.tracking.window_metrics import source_of
 from monitor.tracking.windows import ALL
 
 _BY_INCIDENT = ("incident_recall", "false_alarms_per_day")
 
 
-def fleet_rows(snapshot: Snapshot, live: bool) -> list[Json]:
-    return [_row(snapshot, Menu(model, live), headline) for model, headline in worst_first(snapshot)]
+def fleet_rows(snapshot: Snapshot, headlines: Mapping[ModelView, Headline], live: bool) -> list[Json]:
+    return [_row(snapshot, Menu(model, live), headline) for model, headline in headlines.items()]
 
 
 def _row(snapshot: Snapshot, menu: Menu, headline: Headline) -> Json:

@@ -1,10 +1,10 @@
 """Why a figure or a chart is missing, in words."""
 
-from monitor.outputs.page.selection import label_delay, source_of
+from monitor.outputs.page.selection import label_delay
 from monitor.tracking.doubts import UNEVEN_LABELS
 from monitor.tracking.estimates import REASONS
 from monitor.tracking.segments import WHOLE
-from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.window_metrics import WindowMetrics, source_of
 
 _WITHHELD = "Withheld: see the notice above."
 _ONLY_ELSEWHERE = "only the positive class of the whole model has them, in time windows and for all events"

@@ -25,7 +25,8 @@ _CUTS = 200
 
 
 def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
-    menus = [Menu(model, live=False) for model, _ in worst_first(snapshot)]
+    headlines = dict(worst_first(snapshot))
+    menus = [Menu(model, live=False) for model in headlines]
     parts: dict[str, dict[tuple[object, ...], msgspec.Raw]] = {name: {} for name in ("views", *SHARED_PARTS)}
     size = 0
     for view in _in_turns(map(_by_importance, menus)):
@@ -42,14 +43,14 @@ def html_report(snapshot: Snapshot, path: str, labels_path: str | None) -> str:
 
     name = "standard input" if path == "-" else printable(Path(path).name)
     examples = {reason: _without_folders(each, path, labels_path) for reason, each in snapshot.examples.items()}
-    data = frame(replace(snapshot, examples=examples), menus) | {
+    data = frame(replace(snapshot, examples=examples), headlines, menus) | {
         "saved": {
             "file": name,
             "timezone": snapshot.settings.timezone,
             "possible_views": sum(len(menu.results) * max(len(menu.codes), 1) for menu in menus),
         },
         "stories": list(saved_stories(snapshot.models)),
-        "fleet": fleet_rows(snapshot, live=False) if menus[1:] else [],
+        "fleet": fleet_rows(snapshot, headlines, live=False) if menus[1:] else [],
     }
     data |= {kind: list(held.values()) for kind, held in parts.items()}
     return saved_document(data)

@@ -54,12 +54,6 @@ def is_withheld(result: WindowMetrics, code: int, metric: str) -> bool:
     return result.rates_withheld is not None or metric in result.withholds(code)
 
 
-def source_of(metric: str, result: WindowMetrics, code: int) -> WindowMetrics:
-    """The counts that a rate comes from."""
-    is_reviewed = metric == "precision" and result.diagnosis.is_reviewed(code)
-    return result.reviewed if result.reviewed and is_reviewed else result
-
-
 def label_delay(result: WindowMetrics) -> int:
     """The seconds for which a prediction waits before it counts with its label."""
     waits = result.diagnosis.is_live and not result.diagnosis.lacks_default_label

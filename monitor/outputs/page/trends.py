@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.outputs.page.selection import View, is_withheld, label_delay, source_of
+from monitor.outputs.page.selection import View, is_withheld, label_delay
 from monitor.outputs.report import Json
 from monitor.snapshot import Snapshot
 from monitor.stats import bounds
@@ -13,7 +13,7 @@ from monitor.stats.arrays import Floats
 from monitor.stats.confusion import HITS_AND_MISSES
 from monitor.stats.history import Timeline
 from monitor.stats.weights import weight_effect
-from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.window_metrics import WindowMetrics, source_of
 from monitor.tracking.windows import ALL
 
 _LEAST_TRIALS = 30
