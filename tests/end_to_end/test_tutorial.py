@@ -52,8 +52,9 @@ def pattern_of(shown, is_live):
 def test_the_tutorial_goes_from_a_csv_to_an_alert_and_on_to_kafka(broker, tmp_path):
     require("prometheus", WHERE_FROM), require("promtool", WHERE_FROM), require("curl", "curl")
     own = {":8710": f":{free_port()}", ":9190": f":{free_port()}", "localhost:9092": broker.address}
+    topic = broker.create_topic()
+    own |= {f"{lead} payments": f"{lead} {topic}" for lead in ("--topic", "records to")}
     page = re.sub("|".join(own), lambda found: own[found[0]], (DOCS / "tutorial.md").read_text())
-    broker.create_topic(name="payments")
     shutil.copy(DOCS / "simulate.py", tmp_path)
     for name, text in FILES.findall(page):
         (tmp_path / name).write_text(text)
