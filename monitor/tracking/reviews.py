@@ -94,7 +94,8 @@ class Reviews(Accumulator):
     def read_up_to(self, time: float) -> bool:
         own, was = self.uptake, self.coverage
         hours = own.hours.on_grid(_HOUR)
-        own.hours = hours.where(hours.time > hours.time.max(initial=0) - _KEPT_SECONDS)
+        # Under a backlog, old flags may have reviews that are still unread.
+        own.hours = hours.where(hours.time > min(hours.time.max(initial=0), time) - _KEPT_SECONDS)
         # Flags that are not yet due can only gain reviews, so a new model need not wait a day.
         due = hours.where(hours.time <= time - DUE_AFTER)
         is_young = due.trials.sum() < _FEWEST_FLAGS

@@ -66,6 +66,18 @@ def test_false_flags_page_today_when_a_backlog_of_reviews_is_read(rig):
     assert monitor.result()["classes"]["1"]["precision"] == pytest.approx(262 / 1442)
 
 
+@pytest.mark.parametrize("labels_lag", [False, True])
+def test_an_old_breach_in_a_backlog_has_its_own_date_whichever_topic_is_read_first(rig, labels_lag):
+    monitor, began = rig(**WAITING, objectives=[PRECISION], fields={"version": "version"}), START - 33 * DAY
+    times = np.append(np.linspace(began, began + DAY, 300), np.linspace(START - 2 * DAY, START - HOUR, 600))
+    monitor.send([{"id": key, "predicted": 1, "version": "old" if key < 300 else "new"} for key in range(900)], times)
+    if labels_lag:
+        monitor.age(began)
+    monitor.label([(key, int(key >= 300 and key % 10 > 0)) for key in range(900)], times + 60)
+    [breach] = monitor.age().wait(10).age().report()["breaches"]
+    assert breach["version"] == "old" and began < breach["started"] <= breach["ended"] < began + 2 * DAY
+
+
 def test_precision_is_that_of_the_reviews_in_every_window_and_none_counts_twice(rig):
     team = Team(rig(**WAITING, objectives=[PRECISION], segments=["region"], windows=["2d", "100"]))
     team.work(48, region="north").work(24, precision=0.1, region="south")
