@@ -160,11 +160,11 @@ class Assessment:
     @cached_property
     def _late_hits(self) -> tuple[Floats, Outcomes] | None:
         """In each segment: how many of its latest flags that look false may yet prove right, beside its outcomes."""
-        diagnosis, spans = self._diagnosis, self.model.conditions.settings.time_windows
+        diagnosis = self._diagnosis
         if not diagnosis.lateness or self.code in (None, diagnosis.default_class):
             return None
         latest = np.array(self.breakdown.windows[ALL].weighted.outcomes(self.code or 0), dtype=np.float64)
-        for name in sorted(spans, key=spans.__getitem__, reverse=True):
+        for name in reversed(self.model.conditions.settings.time_windows_by_length):
             tells = np.array([each.fp >= _ENOUGH_TO_TELL for each in self._outcomes[name]], dtype=bool)
             latest[tells] = np.array(self.breakdown.windows[name].weighted.outcomes(self.code or 0))[tells]
         seen = Outcomes(*latest.reshape(-1, len(Outcomes._fields)).T)

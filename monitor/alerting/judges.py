@@ -204,15 +204,15 @@ class Judges(Accumulator):
 
     def _start_from_windows(self) -> None:
         """A new judge begins with what the time windows hold. A long one's pane would pool a fault with its end."""
-        model, spans = self.model, self.model.conditions.settings.time_windows
+        model, names = self.model, self.model.conditions.settings.time_windows_by_length
         frozen = cache(lambda source: source.freeze(model.conditions.started))
-        for watch in (each for each in self.watches if each.trial and spans):
+        for watch in (each for each in self.watches if each.trial and names):
             panel = watch.panel
             known = {*panel.rates, *panel.waiting.segment.tolist()}
             if len(known) >= len(self._names[watch.field]):
                 continue
             breakdowns = frozen(self._reviews if watch.by_reviews else model.accumulator(Windows))
-            windows = (breakdowns[watch.field].windows[name] for name in sorted(spans, key=spans.__getitem__))
+            windows = (breakdowns[watch.field].windows[name] for name in names)
             code = model.code_of(watch.objective.class_)
             steps = finest(each.steps(watch.limit.metric, code) for each in windows if isinstance(each, FrozenPanes))
             steps = steps.where(~np.isin(steps.segment, list(known)))

@@ -212,8 +212,8 @@ def with_blame(assessment: Assessment, by_version: Assessment, verdicts: list[Ve
 
 def _latest_version(assessment: Assessment) -> int | None:
     """The one that has nearly all the events of the shortest time window with any; or the most, if none serves."""
-    spans, serves = assessment.model.conditions.settings.time_windows, serving(assessment.model)
-    for name in sorted(spans, key=spans.__getitem__):
+    serves = serving(assessment.model)
+    for name in assessment.model.conditions.settings.time_windows_by_length:
         counts = assessment.breakdown.windows[name].counts
         events = np.array(counts.predictions if assessment.watch.trial == "flag_rate" else counts.labelled)
         if events.any():

@@ -460,6 +460,11 @@ class Settings(ModelSettings):
         return {window: seconds_in(window) for window in self.windows if not window.isdecimal()}
 
     @property
+    def time_windows_by_length(self) -> list[str]:
+        """The shortest first."""
+        return sorted(self.time_windows, key=seconds_in)
+
+    @property
     def for_each_model(self) -> list[ModelSettings]:
         """Those of the default model, and of each declared one."""
         return [self.for_model(name) for name in ("default", *self.models)]

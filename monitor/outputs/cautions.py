@@ -109,8 +109,8 @@ def _about_silence(snapshot: Snapshot, model: ModelView, now: float) -> Iterator
 
 def _about_dwindling(snapshot: Snapshot, model: ModelView) -> list[Caution]:
     """Events go on, but nearly all now lack what the objectives rest on. The longest window would hide that."""
-    seconds, objectives = snapshot.settings.time_windows, model.diagnosis.settings.objectives or []
-    windows = [model.result(WHOLE.field, 0, name) for name in sorted(seconds, key=seconds.__getitem__)]
+    objectives = model.diagnosis.settings.objectives or []
+    windows = [model.result(WHOLE.field, 0, name) for name in snapshot.settings.time_windows_by_length]
     counters = {"a prediction": _with_predictions}
     if any(each.metric.endswith("_auc") for each in objectives):
         counters["a score"] = _with_scores

@@ -43,9 +43,9 @@ def _trend(snapshot: Snapshot, menu: Menu, view: View, metric: str) -> Json | No
     """Over the shortest window that reaches back to the first event, or else the longest time window."""
     if (code := view.code) is None:
         return None
-    segment, seconds = view.result.segment, snapshot.settings.time_windows
+    segment, names = view.result.segment, snapshot.settings.time_windows_by_length
     segment = WHOLE if menu.model.settings.is_version(segment.field) else segment
-    windows = [menu.results[segment, name] for name in sorted(seconds, key=seconds.__getitem__) if name in menu.windows]
+    windows = [menu.results[segment, name] for name in names if name in menu.windows]
     longest = next((each for each in windows if each.is_partial), windows[-1] if windows else view.result)
     if segment == WHOLE and not (menu.live and windows and not longest.is_partial):
         longest = menu.results[WHOLE, ALL]

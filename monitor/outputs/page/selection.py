@@ -132,8 +132,7 @@ class Menu:
         """The shortest time window that misses the objective: segments share its span, as in no count window."""
         limit, overall = breach.limit, self.results[WHOLE, ALL]
         # A short window misses an objective by incident on next to no evidence.
-        seconds = {} if breach.objective.is_by_incident else overall.settings.time_windows
-        for window in sorted(seconds, key=seconds.__getitem__):
+        for window in [] if breach.objective.is_by_incident else overall.settings.time_windows_by_length:
             figures = self.results[breach.segment, window].class_figures.get(self.codes[breach.class_ or ""], {})
             value = figures.get(limit.metric)
             if value is not None and limit.as_error_rate(value) > limit.allowed:
@@ -148,8 +147,7 @@ class Menu:
         if self.live and (warnings := self.model.standing.early_warnings) and warnings[0].window in self.windows:
             return warnings[0].window
         if self.model.incidents:
-            seconds = self.model.settings.time_windows
-            longest = max(seconds, key=seconds.__getitem__, default=ALL) if self.live else ALL
+            longest = [ALL, *self.model.settings.time_windows_by_length][-1] if self.live else ALL
             figures = self.results[WHOLE, longest].incident_figures
             tells_enough = (figures["incidents"] or 0) >= _ENOUGH_INCIDENTS and figures["false_alarms"] is not None
             return longest if tells_enough else ALL

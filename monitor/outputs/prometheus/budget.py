@@ -48,7 +48,7 @@ def plan_for(models: Sequence[ModelView], sizes: Mapping[str, int], room: int, b
     if not everything or size_of(everything) <= room:
         return everything, set()
     settings, plan, breached = models[0].settings, dict(everything), _breached(models)
-    by_length = [*sorted(settings.time_windows, key=settings.time_windows.__getitem__), ALL]
+    by_length = [*settings.time_windows_by_length, ALL]
     kept, dropped = by_length[-2:], by_length[:-2]
     for windows in ([name for name in settings.windows if name.isdecimal()], *([name] for name in dropped)):
         if size_of(plan) > room:
