@@ -1,7 +1,4 @@
-"""Stores a sample state in the present format: `python -m tests.state.formats`.
-
-Each format's file stands for the state that users have, and is never made again.
-"""
+"""One story, of which every state format has a sample."""
 
 import gzip
 import tempfile
@@ -41,7 +38,7 @@ def rounds(count, caught, first_id):
     ]
 
 
-def main():
+def store_state():
     with tempfile.TemporaryDirectory() as folder:
         with closing(Rig(Path(folder), **SETTINGS)) as monitor:
             monitor.send(rounds(100, 5, 0)).wait(20 * MINUTE).send(rounds(49, 1, 1000)).wait(12 * MINUTE)
@@ -51,7 +48,3 @@ def main():
             monitor.save(CURSOR).checkpoints.connection.execute("VACUUM")
         with file_of(FORMAT).open("xb") as file:
             file.write(gzip.compress(monitor.file.read_bytes(), mtime=0))
-
-
-if __name__ == "__main__":
-    main()

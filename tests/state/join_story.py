@@ -1,6 +1,6 @@
-"""Predictions and labels of every kind. Release 0.2.0 read BEFORE, and stored format-2-joins.sqlite.gz.
+"""Predictions and labels of every kind. Each release read BEFORE, and stored its sample of joins.
 
-A step is (second, max_age, records); with no records it is a sweep. A change here would no longer fit that file.
+A step is (second, max_age, records); with no records it is a sweep. A change here would no longer fit those files.
 """
 
 SETTINGS = {"kafka": {"labels_topic": "labels"}, "windows": ["1h"], "segments": ["region"]}
@@ -17,6 +17,10 @@ def predictions(keys, model="v1"):
 
 def labels(keys, shift=0):
     return [{"id": key, "actual": CLASSES[(key // 2 + shift) % 3]} for key in keys]
+
+
+def topic_of(records):
+    return "predictions" if records and "predicted" in records[0] else "labels"
 
 
 BEFORE = [

@@ -7,25 +7,35 @@ from sklearn.metrics import brier_score_loss
 
 from monitor.errors import MonitorError
 from monitor.state import pending2
-from monitor.state.schema import upgrade
+from monitor.state.schema import FORMAT, upgrade
 from tests.end_to_end.streams import alarms_in, confusion_of, counts_in, states_in
 from tests.join.oracle import Oracle
-from tests.rig import CATCHING_UP, DAY, MINUTE, START, Rig
+from tests.rig import CATCHING_UP, DAY, HOUR, MINUTE, START, Rig
 from tests.services.monitor import result_in
 from tests.state import join_story
+from tests.state.features import load, sample_of
 from tests.state.formats import CURSOR, SETTINGS, file_of, rounds
 
-RELEASED = (1, 2)
+RELEASED = (1, 2, 3)
 SAVED_AT = START + 36 * MINUTE
+# Before format 3 a breach was dated by the review that found it, and not by its events.
+BREACHED_AT = {1: SAVED_AT, 2: SAVED_AT, 3: START + 20 * MINUTE}
+
+upgraded = pytest.mark.parametrize("number", [each for each in RELEASED if each < FORMAT])
 
 
 @pytest.fixture(params=RELEASED, ids="format {}".format)
-def stored(tmp_path, request):
-    (file := tmp_path / "state.sqlite").write_bytes(gzip.decompress(file_of(request.param).read_bytes()))
+def number(request):
+    return request.param
+
+
+@pytest.fixture
+def stored(tmp_path, number):
+    (file := tmp_path / "state.sqlite").write_bytes(gzip.decompress(file_of(number).read_bytes()))
     return file
 
 
-def test_a_stored_state_opens_whole(stored):
+def test_a_stored_state_opens_whole(stored, number):
     with closing(Rig(stored.parent, SAVED_AT + 1, **SETTINGS)) as monitor:
         assert (monitor.checkpoints.cursor, monitor.ledger.since) == (CURSOR, START)
         report = monitor.report(CATCHING_UP)  # Nothing is judged anew, so the breach and the alarm come from the file.
@@ -40,7 +50,7 @@ def test_a_stored_state_opens_whole(stored):
         figures = result_in(report)["classes"]["1"]
         assert figures["roc_auc"] == pytest.approx((550 + 200 / 2) / 750)
         assert figures["brier"] == pytest.approx((1300 * 0.25**2 + 200 * 0.75**2) / 1500)
-        assert states_in(report) == ["breached", "waiting"] and report["objectives"][0]["since"] == SAVED_AT
+        assert states_in(report) == ["breached", "waiting"] and report["objectives"][0]["since"] == BREACHED_AT[number]
         assert "recall" in alarms_in(report)
         assert monitor.joins() == {"pending": 2, "early_labels": 1, "matched": 1500}
 
@@ -49,10 +59,12 @@ def test_a_stored_state_opens_whole(stored):
         assert monitor.joins() == {"pending": 1, "matched": 1502, "corrected": 1}
 
 
-def test_its_breach_goes_on_until_the_model_recovers(stored):
+def test_its_breach_goes_on_until_the_model_recovers(stored, number):
     with closing(Rig(stored.parent, SAVED_AT + DAY, **SETTINGS)) as monitor:
-        assert [(each["started"], each["ended"]) for each in monitor.report()["breaches"]] == [(SAVED_AT, None)]
-        report = monitor.send(rounds(100, 5, 5000)).wait(5).report()
+        [breach] = monitor.report()["breaches"]
+        assert (breach["started"], breach["ended"]) == (BREACHED_AT[number], None)
+        # Since format 3 it remembers that labels came in a burst, and so waits for the end of the next.
+        report = monitor.send(rounds(100, 5, 5000)).wait(5 if number < 3 else HOUR).report()
         assert states_in(report)[0] == "holds" and report["breaches"][0]["ended"] == SAVED_AT + DAY
 
 
@@ -78,6 +90,7 @@ def test_it_is_not_upgraded_under_settings_that_are_refused(stored):
     assert stored.read_bytes() == before
 
 
+@upgraded
 def test_an_upgrade_that_fails_midway_changes_nothing(stored):
     with closing(sqlite3.connect(stored)) as connection:
         before = list(connection.iterdump())
@@ -89,6 +102,7 @@ def test_an_upgrade_that_fails_midway_changes_nothing(stored):
         assert monitor.label([("a", 1)]).joins() == {"pending": 1, "early_labels": 1, "matched": 1501}
 
 
+@upgraded
 def test_a_damaged_pending_join_stops_the_upgrade(stored):
     with closing(sqlite3.connect(stored)) as connection, connection:
         connection.execute("UPDATE pending SET entry = zeroblob(20)")
@@ -99,10 +113,11 @@ def test_a_damaged_pending_join_stops_the_upgrade(stored):
         assert list(connection.iterdump()) == before
 
 
-@pytest.mark.parametrize("rows_per_step", [7, 1000])
-def test_pending_joins_of_every_kind_go_on_after_the_upgrade(tmp_path, monkeypatch, rows_per_step):
+@pytest.mark.parametrize(("number", "rows_per_step"), [(2, 7), (2, 1000), (3, 1000)])
+def test_pending_joins_of_every_kind_go_on(tmp_path, monkeypatch, number, rows_per_step):
     monkeypatch.setattr(pending2, "_ROWS_PER_STEP", rows_per_step)
-    (tmp_path / "state.sqlite").write_bytes(gzip.decompress(file_of("2-joins").read_bytes()))
+    state = gzip.decompress(file_of("2-joins").read_bytes()) if number == 2 else load(sample_of(3, "joins"))["state"]
+    (tmp_path / "state.sqlite").write_bytes(state)
     oracle = Oracle(None)
     with closing(Rig(tmp_path, START + 460, labels={"max_age": "3000s"}, **join_story.SETTINGS)) as monitor:
         for step in join_story.BEFORE + join_story.AFTER:
@@ -111,7 +126,7 @@ def test_pending_joins_of_every_kind_go_on_after_the_upgrade(tmp_path, monkeypat
                 oracle.add(record, START + second)
             oracle.sweep(START + second)
             if step in join_story.AFTER:
-                topic = "predictions" if records and "predicted" in records[0] else "labels"
+                topic = join_story.topic_of(records)
                 monitor.wait(START + second - monitor.now).send(records, topic=topic).age().restart()
                 assert monitor.joins() == +oracle.counts
         report = monitor.report()
