@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
@@ -177,11 +178,13 @@ class Judges(Accumulator):
             stored.by_trial = {trial: stored.by_trial.get(trial, new) for trial, new in self._intakes.by_trial.items()}
             self._intakes = stored
         watches = {each.part: each for each in self.watches if is_alike}
+        former: dict[tuple[str, bool, str | None], dict[str, Panel]] = defaultdict(dict)
         for part in (each for each in parts if each.kind == "judges"):
             own = codec.decode(parts[part], StoredPanel)
             if part in watches:
                 watches[part].panel = own.panel
                 continue
+            former[own.metric, own.is_max, own.class_][part.field] = own.panel
             retired = (
                 PastBreach(
                     Segment(part.field, own.segments[segment]),
@@ -196,11 +199,23 @@ class Judges(Accumulator):
             self.record = extended(self.record, retired)
         self.read_up_to(self.model.conditions.started)
         self._start_from_windows()
+        for watch in (each for each in watches.values() if each.trial and each.part not in parts):
+            self._keep_recoveries(watch, former[watch.limit.metric, watch.limit.is_max, self._class_of(watch)])
         for watch in (each for each in self.watches if each.objective.is_by_incident):
             # A new judge finds all the incidents so far in its past, whose breaches paged nobody.
             for segment in range(len(self._names[watch.field])):
                 watch.panel.rates.setdefault(segment, RateJudge.untempered(self.model.state.latest))
         return []
+
+    def _keep_recoveries(self, watch: Watch, former: Mapping[str, Panel]) -> None:
+        """`former` has the panels of the limit that this one replaces. An outage that has ended is not judged again."""
+        judges = former.get(watch.field, Panel()).rates
+        if watch.field == WHOLE.field and self.model.conditions.settings.is_version(VERSION) and VERSION in former:
+            # The whole model's judge hands its breach to a version's, and only that one sees the end.
+            every = [*judges.values(), *former[VERSION].rates.values()]
+            has_ended = judges and not former[VERSION].breaches()
+            judges = {0: max(every, key=lambda each: (bool(each.recovered), each.settled))} if has_ended else {}
+        watch.panel.start_after({segment: each for segment, each in judges.items() if each.recovered})
 
     def _start_from_windows(self) -> None:
         """A new judge begins with what the time windows hold. A long one's pane would pool a fault with its end."""

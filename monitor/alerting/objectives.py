@@ -85,7 +85,7 @@ class Verdict(NamedTuple):
     cut_at: Literal["onset", "recovery"] | None = None
     """If the evidence is only the window's events since then."""
     missed_in: str | None = None
-    """For one that holds, a window whose older events put its bound past the limit."""
+    """Though the evidence meets the limit, this window's bound is past it."""
     obstacle: str | None = None
     """For an unevaluable objective, a key of OBSTACLES."""
     is_deferred: bool = False

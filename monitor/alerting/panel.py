@@ -1,7 +1,7 @@
 """The judges of one limit in one field, and the trials on their way to them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -92,6 +92,16 @@ class Panel(
         for judge in map(self.rates.__getitem__, np.unique(earlier.segment).tolist()):
             if judge.breach:
                 judge.breach.started = judge.time
+
+    def start_after(self, recovered: Mapping[int, RateJudge]) -> None:
+        """Leaves out the earlier rows that began before these judges' recoveries did."""
+        rows = self.earlier.pooled(self.earlier.time)
+        began = np.where(np.diff(rows.segment, prepend=-1), -math.inf, np.roll(rows.time, 1))
+        is_over = np.zeros(len(rows), dtype=bool)
+        for segment, judge in recovered.items():
+            self.rates[segment] = RateJudge(settled=judge.settled, recovered=judge.recovered)
+            is_over |= (rows.segment == segment) & (began < judge.settled)
+        self.earlier = rows.where(~is_over)
 
     def hold(self, steps: Steps) -> None:
         """A correction is a row with no trials."""

@@ -147,7 +147,7 @@ class Verdicts:
         every: dict[str, Evidence],
         traffic: RateTraffic | None,
     ) -> Verdict:
-        """The fixed-sample test of the whole. A file whose replay ends in a breach does not plainly hold."""
+        """The fixed-sample test of the whole. A file that ends badly does not plainly hold."""
         if standing := self._without_figures(segment, obstacle, ALL in every):
             return standing
         if ALL not in every:
@@ -160,15 +160,18 @@ class Verdicts:
             state = "breached"
         elif self._limit.is_excluded(evidence, effect):
             effect = in_time_order
+        spans = self._assessment.model.conditions.settings.time_windows
+        latest = self._since_recovery(segment, judge, {name: every[name] for name in spans if name in every})
+        missed_lately = self._missed_in(latest, max(effect, in_time_order)) if state == "holds" else None
         return self._verdict(
             segment,
-            state,
+            "doubtful" if missed_lately else state,
             ALL,
             evidence,
             effect,
             traffic,
             recovered=None if judge.breach else judge.recovered,
-            missed_in=self._missed_in(every, effect) if state == "holds" else None,
+            missed_in=(missed_lately or self._missed_in(every, effect)) if state == "holds" else None,
             onset=judge.onset if judge.breach else None,
         )
 

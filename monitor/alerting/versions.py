@@ -105,7 +105,7 @@ class Versions:
         telling = [each for each in own if each.state != "waiting"]
         if self._own.now and not self._whole.watch.trial and telling and not whole.obstacle:
             return more_pressing(*telling)._replace(segment=WHOLE, is_echo=True), own
-        return whole, own
+        return whole._replace(recovered=None) if self._panel.breaches() else whole, own
 
     def has_news(self, code: int, verdict: Verdict) -> bool:
         """What keeps the whole model from being evaluated is said once."""

@@ -78,6 +78,8 @@ def _standing(verdict: Verdict) -> str:
         return f"is doubtful: {seen}, but most of the latest events outside incidents are flagged"
     if verdict.awaits_labels:
         return f"is doubtful: {seen}, but labels that are still to come could reverse that"
+    if verdict.missed_in:
+        return f"is doubtful: {seen}, but it is missed {in_window(verdict.missed_in)}"
     if limit.meets(verdict.evidence):
         return f"is doubtful: {seen}, but the latest events would page"
     return f"is doubtful: {seen}, and at best {at_best}. That is too little evidence for a breach"

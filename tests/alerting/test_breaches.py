@@ -104,6 +104,23 @@ def test_a_new_objective_does_not_page_for_a_fault_that_is_just_over(rig, mended
     assert state(monitor.save().restart(objectives=[RECALL | {"min": 0.85}])) == expected
 
 
+@pytest.mark.parametrize("fields", [{}, {"version": "v"}])
+def test_a_changed_limit_leaves_an_ended_outage_behind_but_not_what_has_come_since(rig, fields):
+    def under(limit):
+        return monitor.save().restart(objectives=[RECALL | {"min": limit}])
+
+    def states(monitor):
+        return set(states_in(monitor.wait(5).report()))
+
+    monitor = rig(objectives=[RECALL], fields=fields)
+    for recall, count, seconds in ((0.88, 750, 2100), (0.2, 200, 500), (0.88, 330, 400)):
+        live(monitor, at_recall(recall, count, v="1"), seconds)
+    [(_, ended)] = spans(monitor.wait(5))
+    assert ended and states(under(0.82)) == {"holds"} and len(spans(monitor)) == 1
+    assert states(live(under(0.99), at_recall(0.88, 900, v="1"), 1200)) == {"breached"}
+    assert states(under(0.8)) == {"holds"} and all(ended for _, ended in spans(monitor))
+
+
 def test_a_breach_stands_when_labels_turn_ambiguous(rig):
     monitor = rig(objectives=[RECALL], positive="fraud")
     monitor.send([{"actual": "fraud", "predicted": "ok"}, {"actual": "ok", "predicted": "ok"}] * 200)

@@ -189,6 +189,34 @@ def test_file_names_the_version_in_its_replay_and_keeps_its_latest():
     assert "Recall of class 1 in version 1.10 " in str(report)
 
 
+def file_of(*stretches):
+    """Each stretch is a release, its recall, its positives and its seconds."""
+    events, time = [], 1.7e9
+    for release, recall, count, seconds in stretches:
+        events += paced(at_recall(recall, count, release=release), time, time := time + seconds)
+    return evaluate({name: [each[name] for each in events] for name in events[0]}, timestamp="at", config=VERSIONED)
+
+
+def test_a_file_whose_last_version_is_still_in_breach_tells_of_no_recovery():
+    report = file_of(("1", 0.93, 500, 2 * DAY), ("2", 0.28, 300, DAY))
+    assert [each["ended"] for each in report.to_dict()["breaches"]] == [None]
+    assert {each["recovered"] for each in report.to_dict()["objectives"]} == {None} and "recovered" not in str(report)
+
+
+def test_a_file_that_ends_in_a_fall_too_short_to_page_does_not_hold():
+    report = file_of(("1", 0.92, 750, 2100), ("1", 0.3, 50, 290))
+    assert report.to_dict()["breaches"] == [] and report.to_dict()["objectives"][0]["state"] == "doubtful"
+    assert "but it is missed in the last 5 minutes" in str(report)
+
+
+def test_a_looser_limit_does_not_call_a_versions_breach_a_recovery(rig):
+    monitor = rig(**VERSIONED)
+    serve(monitor, 6, v1=0.95), serve(monitor, 6, v2=0.6)
+    assert alerts(monitor) == [("v2", "v2", "critical")]
+    report = monitor.save().restart(objectives=[RECALL | {"min": 0.5}]).wait(5).report()
+    assert {(each["state"], each["recovered"]) for each in report["objectives"]} == {("holds", None)}
+
+
 def test_breach_from_before_there_were_versions_stands_and_recovers(rig):
     monitor = rig(objectives=[RECALL])
     serve(monitor, 3, v1=0.3)
