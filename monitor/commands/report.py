@@ -9,7 +9,7 @@ from monitor.commands.progress import with_progress
 from monitor.config.settings import Settings
 from monitor.errors import MonitorError
 from monitor.evaluation import snapshot_of
-from monitor.outputs.cautions import REJECTED, cautions_about
+from monitor.outputs.cautions import REJECTED, cautions_about, uncounted_models
 from monitor.outputs.report import Reports
 from monitor.outputs.sentences import describe
 from monitor.outputs.text import text_report
@@ -70,6 +70,8 @@ def _check(snapshot: Snapshot) -> int:
         for caution in (each for each in cautions_about(snapshot, model) if each.kind == REJECTED):
             whose = f"the objectives of model {model.name}" if snapshot.models[1:] else "the objectives"
             raise MonitorError(f"The file cannot tell whether {whose} hold: {caution.words}.")
+    for name, caution in uncounted_models(snapshot).items():
+        raise MonitorError(f"The file cannot tell whether the objectives of model {name} hold: {caution.words}.")
     if any(verdict.obstacle in MISREADINGS for _, verdict in verdicts):
         raise MonitorError("An objective cannot be evaluated, since its model is either misread or broken.")
     if blocked := [each for _, each in verdicts if each.obstacle and each.objective.is_by_incident]:

@@ -1,25 +1,30 @@
 """Why a model's figures may not speak for the present, or for all its events. While one applies, nothing is green."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
+from monitor.config.settings import VERSION
 from monitor.outputs.names import amount
-from monitor.outputs.sentences import span
+from monitor.outputs.sentences import span, where
 from monitor.snapshot import ModelView, Snapshot
 from monitor.stats.sketch import PREDICTIONS
 from monitor.status import ServiceStatus
 from monitor.tracking.rejections import Acceptance
-from monitor.tracking.segments import WHOLE
+from monitor.tracking.segments import WHOLE, Segment, version_named
 from monitor.tracking.window_metrics import WindowMetrics
+from monitor.tracking.windows import ALL
 
 REJECTED = "rejected"
 
 _HEAVY_REJECTION, _SOME_REJECTION = 0.05, 0.01
+_FEWEST_OF_A_MODEL = 10
 # Until a stream's own pauses are known, the limits of the alert rules serve.
 _WITHOUT_EVENTS, _WITHOUT_LABELS, _WITHOUT_JOINED_LABELS = 900, 3600, 3 * 86400
-_DWINDLED, _FEWEST_EXPECTED = 0.1, 50
+_DWINDLED, _FEWEST_EXPECTED, _FEWEST_LABELS_EXPECTED = 0.1, 20, 50
 _MUCH_OF_A_FILE = 0.25
 
 
@@ -44,10 +49,22 @@ def cautions_about(snapshot: Snapshot, model: ModelView) -> list[Caution]:
     if own.share_rejected > _HEAVY_REJECTION and all(each.kind != REJECTED for each in cautions):
         cautions.append(Caution(REJECTED, _rejection(snapshot, own, "its")))
     if snapshot.time and all(each.kind == REJECTED for each in cautions):
-        if not model.diagnosis.is_live:
-            return [*cautions, *_about_a_files_end(model, snapshot.time)]
-        cautions += list(_about_silence(snapshot, model, snapshot.time)) or _about_dwindling(snapshot, model)
+        if model.diagnosis.is_live:
+            found = chain(_about_silence(snapshot, model, snapshot.time), _about_dwindling(snapshot, model))
+        else:
+            found = chain(_about_dwindling(snapshot, model), _about_a_files_end(model, snapshot.time))
+        cautions += islice(found, 1)
     return cautions
+
+
+def uncounted_models(snapshot: Snapshot) -> dict[str, Caution]:
+    """Those that have no figures, since all their records were rejected."""
+    known = {model.name for model in snapshot.models}
+    return {
+        name: Caution(REJECTED, f"all {rejected:,} of its {'latest ' * _is_live(snapshot)}records were rejected")
+        for name, rejected in Counter(snapshot.lately.of_unknown_models).most_common()
+        if rejected >= _FEWEST_OF_A_MODEL and name not in known
+    }
 
 
 def some_rejected(snapshot: Snapshot) -> str | None:
@@ -88,9 +105,12 @@ def _about_reading(service: ServiceStatus) -> Iterator[Caution]:
         yield Caution("no_workers", "no worker is sending its counts")
 
 
+def _is_live(snapshot: Snapshot) -> bool:
+    return bool(snapshot.service) or any(each.diagnosis.is_live for each in snapshot.models)
+
+
 def _rejection(snapshot: Snapshot, records: Acceptance, whose: str) -> str:
-    is_live = snapshot.service or any(each.diagnosis.is_live for each in snapshot.models)
-    among = f"{whose} last " if is_live else "its " * (whose == "its")
+    among = f"{whose} last " if _is_live(snapshot) else "its " * (whose == "its")
     return (
         f"{records.rejected:,} of {among}{sum(records):,} records {'was' if records.rejected == 1 else 'were'} rejected"
     )
@@ -107,23 +127,37 @@ def _about_silence(snapshot: Snapshot, model: ModelView, now: float) -> Iterator
         yield Caution("no_labels", f"no label has come for {span(now - last_label)}")
 
 
-def _about_dwindling(snapshot: Snapshot, model: ModelView) -> list[Caution]:
-    """Events go on, but nearly all now lack what the objectives rest on. The longest window would hide that."""
-    objectives = model.diagnosis.settings.objectives or []
-    windows = [model.result(WHOLE.field, 0, name) for name in snapshot.settings.time_windows_by_length]
+def _about_dwindling(snapshot: Snapshot, model: ModelView) -> Iterator[Caution]:
+    """Events go on, but nearly all now lack what the objectives rest on. Longer windows would hide that."""
     counters = {"a prediction": _with_predictions}
-    if any(each.metric.endswith("_auc") for each in objectives):
+    if any(each.metric.endswith("_auc") for each in model.diagnosis.settings.objectives or []):
         counters["a score"] = _with_scores
     if _needs_labels(model) and not snapshot.join:
         counters["a label"] = _with_labels
-    for what, count in counters.items() if windows[1:] else ():
-        usual = count(windows[-1]) / max(windows[-1].predictions, 1)
-        latest = next((each for each in windows if usual * each.predictions >= _FEWEST_EXPECTED), windows[-1])
-        # Labels may come in batches, and their cadence tells when those have stopped.
-        if (seen := count(latest)) < _DWINDLED * usual * latest.predictions and (seen or count is not _with_labels):
-            words = f"{f'only {amount(seen)}' if seen else 'none'} of the last {amount(latest.predictions)} events had"
-            return [Caution("dwindling", f"{words} {what}")]
-    return []
+    serving = [Segment(VERSION, each.name) for each in model.releases if each.serves]
+    for what, count in counters.items():
+        for segment in (WHOLE, *serving) if serving[1:] else (WHOLE,):
+            if (latest := _dwindled(model, segment, count)) is None:
+                continue
+            seen = count(latest)
+            # Labels may come in batches, and a file's last ones may be still to come. Other cautions tell.
+            if segment == WHOLE and count is _with_labels and not (seen and model.diagnosis.is_live):
+                break
+            words = f"{f'only {amount(seen)}' if seen else 'none'} of the last {amount(latest.predictions)} events"
+            yield Caution("dwindling", f"{words}{where(segment, version_named(segment.value) or None)} had {what}")
+
+
+def _dwindled(model: ModelView, segment: Segment, count: Callable[[WindowMetrics], float]) -> WindowMetrics | None:
+    """The shortest window that can tell, if its share is far below the usual one."""
+    place = model.breakdowns[segment.field].values.index(segment.value)
+    windows = [model.result(segment.field, place, name) for name in (*model.settings.time_windows_by_length, ALL)]
+    # A team may choose to label less, so that becomes usual.
+    is_choice = count is _with_labels and model.diagnosis.is_live
+    longest = windows[-2:-1] if is_choice else windows[-2:]
+    usual = max((count(each) / max(each.predictions, 1) for each in longest), default=0)
+    fewest = _FEWEST_LABELS_EXPECTED if count is _with_labels else _FEWEST_EXPECTED
+    latest = next((each for each in windows if usual * each.predictions >= fewest), None)
+    return latest if latest and count(latest) < _DWINDLED * usual * latest.predictions else None
 
 
 def _with_predictions(result: WindowMetrics) -> float:
@@ -150,6 +184,10 @@ def _about_a_files_end(model: ModelView, end: float) -> Iterator[Caution]:
         yield Caution("no_events", f"it has no event in the file's last {span(end - model.latest)}")
     elif _needs_labels(model) and end - timeline.end[-1] > longest:
         yield Caution("no_labels", f"it has no label in the file's last {span(end - timeline.end[-1])}")
+    elif _needs_labels(model) and _dwindled(model, WHOLE, _with_labels):
+        labels = timeline.tp + timeline.fp + timeline.fn + timeline.tn
+        if labels[timeline.end > end - longest].sum() < _DWINDLED * _MUCH_OF_A_FILE * labels.sum():
+            yield Caution("dwindling", f"it has hardly any labels in the file's last {span(longest)}")
 
 
 def _needs_labels(model: ModelView) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from monitor.alerting.objectives import Verdict
-from monitor.outputs.cautions import Caution, cautions_about, cautions_about_all, is_old
+from monitor.outputs.cautions import Caution, cautions_about, cautions_about_all, is_old, uncounted_models
 from monitor.outputs.names import metric_name
 from monitor.outputs.sentences import span
 from monitor.snapshot import ModelView, Snapshot
@@ -83,8 +83,16 @@ def worst_first(snapshot: Snapshot) -> list[tuple[ModelView, Headline]]:
     return sorted(((model, headline_of(snapshot, model)) for model in snapshot.models), key=rank)
 
 
+def headlines_of_uncounted(snapshot: Snapshot) -> list[Headline]:
+    return [
+        Headline("unevaluable", ["Model ", Name(name), f" cannot be judged: {caution.words}"], [caution])
+        for name, caution in uncounted_models(snapshot).items()
+    ]
+
+
 def headline_of_all(snapshot: Snapshot, headlines: Sequence[Headline]) -> Headline:
     """From every model's own. Retired ones do not count."""
+    headlines = [*headlines, *headlines_of_uncounted(snapshot)]
     if len(headlines) == 1:
         return headlines[0]
     counts = Counter(each.state for each in headlines if each.state != "retired")

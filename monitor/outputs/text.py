@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from monitor.outputs.cautions import cautions_about_all
-from monitor.outputs.headlines import Headline, worst_first
+from monitor.outputs.headlines import STATES, Headline, headlines_of_uncounted, worst_first
 from monitor.outputs.names import amount, counted
 from monitor.outputs.text_brief import MOST_LINES, brief_sections
 from monitor.outputs.text_full import basis_of, full_sections, has_only_ranges
@@ -14,7 +14,8 @@ from monitor.text import printable
 def text_report(snapshot: Snapshot, verbose: bool = False, way_to_more: str = "--verbose") -> str:
     ranked = worst_first(snapshot)
     models, headlines = [model for model, _ in ranked], [each for _, each in ranked]
-    lines = [*_verdicts(snapshot, headlines, len(ranked) if verbose else MOST_LINES), *_totals(snapshot, verbose)]
+    headlines = sorted(headlines + headlines_of_uncounted(snapshot), key=lambda each: STATES.index(each.state))
+    lines = [*_verdicts(snapshot, headlines, len(headlines) if verbose else MOST_LINES), *_totals(snapshot, verbose)]
     if verbose:
         for model in models:
             lines += full_sections(model, snapshot.notices(model), is_live=snapshot.service is not None)

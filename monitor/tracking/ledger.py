@@ -87,6 +87,8 @@ class Ledger:
         for code, count in Counter(column.codes[np.concatenate([no_ints(), *batch.sieve.refused])].tolist()).items():
             if (name := column.names[code]) is not None and name in self.models:
                 self.rejections.rejected_by[name] += count
+            elif name:
+                self.rejections.note_unknown_model(name, count)
 
     def knows_label(self, model: str, label: str) -> bool:
         return self.models[model].state.classes.knows(label)

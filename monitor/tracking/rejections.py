@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 10
 _LATELY_SECONDS, _SECONDS_BETWEEN_MARKS = 900, 15
+_MOST_UNKNOWN_MODELS = 100
 
 
 class Acceptance(NamedTuple):
@@ -33,6 +34,8 @@ class Acceptances:
     total: Acceptance = field(default_factory=Acceptance)
     by_model: Mapping[str, Acceptance] = field(default_factory=dict)
     """A rejected record is here only if it names a model that is known."""
+    of_unknown_models: Mapping[str, int] = field(default_factory=dict)
+    """Rejected records by the name that they give, which may be garbled."""
 
     @cached_property
     def of_no_model(self) -> Acceptance:
@@ -52,13 +55,19 @@ class Rejections:
         self._logged: dict[str, float] = {}
         self.accepted_by: Counter[str] = Counter()
         self.rejected_by: Counter[str] = Counter()
-        """These two are by model, since this process started."""
+        self._of_unknown_models: Counter[str] = Counter()
+        """These three are by model, since this process started."""
         self._before = Acceptances()
         self._marks: deque[tuple[float, Acceptances]] = deque()
 
     def restore(self, counts: Mapping[str, int], accepted: int) -> None:
         self.counts.update(counts)
         self._before = self._so_far(accepted)
+
+    def note_unknown_model(self, name: str, rejected: int) -> None:
+        self._of_unknown_models[name] += rejected
+        if len(self._of_unknown_models) > 2 * _MOST_UNKNOWN_MODELS:
+            self._of_unknown_models = Counter(dict(self._of_unknown_models.most_common(_MOST_UNKNOWN_MODELS)))
 
     def mark(self, accepted: int, now: float) -> None:
         """Lets what is older than a quarter of an hour leave `lately`."""
@@ -70,13 +79,14 @@ class Rejections:
     def lately(self, accepted: int) -> Acceptances:
         now, before = self._so_far(accepted), self._before
         own = {name: each.since(before.by_model.get(name, Acceptance())) for name, each in now.by_model.items()}
-        return Acceptances(now.total.since(before.total), own)
+        unknown = Counter(now.of_unknown_models) - Counter(before.of_unknown_models)
+        return Acceptances(now.total.since(before.total), own, unknown)
 
     def _so_far(self, accepted: int) -> Acceptances:
         rejected = sum(self.counts[each] for each in self.counts.keys() - {*UNREADABLE, SKIPPED})
         names = self.accepted_by.keys() | self.rejected_by.keys()
         by_model = {name: Acceptance(self.accepted_by[name], self.rejected_by[name]) for name in names}
-        return Acceptances(Acceptance(accepted, rejected), by_model)
+        return Acceptances(Acceptance(accepted, rejected), by_model, dict(self._of_unknown_models))
 
     def take_examples(self) -> dict[str, str]:
         """The next rejection for each reason then becomes its example."""

@@ -6,6 +6,7 @@ import pytest
 
 from monitor.outputs.cautions import as_of
 from monitor.outputs.headlines import headline_of, headline_of_all, worst_first
+from monitor.outputs.text import text_report
 from monitor.status import ServiceStatus, SourceStatus
 from tests.driver import Driver
 from tests.rig import DAY, HOUR, JOINED, MINUTE, START
@@ -107,6 +108,36 @@ def test_events_that_go_on_without_what_an_objective_rests_on(rig, objective, la
     assert headline(every(monitor, MINUTE, 7, later)) == (unjudged(words) if words else HOLDS)
 
 
+@pytest.mark.parametrize("live", [True, False])
+@pytest.mark.parametrize(("lost", "what"), [("actual", "a label"), ("predicted", "a prediction")])
+def test_a_version_that_serves_on_without_them_is_named(live, lost, what):
+    monitor = Driver(live=live, objectives=RECALL, fields={"version": "v", "timestamp": "at"})
+    for minute in range(37):
+        both = [each | {"v": "1"} for each in SCORED]
+        both += [each | {"v": "2"} | ({lost: None} if minute >= 30 else {}) for each in SCORED]
+        monitor.wait(MINUTE).send([each | {"at": monitor.now} for each in both])
+    state, words = headline(monitor)
+    assert state == "unevaluable" and words.endswith(f"events in version 2 had {what}")
+
+
+@pytest.mark.parametrize(
+    ("lost", "days", "words"),
+    [
+        ("score", 14, "events had a score"),
+        ("predicted", 14, "events had a prediction"),
+        ("actual", 14, "it has hardly any labels in the file's last 5 days"),
+        ("actual", 3, HOLDS[1]),  # They may be still to come.
+    ],
+)
+def test_a_file_that_has_long_had_nearly_none_of_them(lost, days, words):
+    rows = [each | {"at": START - hour * HOUR} for hour in range(21 * 24, 0, -1) for each in SCORED[:10]]
+    for number, row in enumerate(rows[-days * 240 :]):
+        row[lost] = None if number % 199 else row[lost]
+    objectives = [*RECALL, {"metric": "roc_auc", "min": 0.6}]
+    monitor = Driver(live=False, objectives=objectives, fields={"timestamp": "at"})
+    assert headline(monitor.send(rows))[1].endswith(words)
+
+
 def test_events_that_come_long_after_their_own_times_are_dated(rig):
     monitor = rig(objectives=RECALL, fields={"timestamp": "at"}).send(
         [each | {"at": START - 6 * HOUR} for each in GOOD]
@@ -144,6 +175,20 @@ def test_rejections_count_against_the_model_that_they_name(rig):
     ]
     words = "cannot be judged: 100 of the last 400 records were rejected"
     assert all(words in str(each) for _, each in worst_first(monitor.send([{}] * 100).snapshot()))
+
+
+def test_a_model_with_only_rejected_records_is_not_forgotten_but_a_stray_name_is(rig):
+    def of_all():
+        snapshot = monitor.snapshot()
+        return str(headline_of_all(snapshot, [each for _, each in worst_first(snapshot)]))
+
+    monitor = rig(objectives=RECALL).send(GOOD * 200 + [{"model": f"stray {n}"} for n in range(300)]).wait(5)
+    assert of_all() == HOLDS[1]
+    monitor.send([{"model": "new"}] * 30)
+    assert of_all() == "1 of 2 models cannot be judged"
+    assert text_report(monitor.snapshot()).startswith("Model new cannot be judged: all 30 of its latest records were")
+    every(monitor, 10, 95)
+    assert of_all() == HOLDS[1]
 
 
 def test_a_file_says_which_model_stopped_early_and_which_ends_in_a_breach():

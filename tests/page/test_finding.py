@@ -94,6 +94,16 @@ def test_a_rare_class_that_is_never_caught_comes_first_with_its_own_confusions_a
     assert "secret" not in tab.page.content()
 
 
+def test_a_versions_breach_is_told_by_its_own_figure_beside_a_model_that_was_all_rejected(browser, tmp_path):
+    rows = [each | {"v": "1"} for each in outcomes("", 900, 100, 0, 100)] + [{"model": "<lost>"}] * 20
+    rows += [each | {"v": "2"} for each in outcomes("", 100, 400, 0, 100)]
+    np.random.default_rng(0).shuffle(rows)
+    with closing(Tab(browser, save(tmp_path, rows, objectives=OBJECTIVES, fields={"version": "v"}))) as tab:
+        assert tab.text("#how-bad .value") == "Recall 0.200" and "That is in version 2." in tab.text("#how-bad")
+        assert "Model <lost> cannot be judged: all 20 of its records were rejected." in tab.text("#notices")
+        assert "1 of 2 models" in tab.page.title() and tab.problems == []
+
+
 def test_with_two_breaches_the_answers_serve_either(tab):
     tab.visit("?model=both")
     assert (tab.text("#how-bad .value")[:6], tab.text("#where .value")) == ("Recall", "region = south")

@@ -17,11 +17,13 @@ _EARLY_IN_A_VERSION = 0.1
 
 
 def answers(view: View, code: int, breach: Verdict) -> Json:
-    worst = breach.since_onset or breach  # A window that reaches back before the change makes it look milder.
+    # Other versions, or a window that reaches back before the change, make it look milder.
+    origin = _origin(view.model, breach)
+    worst = origin.since_onset or origin
     metric, is_by_incident = breach.objective.metric, breach.objective.is_by_incident
     return {
         "metric": metric,
-        "how_bad": {"value": worst.value, "bound": worst.bound, "cut_at": worst.cut_at},
+        "how_bad": {"value": worst.value, "bound": worst.bound, "cut_at": worst.cut_at, "version": worst.version},
         "since_change": None if is_by_incident else _since_change(view, code, breach),
         "worst_segment": None if is_by_incident else worst_segment(view, code, metric),
         "commonest_entity": commonest_entity(view.model, breach) if is_by_incident else None,

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from monitor.outputs import cautions
 from monitor.outputs.examples import SIDES, examples_json, why_no_examples
-from monitor.outputs.headlines import Headline, headline_of_all, state_of, worst_first
+from monitor.outputs.headlines import Headline, headline_of_all, headlines_of_uncounted, state_of, worst_first
 from monitor.outputs.names import window_name
 from monitor.outputs.page import comparisons, incidents, reasons, scores, trends
 from monitor.outputs.page.answers import answers
@@ -19,6 +19,7 @@ from monitor.snapshot import ModelView, Snapshot
 from monitor.tracking.window_metrics import WindowMetrics
 from monitor.tracking.windows import ALL
 
+_MOST_UNCOUNTED = 5
 _LIVE_CUTS = 500
 _LARGEST_MATRIX = 20
 _CHOICES = ("model", "window", "class", "segment", "entity")
@@ -62,6 +63,7 @@ def frame(snapshot: Snapshot, headlines: Mapping[ModelView, Headline], menus: li
         "headline": headline_of_all(snapshot, list(headlines.values())),
         "as_of": cautions.as_of(snapshot),
         "some_rejected": cautions.some_rejected(snapshot),
+        "uncounted": [f"{each}." for each in headlines_of_uncounted(snapshot)[:_MOST_UNCOUNTED]],
         "models": [{"name": model.name, "state": headlines[model].state} for model in snapshot.models],
         "menus": [menu.as_json() | _about(menu.model) | {"headline": headlines[menu.model]} for menu in menus],
         "confidence": snapshot.settings.confidence,

@@ -27,13 +27,14 @@ function showAnswers(shown) {
   );
 }
 
-function howBad(breach, { how_bad: { value, bound, cut_at: cutAt } }) {
+function howBad(breach, { how_bad: { value, bound, cut_at: cutAt, version } }) {
   const isPerDay = breach.metric === "false_alarms_per_day";
   const words = isPerDay ? `${rate(value)} false alarms a day` : `${METRIC_NAMES[breach.metric]} ${rate(value)}`;
   const brief = el("span", { class: `mark ${breach.state}` }, words);
   const span = { onset: SINCE_CHANGE, recovery: "since it last recovered" }[cutAt] ?? windowName(breach.window);
+  const whose = version !== breach.version && ["That is in version ", named(version), ". "];
   const atBest = `Allowing for chance, it is ${rate(bound)} at best (${span}).`;
-  return [brief, `It should be ${goalOf(breach)}. ${atBest}`];
+  return [brief, whose, `It should be ${goalOf(breach)}. ${atBest}`];
 }
 
 function sinceWhen(breach, { changes, data, selection, version }) {

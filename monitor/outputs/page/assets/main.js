@@ -34,7 +34,8 @@ function showContact(problem) {
     isDefined(asOf) && `, as of ${clock(asOf)}`,
   );
   // With several models the tab speaks for them all, whichever is on show.
-  const words = onShow?.data.models.length > 1 ? el("p", {}, signed(headline)) : byId("headline");
+  const isOfMany = onShow && onShow.data.models.length + onShow.data.uncounted.length > 1;
+  const words = isOfMany ? el("p", {}, signed(headline)) : byId("headline");
   document.title = `${problem ? "Lost the monitor" : words.textContent} · classifier-monitor`;
 }
 

@@ -113,6 +113,7 @@ function showNotices({ data, model, scope, view, selection }) {
         `${data.some_rejected}, so the figures cover only the rest. `,
         revealing("health", el("button", { type: "button" }, "Show the reasons")),
       ],
+    ...data.uncounted,
     monitor?.checkpoint_problem && ["The monitor cannot save its state: ", monitor.checkpoint_problem],
     model?.future_events > 0 &&
       `Dated in the future, and so in no time window: ${plural(model.future_events, "event")}.`,
