@@ -129,8 +129,9 @@ def _about_silence(snapshot: Snapshot, model: ModelView, now: float) -> Iterator
 
 def _about_dwindling(snapshot: Snapshot, model: ModelView) -> Iterator[Caution]:
     """Events go on, but nearly all now lack what the objectives rest on. Longer windows would hide that."""
-    counters = {"a prediction": _with_predictions}
-    if any(each.metric.endswith("_auc") for each in model.diagnosis.settings.objectives or []):
+    are_areas = [each.metric.endswith("_auc") for each in model.diagnosis.settings.objectives or []]
+    counters = {} if are_areas and all(are_areas) else {"a prediction": _with_predictions}
+    if any(are_areas):
         counters["a score"] = _with_scores
     if _needs_labels(model) and not snapshot.join:
         counters["a label"] = _with_labels

@@ -100,6 +100,7 @@ SCORED = [each | {"score": each["actual"] + number / 100} for number, each in en
         ({"metric": "roc_auc", "min": 0.6}, GOOD, "none of the last 240 events had a score"),
         (RECALL[0], GOOD[1:2] + UNLABELLED * 4, "only 6 of the last 246 events had a label"),
         (RECALL[0], GOOD, None),
+        ({"metric": "roc_auc", "min": 0.6}, [each | {"predicted": None} for each in SCORED], None),
     ],
 )
 def test_events_that_go_on_without_what_an_objective_rests_on(rig, objective, later, words):
