@@ -9,7 +9,7 @@ import sqlite3
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -103,8 +103,14 @@ class Trial:
     def _start(self):
         began = time.monotonic()
         self.service.start(wait=False)
-        wait_until(lambda: self._note_memory() or self.service.get("/healthz")[0] == 200, 600)
+        wait_until(self._serves, 600)
         return time.monotonic() - began
+
+    def _serves(self):
+        """The port is open while an index is rebuilt, which may outlast a request."""
+        self._note_memory()
+        with suppress(TimeoutError):
+            return self.service.get("/healthz")[0] == 200
 
     def _finish(self):
         pending, text = np.count_nonzero(~self.is_labelled), ""
