@@ -122,7 +122,7 @@ def test_behind_a_prefix_names_stay_text_and_withheld_rates_are_not_drawn(browse
             assert tab.plotted("roc")
             streams.assert_names_stay_text(tab)
 
-            tab.page.select_option("#model", label="ambiguous")
+            tab.page.select_option("#model", '{"model":"ambiguous"}')  # Its label changes once the feed has stopped.
             [notice] = [each["notices"]["ambiguous_labels"] for each in report["models"] if each["notices"]]
             expect(tab.page.locator("#notices")).to_have_text(notice)
             assert set(tab.texts("#figures .value")) == {"undefined"}
