@@ -24,15 +24,14 @@ def answers(view: View, code: int, breach: Verdict) -> Json:
     return {
         "metric": metric,
         "how_bad": {"value": worst.value, "bound": worst.bound, "cut_at": worst.cut_at, "version": worst.version},
-        "since_change": None if is_by_incident else _since_change(view, code, breach),
+        "since_change": None if is_by_incident else _since_change(view, code, breach, origin),
         "worst_segment": None if is_by_incident else worst_segment(view, code, metric),
         "commonest_entity": commonest_entity(view.model, breach) if is_by_incident else None,
     }
 
 
-def _since_change(view: View, code: int, breach: Verdict) -> Json | None:
+def _since_change(view: View, code: int, breach: Verdict, origin: Verdict) -> Json | None:
     """None for a breach that has neither a known start nor a version."""
-    origin = _origin(view.model, breach)
     metric, segment = breach.objective.metric, origin.segment
     onset = origin.since if origin.onset is None else origin.onset
     # Flags and reviews count at once, but the same events count with their labels only after the delay.
